@@ -1,0 +1,143 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// checker finds the mistakes that involve more than one setting.
+type checker struct {
+	*Config
+	bundled  []string
+	broken   map[string]bool
+	problems *Problems
+}
+
+func (c *checker) fail(key, format string, args ...any) {
+	c.problems.add(c.origins.of(key), "%s: %s", key, fmt.Sprintf(format, args...))
+}
+
+// needs reports a setting that has no effect without another.
+func (c *checker) needs(key, value, otherKey, other string) {
+	if value != "" && other == "" && !c.broken[otherKey] {
+		c.fail(key, "needs %s too", otherKey)
+	}
+}
+
+func (c *checker) check() {
+	c.needs("server.tls_cert", c.Server.TLSCert, "server.tls_key", c.Server.TLSKey)
+	c.needs("server.tls_key", c.Server.TLSKey, "server.tls_cert", c.Server.TLSCert)
+	if c.Admin.Listen == c.Server.Listen && !strings.HasSuffix(c.Admin.Listen, ":0") && !c.broken["server.listen"] && !c.broken["admin.listen"] {
+		c.fail("admin.listen", "is the same address as server.listen; give the console its own")
+	}
+	c.checkNATS()
+
+	var providers []string
+	for _, p := range c.Plugins {
+		providers = append(providers, p.Name)
+	}
+	for i := range c.Plugins {
+		p := &c.Plugins[i]
+		c.checkProgram(p)
+		c.checkRead(p)
+		c.checkPatterns("plugin."+p.Name+".calls", p.Calls, providers)
+	}
+	for _, t := range c.Tenants {
+		c.checkPatterns("tenant."+t.Name+".allow", t.Allow, providers)
+		if t.ReplayWindow > c.Ledger.Retention && !c.broken["ledger.retention"] {
+			c.fail("tenant."+t.Name+".replay_window", "is longer than ledger.retention, after which no result is kept")
+		}
+	}
+}
+
+func (c *checker) checkNATS() {
+	n := c.NATS
+	c.needs("nats.listen", n.Listen, "nats.token", n.Token)
+	c.needs("nats.tls_cert", n.TLSCert, "nats.tls_key", n.TLSKey)
+	c.needs("nats.tls_key", n.TLSKey, "nats.tls_cert", n.TLSCert)
+	c.needs("nats.credentials", n.Credentials, "nats.url", n.URL)
+	c.needs("nats.tls_ca", n.TLSCA, "nats.url", n.URL)
+	c.needs("nats.tls_cert", n.TLSCert, "nats.url", n.URL)
+	if n.Replicas > 1 && n.URL == "" && !c.broken["nats.url"] {
+		c.fail("nats.replicas", "the embedded server keeps one copy; name a cluster in nats.url")
+	}
+	if n.Listen != "" && n.URL != "" {
+		c.fail("nats.listen", "opens the embedded server, which does not run when nats.url is set")
+	}
+}
+
+// checkProgram also settles which bundled plugin p is, if it has no command.
+func (c *checker) checkProgram(p *Plugin) {
+	key := "plugin." + p.Name
+	switch {
+	case c.broken[key+".command"] || c.broken[key+".use"]:
+	case p.Command != nil && p.Use != "":
+		c.fail(key+".use", "cannot go with command; a plugin is either bundled or a program of its own")
+	case p.Command != nil:
+	case p.SHA256 != "":
+		c.fail(key+".sha256", "pins the program in command, and there is none")
+	case p.Use != "":
+		if !slices.Contains(c.bundled, p.Use) {
+			c.fail(key+".use", "no bundled plugin is named %q%s", p.Use, suggest(p.Use, c.bundled))
+		}
+	default:
+		p.Use = p.Name
+		if !slices.Contains(c.bundled, p.Use) {
+			c.fail(key, "has no command, and no bundled plugin has this name%s", suggest(p.Use, c.bundled))
+		}
+	}
+}
+
+func (c *checker) checkPatterns(key string, patterns, providers []string) {
+	for i, pattern := range patterns {
+		at := c.origins.of(key)
+		if at.Line != 0 {
+			at = c.origins.of(join(key, strconv.Itoa(i)))
+		}
+		capability, provider, _ := strings.Cut(pattern, "/")
+		switch {
+		case pattern == "*":
+		case labelPattern.MatchString(pattern):
+			c.problems.add(at, "%s: %q names no provider; did you mean %q?", key, pattern, pattern+"/*")
+		case !labelPattern.MatchString(capability) || provider != "*" && !labelPattern.MatchString(provider):
+			c.problems.add(at, `%s: item %d: expected "*", "capability/*" or "capability/provider", in lower case`, key, i+1)
+		case provider != "*" && !slices.Contains(providers, provider):
+			c.problems.add(at, "%s: no plugin block is labelled %q%s", key, provider, suggest(provider, providers))
+		}
+	}
+}
+
+func (c *checker) checkRead(p *Plugin) {
+	key := "plugin." + p.Name + ".sandbox.read"
+	for _, path := range p.Sandbox.Read {
+		granted := resolve(path)
+		for _, s := range c.secrets() {
+			// The folder of a link counts too: an editor may put the file itself there.
+			link := filepath.Join(resolve(filepath.Dir(s.path)), filepath.Base(s.path))
+			if target := resolve(s.path); within(granted, target) || within(granted, link) || within(target, granted) {
+				c.fail(key, "%s would expose %s; name a folder that holds only the plugin's own files", path, s.what)
+				break
+			}
+		}
+	}
+}
+
+// resolve follows the symbolic links in as much of a path as exists.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(resolve(dir), filepath.Base(path))
+	}
+	return path
+}
+
+// within reports whether path is dir or lies beneath it.
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}

@@ -1,0 +1,243 @@
+// Package config reads plugins.hcl, with the variables and flags that override
+// it, into one plain value.
+//
+// Begin with [Load]. The table in settings.go names every setting once, and
+// from it follow the variables' names and the suggestions for misspelt ones.
+// No message of this package quotes a value that could be a secret.
+package config
+
+import (
+	"encoding/json"
+	"net/netip"
+	"strings"
+	"time"
+)
+
+// Config is a checked configuration: defaults are applied and paths are
+// absolute. Nothing changes it after [Load], so goroutines may share it.
+type Config struct {
+	// File is the file that was read; empty for the built-in copy.
+	File string
+	// Dir is what the file's relative paths start from. Plugins run in it, so
+	// that the same holds for their commands' arguments.
+	Dir string
+	// Included lists the files that file() read.
+	Included []string
+
+	DataDir string
+	Server  Server
+	Admin   Admin
+	Log     Log
+	Plugins []Plugin // in the file's order, disabled ones too
+	Tenants []Tenant // in the file's order
+	Docs    Docs
+	Ledger  Ledger
+	NATS    NATS
+	Usage   Usage
+	Audit   Audit
+
+	origins origins
+}
+
+// Server is the listener for clients.
+type Server struct {
+	Listen         string
+	PublicURL      string   // without a final slash; may be empty
+	AllowedOrigins []string // as browsers spell them; none means loopback origins
+	TrustedProxies []netip.Prefix
+	CallTimeout    time.Duration
+	DrainTimeout   time.Duration
+	TLSCert        string // set together with TLSKey, or not at all
+	TLSKey         string
+}
+
+// Admin is the listener for the console and metrics.
+type Admin struct {
+	Listen string // empty when off
+}
+
+// Log says what is logged, and how.
+type Log struct {
+	Level  string // trace, debug, info, warn or error
+	Format string // text or json
+}
+
+// Plugin is one provider. It holds no positions, so reflect.DeepEqual tells
+// whether a block has changed.
+type Plugin struct {
+	Name    string
+	Enabled bool
+
+	// Exactly one of Use and Command is set.
+	Use     string   // the bundled plugin to run
+	Command []string // the program is absolute, or a bare name to find on PATH
+	SHA256  string   // lower-case hex; empty when not pinned
+	Env     map[string]string
+	Sandbox Sandbox
+
+	// Nil leaves the plugin's own default. A zero rate or concurrency is no
+	// limit, and a zero CacheTTL is no cache.
+	Timeout     *time.Duration
+	RateLimit   *Rate
+	Concurrency *int
+	CacheTTL    *time.Duration
+	Units       *int64
+
+	MaxWait time.Duration
+	Calls   []string // patterns, as in Tenant.Allow
+
+	// Settings is a JSON object with sorted keys, not yet checked against the
+	// plugin's schema. [Config.Where] locates its parts.
+	Settings json.RawMessage
+}
+
+// Sandbox is what a plugin may do beyond the default.
+type Sandbox struct {
+	Enabled bool
+	Network bool
+	Read    []string
+	Memory  int64 // bytes; zero is no limit
+}
+
+// Tenant is one caller's grants and limits.
+type Tenant struct {
+	Name         string
+	Allow        []string // "*", "capability/*" or "capability/provider"
+	RateLimit    Rate
+	Quota        Quota
+	ReplayWindow time.Duration
+}
+
+// Rate is so many calls in each span of time. The zero Rate is no limit.
+type Rate struct {
+	Calls int
+	Per   time.Duration
+}
+
+// Quota is so many units in each calendar period. The zero Quota is no limit.
+type Quota struct {
+	Units  int64
+	Period Period
+}
+
+// Period is a calendar day or month in Usage.Timezone.
+type Period string
+
+// The periods of a quota.
+const (
+	Day   Period = "day"
+	Month Period = "month"
+)
+
+// Docs is the keyless documentation endpoint.
+type Docs struct {
+	Enabled      bool
+	Dir          string // empty for the built-in manual
+	Capabilities []string
+	Search       bool
+	RateLimit    Rate
+}
+
+// Ledger is the store of executions.
+type Ledger struct {
+	URL       string // PostgreSQL's; empty for SQLite in DataDir
+	Retention time.Duration
+	Lease     time.Duration
+}
+
+// NATS is the server and stream that carry events.
+type NATS struct {
+	URL         string // one or more, with commas between; empty for the embedded server
+	Credentials string // the path of a .creds file
+	Token       string
+	TLSCA       string
+	TLSCert     string
+	TLSKey      string
+	Replicas    int
+	Listen      string // opens the embedded server; Token is then set
+	MaxAge      time.Duration
+	MaxBytes    int64
+	Consumers   bool
+}
+
+// Usage says how units are totalled.
+type Usage struct {
+	Timezone *time.Location
+}
+
+// Audit says how long the call log is kept.
+type Audit struct {
+	Retention time.Duration
+}
+
+// Where returns the place that set a block or setting, as in
+// Where("plugin", "crossref", "settings", "api_key"). For one that was left
+// out, it returns the place of the closest block around it.
+func (c *Config) Where(path ...string) Position {
+	return c.origins.of(strings.Join(path, "."))
+}
+
+// Protected lists the files and folders that no plugin may read.
+func (c *Config) Protected() []string {
+	var paths []string
+	for _, s := range c.secrets() {
+		paths = append(paths, s.path)
+	}
+	return paths
+}
+
+type secret struct{ path, what string }
+
+func (c *Config) secrets() []secret {
+	var all []secret
+	add := func(path, what string) {
+		if path != "" {
+			all = append(all, secret{path, what})
+		}
+	}
+	add(c.File, "the configuration file")
+	add(c.DataDir, "the data folder")
+	add(c.Server.TLSKey, "server.tls_key")
+	add(c.NATS.TLSKey, "nats.tls_key")
+	add(c.NATS.Credentials, "nats.credentials")
+	for _, path := range c.Included {
+		add(path, "a file that file() reads")
+	}
+	return all
+}
+
+// NeedsRestart names the settings that differ and that a running host cannot
+// change.
+func NeedsRestart(old, next *Config) []string {
+	var names []string
+	for _, s := range []struct {
+		name    string
+		changed bool
+	}{
+		{"data_dir", old.DataDir != next.DataDir},
+		{"server.listen", old.Server.Listen != next.Server.Listen},
+		{"server.tls_cert", old.Server.TLSCert != next.Server.TLSCert},
+		{"server.tls_key", old.Server.TLSKey != next.Server.TLSKey},
+		{"admin.listen", old.Admin.Listen != next.Admin.Listen},
+		{"log.format", old.Log.Format != next.Log.Format},
+		{"ledger.url", old.Ledger.URL != next.Ledger.URL},
+		{"ledger.lease", old.Ledger.Lease != next.Ledger.Lease},
+		{"nats.url", old.NATS.URL != next.NATS.URL},
+		{"nats.credentials", old.NATS.Credentials != next.NATS.Credentials},
+		{"nats.token", old.NATS.Token != next.NATS.Token},
+		{"nats.tls_ca", old.NATS.TLSCA != next.NATS.TLSCA},
+		{"nats.tls_cert", old.NATS.TLSCert != next.NATS.TLSCert},
+		{"nats.tls_key", old.NATS.TLSKey != next.NATS.TLSKey},
+		{"nats.replicas", old.NATS.Replicas != next.NATS.Replicas},
+		{"nats.listen", old.NATS.Listen != next.NATS.Listen},
+		{"nats.max_age", old.NATS.MaxAge != next.NATS.MaxAge},
+		{"nats.max_bytes", old.NATS.MaxBytes != next.NATS.MaxBytes},
+		{"nats.consumers", old.NATS.Consumers != next.NATS.Consumers},
+		{"usage.timezone", old.Usage.Timezone.String() != next.Usage.Timezone.String()},
+	} {
+		if s.changed {
+			names = append(names, s.name)
+		}
+	}
+	return names
+}
