@@ -1,0 +1,91 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/caphost/caphost/sdk/protocol"
+)
+
+// Kind is the error_code that a client sees.
+type Kind string
+
+// The kinds that a provider can report. An error from [CallSibling] may have
+// any of the host's codes; returned from a capability, those become KindFailed.
+const (
+	// KindInvalidArgument blames the caller. No other provider is tried.
+	KindInvalidArgument Kind = "invalid_argument"
+	// KindNotCovered passes the call on to the next provider.
+	KindNotCovered Kind = "not_covered"
+	// KindBusy stops calls to this provider for the error's RetryAfter.
+	KindBusy Kind = "provider_busy"
+	// KindTimeout is for giving up at the deadline. An error that wraps
+	// [context.DeadlineExceeded] counts as one.
+	KindTimeout Kind = "provider_timeout"
+	// KindFailed is for a fault of the provider or its upstream.
+	KindFailed Kind = "provider_failed"
+)
+
+// Error is a failure that a client may hear about. It can be wrapped. Any
+// other error from a capability is KindFailed, and its text is only logged.
+type Error struct {
+	// Kind classifies the failure. Empty means KindFailed.
+	Kind Kind
+	// Field names the argument or setting at fault, if there is one.
+	Field string
+	// RetryAfter is how long the upstream asked us to wait, for KindBusy.
+	RetryAfter time.Duration
+	// Message goes to the client, after the field's name. Say what to do
+	// next, and leave out secrets and an upstream's own words.
+	Message string
+	// Cause goes to the operator's log only.
+	Cause error
+}
+
+// Error returns the field, the message and the cause.
+func (e *Error) Error() string {
+	text := strings.TrimSpace(e.Field + " " + e.Message)
+	if e.Cause != nil {
+		return text + ": " + e.Cause.Error()
+	}
+	return text
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Cause }
+
+// InvalidArgument blames the caller for a field. The message continues the
+// field's name: InvalidArgument("end_date", "must not be before start_date").
+func InvalidArgument(field, format string, args ...any) error {
+	return &Error{Kind: KindInvalidArgument, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// NotCovered says that this provider cannot answer this kind of request, or
+// lacks the data to. A search with no hits is a success instead.
+func NotCovered(format string, args ...any) error {
+	return &Error{Kind: KindNotCovered, Message: fmt.Sprintf(format, args...)}
+}
+
+// maxErrorText keeps a runaway error inside the size of a message.
+const maxErrorText = 16 << 10
+
+func toFailure(err error) *protocol.Failure {
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		e = &Error{Kind: KindFailed}
+		if errors.Is(err, context.DeadlineExceeded) {
+			e.Kind = KindTimeout
+		}
+	}
+	clip := func(text string) []byte { return []byte(text[:min(len(text), maxErrorText)]) }
+	return &protocol.Failure{
+		Code:         strings.ToValidUTF8(string(e.Kind), "?"),
+		Field:        strings.ToValidUTF8(e.Field, "?"),
+		Message:      clip(e.Message),
+		RetryAfterMs: protocol.Millis(e.RetryAfter),
+		Cause:        clip(err.Error()),
+	}
+}

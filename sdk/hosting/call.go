@@ -1,0 +1,121 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/caphost/caphost/sdk/protocol"
+)
+
+// maxSiblingCalls bounds what one call may ask of the host. A plugin that
+// goes on past it has its call failed.
+const maxSiblingCalls = 256
+
+// Failure is a definite answer that is no result. Its texts are bounded, and
+// hold no secret setting or control character.
+type Failure struct {
+	// Code is invalid_argument, not_covered, provider_busy, provider_timeout
+	// or provider_failed.
+	Code       string
+	Field      string
+	Message    string // for the client; may be empty
+	Cause      string // for the log
+	RetryAfter time.Duration
+}
+
+func (f *Failure) Error() string {
+	return fmt.Sprintf("%s: %s", f.Code, cmp.Or(f.Cause, f.Message))
+}
+
+// SiblingFunc answers a plugin's call to another provider. It is called
+// concurrently, and must return by the parent's deadline.
+type SiblingFunc func(*protocol.SiblingCall) *protocol.CallResponse
+
+// Call runs one call, and returns a result that satisfies the plugin's output
+// schema. A *Failure means that the call is over. With any other error the
+// plugin may have the request and has not answered: the outcome is unknown.
+//
+// If the request lists siblings, sibling answers the plugin's calls to them.
+// Some of those may still be running when Call returns.
+func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, sibling SiblingFunc) ([]byte, error) {
+	capability := p.description.Capability(request.GetCapability())
+	if capability == nil {
+		return nil, &Failure{Code: "not_covered", Message: "it no longer offers this capability"}
+	}
+	var response *protocol.CallResponse
+	var err error
+	if p.converses && len(request.GetSiblings()) > 0 {
+		response, err = p.converse(ctx, request, sibling)
+	} else {
+		response, err = p.provider.Call(ctx, request)
+	}
+	switch code := status.Code(err); {
+	case code == codes.ResourceExhausted, len(response.GetResult()) > protocol.MaxResult:
+		return nil, failed("the result is over the limit of 8 MiB; ask for less", "the reply is too large")
+	case code == codes.Unknown, code == codes.Unimplemented:
+		// Other languages' gRPC servers report an exception in a handler so.
+		return nil, failed("", fmt.Sprintf("%.2000s", p.child.log.clean(err.Error())))
+	case err != nil:
+		return nil, fmt.Errorf("no answer from the plugin: %.500s", p.child.log.clean(status.Convert(err).Message()))
+	case response.GetFailure() != nil:
+		return nil, p.failure(response.GetFailure())
+	}
+	if faults := capability.Output.Validate(response.GetResult()); faults != nil {
+		return nil, failed("its result does not match its output schema", "the result breaks the output schema: "+p.child.log.clean(faults.String()))
+	}
+	return response.GetResult(), nil
+}
+
+func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, sibling SiblingFunc) (*protocol.CallResponse, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := p.provider.Converse(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// After a failed send, it is the receive that tells why.
+	_ = stream.Send(&protocol.ConverseRequest{Message: &protocol.ConverseRequest_Call{Call: request}})
+	var sending sync.Mutex
+	for range maxSiblingCalls {
+		message, err := stream.Recv()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil, errors.New("it ended the stream without an answer")
+		case err != nil:
+			return nil, err
+		case message.GetDone() != nil:
+			return message.GetDone(), nil
+		case message.GetSibling() != nil:
+			go func() {
+				reply := &protocol.SiblingReply{Id: message.GetSibling().GetId(), Response: sibling(message.GetSibling())}
+				sending.Lock()
+				defer sending.Unlock()
+				_ = stream.Send(&protocol.ConverseRequest{Message: &protocol.ConverseRequest_Reply{Reply: reply}})
+			}()
+		}
+	}
+	return nil, fmt.Errorf("it made over %d sibling calls", maxSiblingCalls)
+}
+
+func failed(message, cause string) *Failure {
+	return &Failure{Code: "provider_failed", Message: message, Cause: cause}
+}
+
+func (p *Process) failure(r *protocol.Failure) *Failure {
+	clean := func(text string, limit int) string { return fmt.Sprintf("%.*s", limit, p.child.log.clean(text)) }
+	f := failed(clean(string(r.GetMessage()), 1000), clean(string(r.GetCause()), 4000))
+	f.Field, f.RetryAfter = clean(r.GetField(), 100), protocol.Duration(r.GetRetryAfterMs())
+	switch r.GetCode() {
+	case "invalid_argument", "not_covered", "provider_busy", "provider_timeout":
+		f.Code = r.GetCode()
+	}
+	return f
+}

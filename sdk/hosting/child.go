@@ -1,0 +1,173 @@
+package hosting
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caphost/caphost/sdk/protocol"
+)
+
+// child is the operating system's process, as a go-plugin runner. We run it
+// ourselves because go-plugin's own runner waits on pipes that a grandchild
+// can hold open, kills only one process, and panics on some lines of stderr.
+type child struct {
+	cmd       *exec.Cmd
+	program   string
+	unguarded bool
+	log       *logSink
+
+	handshake     string        // the first line of stdout
+	handshakeRead chan struct{} // closed once that is known
+	exited        chan struct{} // closed once the process is reaped and its output read
+	exitErr       error
+
+	mu       sync.Mutex
+	lifeline *os.File // the host's end; set once started
+	killed   bool
+}
+
+func newChild(cmd *exec.Cmd, spec Spec) *child {
+	return &child{
+		cmd: cmd, program: cmd.Path, unguarded: spec.Unguarded, log: newLogSink(spec.Log),
+		handshakeRead: make(chan struct{}), exited: make(chan struct{}),
+	}
+}
+
+func (c *child) Start(context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.killed {
+		return errors.New("stopped while starting")
+	}
+	// A launcher would hide these faults of the program behind its own exit.
+	if _, err := exec.LookPath(c.program); err != nil {
+		return explainStart(c.program, err)
+	}
+	theirs, ours, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = theirs.Close() }()
+	stdout, stdoutEnd, err := os.Pipe()
+	if err != nil {
+		return errors.Join(err, ours.Close())
+	}
+	defer func() { _ = stdoutEnd.Close() }()
+	stderr := c.log.writer()
+	c.cmd.Stdout, c.cmd.Stderr = stdoutEnd, stderr
+	c.cmd.WaitDelay = 100 * time.Millisecond
+	c.cmd.Env = append(c.cmd.Env, fmt.Sprintf("%s=%d", protocol.LifelineVar, isolate(c.cmd, theirs)))
+	if err := c.cmd.Start(); err != nil {
+		return errors.Join(explainStart(c.program, err), ours.Close(), stdout.Close())
+	}
+	c.lifeline = ours
+	if !c.unguarded {
+		killOnClose(theirs, c.cmd.Process.Pid)
+	}
+
+	var reading sync.WaitGroup
+	reading.Go(func() { c.readStdout(stdout) })
+	go func() {
+		c.exitErr = c.cmd.Wait()
+		c.kill() // whatever it left behind
+		stderr.flush()
+		late := time.AfterFunc(100*time.Millisecond, func() { _ = stdout.Close() })
+		reading.Wait()
+		late.Stop()
+		_, _ = stdout.Close(), ours.Close()
+		close(c.exited)
+	}()
+	return nil
+}
+
+func (c *child) readStdout(stdout io.Reader) {
+	lines := bufio.NewReaderSize(stdout, 16<<10)
+	first, _ := lines.ReadSlice('\n')
+	c.handshake = strings.TrimSpace(string(first))
+	close(c.handshakeRead)
+	rest := c.log.writer()
+	_, _ = io.Copy(rest, lines)
+	rest.flush()
+}
+
+// kill ends the process and its group, and keeps one from starting.
+func (c *child) kill() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lifeline != nil && !c.killed {
+		killGroup(c.cmd.Process)
+	}
+	c.killed = true
+}
+
+func (c *child) started() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lifeline != nil
+}
+
+// exitReason is valid once exited is closed.
+func (c *child) exitReason() string {
+	status := "exit status 0"
+	if c.cmd.ProcessState != nil {
+		status = c.cmd.ProcessState.String()
+	}
+	return "it exited (" + status + ")"
+}
+
+var handshakeLine = regexp.MustCompile(`^\d+\|(\d+)\|`)
+
+func (c *child) explainHandshake(err error) error {
+	if !c.started() {
+		return err
+	}
+	c.kill()
+	<-c.exited
+	match := handshakeLine.FindStringSubmatch(c.handshake)
+	switch {
+	case c.handshake == "":
+		return fmt.Errorf("%s before the handshake; check that its main calls sdk.Serve%s", c.exitReason(), c.log.lastWords())
+	case match == nil:
+		return fmt.Errorf("it printed %.200q before the handshake; until sdk.Serve is running, print to standard error only", c.handshake)
+	case match[1] != strconv.Itoa(protocol.Version):
+		return fmt.Errorf("it speaks protocol version %s and this host speaks %d; upgrade caphost, or build the plugin with this release's SDK", match[1], protocol.Version)
+	}
+	return fmt.Errorf("its handshake is malformed: %w", err)
+}
+
+// Stdout gives go-plugin the handshake and nothing more.
+func (c *child) Stdout() io.ReadCloser {
+	<-c.handshakeRead
+	return io.NopCloser(strings.NewReader(c.handshake))
+}
+
+func (c *child) Stderr() io.ReadCloser           { return io.NopCloser(strings.NewReader("")) }
+func (c *child) Wait(context.Context) error      { <-c.exited; return c.exitErr }
+func (c *child) Kill(context.Context) error      { c.kill(); return nil }
+func (c *child) Diagnose(context.Context) string { return "" }
+func (c *child) Name() string                    { return c.program }
+
+func (c *child) ID() string {
+	if !c.started() {
+		return ""
+	}
+	return strconv.Itoa(c.cmd.Process.Pid)
+}
+
+func (*child) PluginToHost(network, address string) (string, string, error) {
+	return network, address, nil
+}
+
+func (*child) HostToPlugin(network, address string) (string, string, error) {
+	return network, address, nil
+}

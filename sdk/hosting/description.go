@@ -1,0 +1,101 @@
+package hosting
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/caphost/caphost/sdk/hosting/schema"
+	"github.com/caphost/caphost/sdk/protocol"
+)
+
+// The arguments that the host adds to every capability.
+const (
+	ProviderField     = "provider"
+	InvocationIDField = "invocation_id"
+)
+
+// Description is what a plugin says of itself, checked against the host's
+// rules. It is immutable, and survives a round trip through JSON.
+type Description struct {
+	Name         string         `json:"name"`
+	Capabilities []Capability   `json:"capabilities"`
+	Settings     *schema.Schema `json:"settings"`
+}
+
+// Capability is one plugin's version of a capability's contract.
+type Capability struct {
+	Name        string            `json:"name"`
+	Title       string            `json:"title"`
+	Description string            `json:"description"`
+	Input       *schema.Schema    `json:"input"`
+	Output      *schema.Schema    `json:"output"`
+	Examples    []json.RawMessage `json:"-"`
+}
+
+// Capability returns the named capability, or nil.
+func (d *Description) Capability(name string) *Capability {
+	if i := slices.IndexFunc(d.Capabilities, func(c Capability) bool { return c.Name == name }); i >= 0 {
+		return &d.Capabilities[i]
+	}
+	return nil
+}
+
+var capabilityName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+
+func readDescription(r *protocol.DescribeResponse) (*Description, error) {
+	d := &Description{Name: r.GetName(), Settings: &schema.Schema{Type: schema.Object}}
+	var faults []error
+	if len(r.GetSettingsSchema()) > 0 {
+		settings, err := schema.Parse(r.GetSettingsSchema())
+		if err != nil {
+			return nil, fmt.Errorf("the settings schema: %w", err)
+		}
+		d.Settings = settings
+	}
+	d.Settings.Additional = schema.Additional{Refused: true}
+	if len(r.GetCapabilities()) == 0 {
+		faults = append(faults, errors.New("it describes no capability; add one"))
+	}
+	seen := map[string]bool{}
+	for _, described := range r.GetCapabilities() {
+		c, err := readCapability(described)
+		if err == nil && seen[c.Name] {
+			err = errors.New("it is described twice; rename one")
+		}
+		if err != nil {
+			faults = append(faults, fmt.Errorf("capability %.80q: %w", described.GetName(), err))
+		}
+		seen[c.Name] = true
+		d.Capabilities = append(d.Capabilities, c)
+	}
+	return d, errors.Join(faults...)
+}
+
+func readCapability(r *protocol.Capability) (c Capability, err error) {
+	c = Capability{Name: r.GetName(), Title: r.GetTitle(), Description: r.GetDescription()}
+	if !capabilityName.MatchString(c.Name) {
+		return c, fmt.Errorf("rename it to match %s", capabilityName)
+	}
+	if c.Input, err = schema.Parse(r.GetInputSchema()); err != nil {
+		return c, fmt.Errorf("the input schema: %w", err)
+	}
+	if c.Output, err = schema.Parse(r.GetOutputSchema()); err != nil {
+		return c, fmt.Errorf("the output schema: %w", err)
+	}
+	for _, name := range []string{ProviderField, InvocationIDField} {
+		if c.Input.Property(name) != nil {
+			return c, fmt.Errorf("the argument %q is the host's own; rename it", name)
+		}
+	}
+	c.Input.Additional = schema.Additional{Refused: true}
+	// Clients check results against the schema that they listed, perhaps
+	// before a provider with more fields joined.
+	c.Output.Walk(func(_ string, s *schema.Schema) { s.Additional.Refused = false })
+	for _, example := range r.GetExamples() {
+		c.Examples = append(c.Examples, example)
+	}
+	return c, nil
+}

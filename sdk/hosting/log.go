@@ -1,0 +1,167 @@
+package hosting
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"golang.org/x/time/rate"
+
+	"github.com/caphost/caphost/sdk/hosting/schema"
+)
+
+const (
+	maxLogLine     = 8 << 10 // bytes; the rest of a line is dropped
+	logLinesPerSec = 200     // further lines are counted and dropped
+	logBurst       = 1000
+	// floodPause holds up a plugin that is over its rate, so that reading its
+	// flood does not take the host's processor.
+	floodPause = 10 * time.Millisecond
+	// minSecret is the length below which removing a value would garble text.
+	minSecret = 4
+)
+
+// LogLine is one line that a plugin wrote. Its texts hold no control characters.
+type LogLine struct {
+	Level   slog.Level
+	Message string
+	// Fields alternates names and values.
+	Fields []string
+}
+
+// logSink turns a plugin's output into LogLines.
+type logSink struct {
+	emit    func(LogLine)
+	limit   *rate.Limiter
+	dropped atomic.Int64
+	secrets atomic.Pointer[strings.Replacer]
+
+	mu    sync.Mutex
+	words string // the line most likely to explain an exit
+	fatal bool
+}
+
+func newLogSink(emit func(LogLine)) *logSink {
+	if emit == nil {
+		emit = func(LogLine) {}
+	}
+	s := &logSink{emit: emit, limit: rate.NewLimiter(logLinesPerSec, logBurst)}
+	s.secrets.Store(strings.NewReplacer())
+	return s
+}
+
+// hide removes the secret settings from all later text, as written and as
+// they would stand in a URL or a quoted string.
+func (s *logSink) hide(settings *schema.Schema, values []byte) {
+	var pairs []string
+	for _, secret := range settings.Secrets(values) {
+		if len(secret) >= minSecret {
+			for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret), strings.Trim(strconv.Quote(secret), `"`)} {
+				pairs = append(pairs, form, "[secret]")
+			}
+		}
+	}
+	s.secrets.Store(strings.NewReplacer(pairs...))
+}
+
+// clean makes a plugin's text fit for one line of a log or a message.
+func (s *logSink) clean(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, s.secrets.Load().Replace(text))
+}
+
+func (s *logSink) line(text []byte) {
+	if text = bytes.TrimSpace(text); len(text) == 0 {
+		return
+	}
+	if !s.limit.Allow() {
+		s.dropped.Add(1)
+		return
+	}
+	if n := s.dropped.Swap(0); n > 0 {
+		s.emit(LogLine{Level: slog.LevelWarn, Message: fmt.Sprintf("dropped %d lines: the plugin logs more than %d a second", n, logLinesPerSec)})
+	}
+	line := s.parse(text)
+	s.mu.Lock()
+	if !s.fatal { // A Go crash gives its reason first, and then pages of stack.
+		s.words = line.Message
+		s.fatal = strings.HasPrefix(line.Message, "panic: ") || strings.HasPrefix(line.Message, "fatal error: ")
+	}
+	s.mu.Unlock()
+	s.emit(line)
+}
+
+// parse reads a JSON line as log/slog writes it. Anything else is a message.
+func (s *logSink) parse(text []byte) LogLine {
+	var line LogLine
+	if text[0] == '{' && json.Valid(text) {
+		for name, raw := range schema.Members(text) {
+			value := string(raw)
+			_ = json.Unmarshal(raw, &value)
+			switch name {
+			case slog.TimeKey:
+			case slog.LevelKey:
+				_ = line.Level.UnmarshalText([]byte(value))
+			case slog.MessageKey:
+				line.Message = s.clean(value)
+			default:
+				line.Fields = append(line.Fields, s.clean(name), s.clean(value))
+			}
+		}
+	}
+	if line.Message == "" {
+		return LogLine{Message: s.clean(string(text))}
+	}
+	return line
+}
+
+// lastWords continues a sentence about the plugin's end.
+func (s *logSink) lastWords() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.words == "" {
+		return ""
+	}
+	return fmt.Sprintf("; it last wrote %.300q", s.words)
+}
+
+// lineWriter splits one stream into lines, in bounded memory.
+type lineWriter struct {
+	sink    *logSink
+	partial []byte
+}
+
+func (s *logSink) writer() *lineWriter { return &lineWriter{sink: s} }
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	overlong := false
+	for piece := range bytes.Lines(p) {
+		room := maxLogLine - len(w.partial)
+		overlong = overlong || room == 0
+		w.partial = append(w.partial, piece[:min(len(piece), room)]...)
+		if piece[len(piece)-1] == '\n' {
+			w.flush()
+		}
+	}
+	if overlong || w.sink.dropped.Load() > 0 {
+		time.Sleep(floodPause)
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) flush() {
+	w.sink.line(w.partial)
+	w.partial = w.partial[:0]
+}

@@ -1,0 +1,116 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc/status"
+
+	"github.com/caphost/caphost/sdk/hosting/schema"
+	"github.com/caphost/caphost/sdk/protocol"
+)
+
+// stopTimeout is how long a plugin has to exit by itself.
+const stopTimeout = 2 * time.Second
+
+// Process is a running plugin. It is safe for concurrent use.
+type Process struct {
+	child       *child
+	client      *plugin.Client
+	provider    protocol.ProviderClient
+	description *Description
+	converses   bool
+}
+
+// Limits are a provider's own defaults. Zero means none.
+type Limits struct {
+	Timeout     time.Duration
+	RateCalls   int
+	RatePer     time.Duration
+	Concurrency int
+	CacheTTL    time.Duration
+	Free        bool
+}
+
+// SettingsError lists what is wrong with a plugin's settings.
+type SettingsError struct{ Faults schema.Faults }
+
+func (e *SettingsError) Error() string { return "its settings are wrong: " + e.Faults.String() }
+
+// Description returns what the plugin said of itself.
+func (p *Process) Description() *Description { return p.description }
+
+// PID returns the process id.
+func (p *Process) PID() int { return p.child.cmd.Process.Pid }
+
+// Configure checks settings, a JSON object or nil, and hands them to the
+// plugin. A fault in them is a *SettingsError. Call it once, before any Call.
+func (p *Process) Configure(ctx context.Context, name, stateDir string, settings []byte) (Limits, error) {
+	if len(settings) == 0 {
+		settings = []byte("{}")
+	}
+	if faults := p.description.Settings.Validate(settings); faults != nil {
+		return Limits{}, &SettingsError{faults}
+	}
+	p.child.log.hide(p.description.Settings, settings)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	r, err := p.provider.Configure(ctx, &protocol.ConfigureRequest{Name: name, StateDir: stateDir, Settings: settings})
+	if err != nil {
+		return Limits{}, fmt.Errorf("it did not take its settings: %.1000s%s", p.child.log.clean(status.Convert(err).Message()), p.child.log.lastWords())
+	}
+	if r.GetFailure() != nil {
+		f := p.failure(r.GetFailure())
+		if f.Field != "" {
+			return Limits{}, &SettingsError{schema.Faults{{Path: f.Field, Problem: f.Message}}}
+		}
+		return Limits{}, errors.New("it refused its settings: " + cmp.Or(f.Cause, f.Message))
+	}
+	l := r.GetLimits()
+	limits := Limits{
+		Timeout: protocol.Duration(l.GetTimeoutMs()), Concurrency: int(l.GetConcurrency()),
+		CacheTTL: time.Duration(l.GetCacheTtlSeconds()) * time.Second, Free: l.GetFree(),
+	}
+	if l.GetRateCalls() > 0 {
+		limits.RateCalls, limits.RatePer = int(l.GetRateCalls()), cmp.Or(protocol.Duration(l.GetRatePerMs()), time.Second)
+	}
+	return limits, nil
+}
+
+// Health returns the problem that the plugin reports, if any. An error means
+// that it did not answer.
+func (p *Process) Health(ctx context.Context) (problem string, err error) {
+	r, err := p.provider.Health(ctx, &protocol.HealthRequest{})
+	return fmt.Sprintf("%.1000s", p.child.log.clean(strings.TrimSpace(string(r.GetProblem())))), err
+}
+
+// Exited is closed once the process is gone.
+func (p *Process) Exited() <-chan struct{} { return p.child.exited }
+
+// ExitReason says how the process ended. Call it once Exited is closed.
+func (p *Process) ExitReason() string { return p.child.exitReason() + p.child.log.lastWords() }
+
+// Abandon closes the lifeline, as the host's death would.
+func (p *Process) Abandon() { _ = p.child.lifeline.Close() }
+
+// Stop asks the plugin to exit, kills it and its children if it is slow to,
+// and waits. Calls in flight are lost. It may be called again.
+func (p *Process) Stop() {
+	late := time.AfterFunc(stopTimeout, p.child.kill)
+	defer late.Stop()
+	p.client.Kill()
+}
+
+// Kill is Stop without asking first.
+func (p *Process) Kill() {
+	p.child.kill()
+	if p.child.started() {
+		<-p.child.exited
+	}
+	p.client.Kill()
+}

@@ -1,0 +1,262 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"net/mail"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxFaults bounds a report, and the work spent on a hopeless value.
+const maxFaults = 50
+
+// Fault is one way in which a value breaks its schema. It never quotes the
+// value, which may be a secret.
+type Fault struct {
+	Path    string // such as "days[2].date"; empty for the root
+	Problem string // such as "must be a string"
+}
+
+// Faults is all that is wrong with one value.
+type Faults []Fault
+
+func (f Fault) String() string {
+	if f.Path == "" {
+		return "the value " + f.Problem
+	}
+	return strconv.Quote(f.Path) + " " + f.Problem
+}
+
+func (fs Faults) String() string {
+	parts := make([]string, len(fs))
+	for i, f := range fs {
+		parts[i] = f.String()
+	}
+	return strings.Join(parts, "; ")
+}
+
+var typeNames = map[string]string{
+	Object: "an object", Array: "an array", String: "a string",
+	Integer: "an integer", Number: "a number", Boolean: "a boolean",
+}
+
+var formats = map[string]struct {
+	want  string
+	valid func(string) bool
+}{
+	"date":      {"a real date written YYYY-MM-DD", func(s string) bool { _, err := time.Parse(time.DateOnly, s); return err == nil }},
+	"date-time": {"a time in RFC 3339 form", func(s string) bool { _, err := time.Parse(time.RFC3339, s); return err == nil }},
+	"email":     {"an email address", func(s string) bool { a, err := mail.ParseAddress(s); return err == nil && a.Address == s }},
+	"uri":       {"an absolute URL", func(s string) bool { u, err := url.Parse(s); return err == nil && u.IsAbs() && !strings.Contains(s, " ") }},
+	"uuid":      {"a UUID", func(s string) bool { return uuid().MatchString(s) }},
+}
+
+var uuid = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+})
+
+// Validate returns the faults of a JSON text, or nil. It reads the text once
+// and builds no tree, since every call's arguments and result pass through it.
+func (s *Schema) Validate(text []byte) Faults {
+	v := validators.Get().(*validator)
+	v.input = *bytes.NewBuffer(text)
+	v.dec.Reset(&v.input)
+	v.value(s)
+	if !v.stopped {
+		if _, err := v.dec.ReadToken(); err != io.EOF {
+			v.malformed()
+		}
+	}
+	faults := v.faults
+	v.input, v.faults, v.path, v.stopped = bytes.Buffer{}, nil, v.path[:0], false
+	v.dec.Reset(&v.input)
+	validators.Put(v)
+	return faults
+}
+
+var validators = sync.Pool{New: func() any { return new(validator) }}
+
+type validator struct {
+	dec     jsontext.Decoder
+	input   bytes.Buffer
+	path    []step
+	faults  Faults
+	stopped bool
+}
+
+// step is a member's name or, when index is not negative, an element.
+type step struct {
+	name  string
+	index int
+}
+
+func (v *validator) fault(format string, args ...any) {
+	if v.stopped {
+		return
+	}
+	var path string
+	for _, s := range v.path {
+		if s.index >= 0 {
+			path += fmt.Sprintf("[%d]", s.index)
+		} else {
+			path = join(path, fmt.Sprintf("%.64s", s.name))
+		}
+	}
+	v.faults = append(v.faults, Fault{path, fmt.Sprintf(format, args...)})
+	v.stopped = len(v.faults) == maxFaults
+}
+
+func (v *validator) malformed() {
+	v.fault("is not valid JSON")
+	v.stopped = true
+}
+
+func (v *validator) token() {
+	if _, err := v.dec.ReadToken(); err != nil {
+		v.malformed()
+	}
+}
+
+func (v *validator) raw() jsontext.Value {
+	raw, err := v.dec.ReadValue()
+	if err != nil {
+		v.malformed()
+	}
+	return raw
+}
+
+func (v *validator) value(s *Schema) {
+	switch kind := v.dec.PeekKind(); {
+	case s == nil, s.Type == Boolean && (kind == 't' || kind == 'f'):
+		v.raw()
+	case s.Type == Object && kind == '{':
+		v.object(s)
+	case s.Type == Array && kind == '[':
+		v.array(s)
+	case s.Type == String && kind == '"':
+		if raw := v.raw(); !v.stopped {
+			v.text(s, raw)
+		}
+	case (s.Type == Integer || s.Type == Number) && kind == '0':
+		if raw := v.raw(); !v.stopped {
+			v.number(s, raw)
+		}
+	default:
+		v.raw()
+		v.fault("must be %s", typeNames[s.Type])
+	}
+}
+
+func (v *validator) object(s *Schema) {
+	v.token()
+	var room [32]string
+	seen := room[:0]
+	for !v.stopped && v.dec.PeekKind() != '}' {
+		raw := v.raw()
+		if v.stopped {
+			return
+		}
+		name := unquote(raw)
+		i := slices.IndexFunc(s.Properties, func(p Property) bool { return p.Name == string(name) })
+		if i >= 0 {
+			seen = append(seen, s.Properties[i].Name)
+			v.path = append(v.path, step{s.Properties[i].Name, -1})
+			v.value(s.Properties[i].Schema)
+		} else {
+			v.path = append(v.path, step{string(name), -1})
+			if s.Additional.Refused {
+				v.fault("is not a known field")
+			}
+			v.value(s.Additional.Values)
+		}
+		v.path = v.path[:len(v.path)-1]
+	}
+	v.token()
+	for _, name := range s.Required {
+		if !slices.Contains(seen, name) {
+			v.path = append(v.path, step{name, -1})
+			v.fault("is required")
+			v.path = v.path[:len(v.path)-1]
+		}
+	}
+}
+
+func (v *validator) array(s *Schema) {
+	v.token()
+	n := 0
+	for ; !v.stopped && v.dec.PeekKind() != ']'; n++ {
+		v.path = append(v.path, step{index: n})
+		v.value(s.Items)
+		v.path = v.path[:len(v.path)-1]
+	}
+	v.token()
+	v.count(n, s.MinItems, s.MaxItems, "items")
+}
+
+func (v *validator) count(n int, least, most *int, unit string) {
+	if least != nil && n < *least {
+		v.fault("must have at least %d %s", *least, unit)
+	}
+	if most != nil && n > *most {
+		v.fault("must have at most %d %s", *most, unit)
+	}
+}
+
+func (v *validator) text(s *Schema, raw jsontext.Value) {
+	text := unquote(raw)
+	if s.MinLength != nil || s.MaxLength != nil {
+		v.count(utf8.RuneCount(text), s.MinLength, s.MaxLength, "characters")
+	}
+	if s.Pattern != nil && !s.Pattern.Match(text) {
+		v.fault("must match the pattern %s", s.Pattern)
+	}
+	if s.Format != "" && !formats[s.Format].valid(string(text)) {
+		v.fault("must be %s", formats[s.Format].want)
+	}
+	v.enum(s, func(choice json.RawMessage) bool { return choice[0] == '"' && bytes.Equal(unquote(choice), text) })
+}
+
+func (v *validator) number(s *Schema, raw jsontext.Value) {
+	n, err := strconv.ParseFloat(string(raw), 64)
+	if err != nil || s.Type == Integer && n != math.Trunc(n) {
+		v.fault("must be %s", typeNames[s.Type])
+		return
+	}
+	if s.Minimum != nil && n < *s.Minimum {
+		v.fault("must be at least %s", strconv.FormatFloat(*s.Minimum, 'f', -1, 64))
+	}
+	if s.Maximum != nil && n > *s.Maximum {
+		v.fault("must be at most %s", strconv.FormatFloat(*s.Maximum, 'f', -1, 64))
+	}
+	v.enum(s, func(choice json.RawMessage) bool {
+		c, err := strconv.ParseFloat(string(choice), 64)
+		return err == nil && c == n
+	})
+}
+
+func (v *validator) enum(s *Schema, matches func(json.RawMessage) bool) {
+	if len(s.Enum) > 0 && !slices.ContainsFunc(s.Enum, matches) {
+		v.fault("must be one of %s", s.Enum)
+	}
+}
+
+// unquote returns the text of a valid JSON string, in place where it can.
+func unquote(raw []byte) []byte {
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw[1 : len(raw)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, raw)
+	return text
+}

@@ -1,0 +1,100 @@
+package sdk
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/caphost/caphost/sdk/protocol"
+)
+
+// server is a Plugin as the host sees it.
+type server struct {
+	protocol.UnimplementedProviderServer
+	life        context.Context
+	broken      error // why the plugin's parts were refused
+	description *protocol.DescribeResponse
+	handlers    map[string]handler
+	configure   func(context.Context, Setup, []byte) (Limits, error)
+	health      func(context.Context) error
+}
+
+func (s *server) Describe(context.Context, *protocol.DescribeRequest) (*protocol.DescribeResponse, error) {
+	if s.broken != nil {
+		return nil, status.Error(codes.FailedPrecondition, s.broken.Error())
+	}
+	return s.description, nil
+}
+
+func (s *server) Configure(_ context.Context, r *protocol.ConfigureRequest) (*protocol.ConfigureResponse, error) {
+	if s.configure == nil {
+		return &protocol.ConfigureResponse{}, nil
+	}
+	var limits Limits
+	err := guard(func() (err error) {
+		limits, err = s.configure(s.life, Setup{Name: r.GetName(), StateDir: r.GetStateDir()}, r.GetSettings())
+		return err
+	})
+	if err != nil {
+		return &protocol.ConfigureResponse{Failure: toFailure(err)}, nil
+	}
+	return &protocol.ConfigureResponse{Limits: &protocol.Limits{
+		TimeoutMs:       protocol.Millis(limits.Timeout),
+		RateCalls:       uint32(max(limits.Rate.Calls, 0)),
+		RatePerMs:       protocol.Millis(limits.Rate.Per),
+		Concurrency:     uint32(max(limits.Concurrency, 0)),
+		CacheTtlSeconds: uint32(max((limits.CacheTTL+time.Second-1)/time.Second, 0)),
+		Free:            limits.Free,
+	}}, nil
+}
+
+func (s *server) Call(ctx context.Context, r *protocol.CallRequest) (*protocol.CallResponse, error) {
+	return s.run(ctx, activeCall{request: r}), nil
+}
+
+func (s *server) run(ctx context.Context, call activeCall) *protocol.CallResponse {
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, call), protocol.Duration(call.request.GetTimeoutMs()))
+	defer cancel()
+	var result []byte
+	err := guard(func() (err error) {
+		handle, ok := s.handlers[call.request.GetCapability()]
+		if !ok {
+			return NotCovered("this provider does not offer %s", call.request.GetCapability())
+		}
+		result, err = handle(ctx, call.request.GetArguments())
+		return err
+	})
+	if err == nil && len(result) > protocol.MaxResult {
+		err = &Error{Kind: KindFailed, Message: "the result is over the limit of 8 MiB; ask for less"}
+	}
+	if err != nil {
+		return &protocol.CallResponse{Failure: toFailure(err)}
+	}
+	return &protocol.CallResponse{Result: result}
+}
+
+func (s *server) Health(ctx context.Context, _ *protocol.HealthRequest) (*protocol.HealthResponse, error) {
+	if s.health != nil {
+		if err := guard(func() error { return s.health(ctx) }); err != nil {
+			return &protocol.HealthResponse{Problem: fmt.Appendf(nil, "%.1000v", err)}, nil
+		}
+	}
+	return &protocol.HealthResponse{}, nil
+}
+
+// guard turns a panic in an author's code into an error.
+func guard(fn func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	if err = fn(); err != nil {
+		_ = err.Error() // A nil pointer inside an error panics here, where it is caught.
+	}
+	return err
+}

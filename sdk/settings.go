@@ -1,0 +1,124 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"time"
+
+	"github.com/caphost/caphost/sdk/hosting/schema"
+)
+
+// Settings gives a plugin typed settings, which operators write in its block
+// of plugins.hcl. S is a struct with the tags that [Capability] describes.
+//
+// configure runs once, before any call, and returns the provider's default
+// limits. It should return quickly and make no request. Its ctx lasts as long
+// as the plugin, so background work may keep it. An error stops the plugin
+// from serving, and operators see its text; [InvalidArgument] names a setting.
+func Settings[S any](configure func(ctx context.Context, setup Setup, settings S) (Limits, error)) Part {
+	return Part{func(s *server) error {
+		if s.configure != nil {
+			return errors.New("it has Settings twice; merge them")
+		}
+		described, err := schema.For(reflect.TypeFor[S](), schema.In, knownTypes)
+		if err != nil {
+			return fmt.Errorf("settings: %w", err)
+		}
+		s.description.SettingsSchema = described.JSON()
+		s.configure = func(ctx context.Context, setup Setup, text []byte) (Limits, error) {
+			settings, err := decoder[S](described)(text)
+			if err != nil {
+				return Limits{}, err
+			}
+			return configure(ctx, setup, settings)
+		}
+		return nil
+	}}
+}
+
+// Setup is what the host tells a plugin about its place.
+type Setup struct {
+	// Name is the provider's name in the operator's configuration.
+	Name string
+	// StateDir is a private folder that outlives the process. During an
+	// upgrade two processes share it, so replace files by renaming.
+	StateDir string
+}
+
+// Limits are a provider's defaults, which the host enforces and the operator
+// may override. The zero value sets no limit and no cache.
+type Limits struct {
+	// Timeout bounds one call.
+	Timeout time.Duration
+	// Rate is the pace at which calls may start.
+	Rate Rate
+	// Concurrency is how many calls may run at once.
+	Concurrency int
+	// CacheTTL is how long a result may be reused for equal arguments.
+	CacheTTL time.Duration
+	// Free makes a success cost no units, as suits a provider that only calls
+	// siblings, which are charged themselves.
+	Free bool
+}
+
+// Rate is a number of calls in a period.
+type Rate struct {
+	// Calls is how many calls may start in any Per.
+	Calls int
+	// Per is the period.
+	Per time.Duration
+}
+
+// Secret is a setting that never prints: not through fmt, JSON or a logger.
+// The host also removes its value from the plugin's log and error messages.
+// The zero value is the empty secret.
+type Secret struct {
+	// A function, because fmt prints the data of unexported fields.
+	reveal func() string
+}
+
+// Reveal returns the secret's text.
+func (s Secret) Reveal() string {
+	if s.reveal == nil {
+		return ""
+	}
+	return s.reveal()
+}
+
+// String returns a placeholder.
+func (Secret) String() string { return "[secret]" }
+
+// Format prints the placeholder for every verb.
+func (s Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, s.String()) }
+
+// MarshalText returns the placeholder.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText sets the secret.
+func (s *Secret) UnmarshalText(text []byte) error {
+	value := string(text)
+	s.reveal = func() string { return value }
+	return nil
+}
+
+// Duration is a [time.Duration] that is written as "90s" or "1h30m".
+type Duration time.Duration
+
+// MarshalText writes the duration with its units.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText reads what [time.ParseDuration] does.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}
+
+var knownTypes = map[reflect.Type]schema.Schema{
+	reflect.TypeFor[Secret]():   {Type: schema.String, WriteOnly: true},
+	reflect.TypeFor[Duration](): {Type: schema.String, Pattern: regexp.MustCompile(`^-?([0-9.]+(ns|us|µs|ms|s|m|h))+$`)},
+}
