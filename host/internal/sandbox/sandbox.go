@@ -1,0 +1,44 @@
+// Package sandbox confines a plugin before any of its own code runs.
+//
+// [Wrap] makes a command start as this executable. There [Launch] restricts
+// the process, then executes the plugin in its place, with the same pid,
+// descriptors and environment. On Linux, grants_linux.go says what a plugin
+// may open and filter_linux.go what it may not call. Other systems have no
+// sandbox, and [Support] says so.
+package sandbox
+
+import "strings"
+
+// Policy is what a plugin may do beyond running its own program and reading
+// the system's libraries, TLS roots and time zones. Paths are absolute.
+type Policy struct {
+	// Network allows internet sockets.
+	Network bool
+	// Read and Write are files and folders, which must exist. The plugin may
+	// also connect to the Unix sockets in them.
+	Read, Write []string
+	// Protected paths stay closed even where a grant covers them. Only a
+	// Write folder, or the program itself, can be opened inside one.
+	Protected []string
+	// Memory caps each process's data, in bytes. Zero is no cap.
+	Memory int64
+}
+
+// Status is how much of a Policy this system enforces.
+type Status struct {
+	// Enforced is whether plugins are kept from files, the core of the sandbox.
+	Enforced bool `json:"enforced"`
+	// Gaps says, for an operator, what a plugin can still do here and why.
+	Gaps []string `json:"gaps,omitempty"`
+}
+
+// String gives "on", or "partial" or "off" with the gaps.
+func (s Status) String() string {
+	switch {
+	case !s.Enforced:
+		return "off: " + strings.Join(s.Gaps, "; ")
+	case len(s.Gaps) > 0:
+		return "partial: " + strings.Join(s.Gaps, "; ")
+	}
+	return "on"
+}
