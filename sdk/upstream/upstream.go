@@ -1,0 +1,212 @@
+// Package upstream is an HTTP client for providers that wrap a web API.
+//
+// Start at [Client]. It ends a request at the call's deadline, caps the reply,
+// says who is asking, and uses the proxy named in the environment. Every error
+// is an [*sdk.Error] that a capability can return as it is: none holds a URL,
+// a credential or the upstream's own words. Nothing is retried, because the
+// host paces calls and tries other providers.
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caphost/caphost/sdk"
+)
+
+const (
+	module          = "github.com/caphost/caphost"
+	defaultMaxBytes = 16 << 20
+	defaultTimeout  = 30 * time.Second
+	maxRedirects    = 5
+	idleConnections = 512
+)
+
+// Client makes requests to one service. The zero value is ready to use. It is
+// safe for concurrent use, and all Clients share their connections.
+type Client struct {
+	// Name is what error messages call the service, such as "Crossref".
+	Name string
+	// Header is added to every request. No header but Accept and User-Agent
+	// follows a redirect to another scheme, host or port.
+	Header http.Header
+	// Query is added to every request. It is the place for a key that travels
+	// in the URL, as it is removed from a redirect to elsewhere.
+	Query url.Values
+	// MaxBytes caps a reply's size after decompression. Zero means 16 MiB.
+	MaxBytes int64
+	// Trace sends the call's traceparent. Leave it off for a third party.
+	Trace bool
+}
+
+// Request is one request for [Client.Do].
+type Request struct {
+	// Method is GET when empty.
+	Method string
+	// URL is absolute, with its path already escaped. It may have a query.
+	URL string
+	// Query is added to the URL's own.
+	Query url.Values
+	// Header overrides the client's, name by name.
+	Header http.Header
+	// Body is sent when it is not empty. Set Content-Type with it.
+	Body []byte
+}
+
+// Response is a reply, read to its end.
+type Response struct {
+	// Status is the HTTP status code.
+	Status int
+	// Header holds the reply's headers.
+	Header http.Header
+	// Body is the whole body, or for a status outside 2xx its first 64 KiB.
+	Body []byte
+}
+
+// Do sends a request and reads the reply. It gives up at ctx's deadline, or
+// after 30 seconds if there is none. The error's kind is:
+//
+//	sdk.KindBusy     for 429, and for 503 with Retry-After; a 429 without asks for 10 seconds
+//	sdk.KindTimeout  at the deadline, and for 408 and 504
+//	sdk.KindFailed   for any other status outside 2xx, and a reply that is missing, cut off or too large
+//
+// With an error that comes from the status, the Response is filled in too, so
+// that a caller can give 404 its own meaning. Otherwise it is the zero value.
+func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, defaultTimeout)
+		defer cancel()
+	}
+	request, err := c.build(ctx, r)
+	if err != nil {
+		return Response{}, c.fail(sdk.KindFailed, nil, "has an address that is not valid; the operator must correct it")
+	}
+	reply, err := (&http.Client{Transport: transport(), CheckRedirect: c.redirect}).Do(request)
+	if err != nil {
+		return Response{}, c.broken(ctx, err, "could not be reached")
+	}
+	defer func() { _ = reply.Body.Close() }()
+
+	if reply.StatusCode/100 != 2 {
+		body, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // The status is news enough.
+		response := Response{reply.StatusCode, reply.Header, body}
+		return response, c.refused(response)
+	}
+	limit := cmp.Or(c.MaxBytes, defaultMaxBytes)
+	var body []byte
+	if reply.ContentLength <= limit {
+		if body, err = io.ReadAll(io.LimitReader(reply.Body, limit+1)); err != nil {
+			return Response{}, c.broken(ctx, err, "sent a reply that was cut off")
+		}
+	}
+	if max(reply.ContentLength, int64(len(body))) > limit {
+		return Response{}, c.fail(sdk.KindFailed, nil, fmt.Sprintf("sent a reply over the limit of %d bytes; ask for less", limit))
+	}
+	return Response{reply.StatusCode, reply.Header, body}, nil
+}
+
+// JSON is [Client.Do] that asks for JSON and decodes a 2xx reply into out.
+// Check out afterwards: many services send their errors with status 200.
+func (c *Client) JSON(ctx context.Context, r Request, out any) (Response, error) {
+	header := http.Header{"Accept": {"application/json"}}
+	setAll(header, r.Header)
+	r.Header = header
+	response, err := c.Do(ctx, r)
+	if err == nil && json.Unmarshal(response.Body, out) != nil {
+		err = c.Unexpected("it is not the JSON that was asked for")
+	}
+	return response, err
+}
+
+// Unexpected is the error for a reply that arrived but cannot be used. Clients
+// see the reason, so never quote the reply in it.
+func (c *Client) Unexpected(reason string) error {
+	return c.fail(sdk.KindFailed, nil, "sent an unexpected reply: "+reason+"; try again later")
+}
+
+func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, err
+	}
+	query := url.Values{}
+	maps.Copy(query, c.Query)
+	maps.Copy(query, r.Query)
+	// Not every server reads "+" as a space, but all read "%20" so.
+	added := strings.ReplaceAll(query.Encode(), "+", "%20")
+	request.URL.RawQuery = strings.Trim(request.URL.RawQuery+"&"+added, "&")
+
+	request.Header.Set("User-Agent", userAgent())
+	if parent := sdk.Call(ctx).Traceparent; c.Trace && parent != "" {
+		request.Header.Set("Traceparent", parent)
+	}
+	setAll(request.Header, c.Header)
+	setAll(request.Header, r.Header)
+	return request, nil
+}
+
+func setAll(to, from http.Header) {
+	for name, values := range from {
+		to[http.CanonicalHeaderKey(name)] = values
+	}
+}
+
+// redirect keeps credentials at home. net/http alone would pass on headers
+// such as X-Api-Key, and would put the first URL, key and all, in Referer.
+func (c *Client) redirect(next *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	next.Header.Del("Referer")
+	if first := via[0].URL; next.URL.Scheme == first.Scheme && next.URL.Host == first.Host {
+		return nil
+	}
+	if next.ContentLength != 0 {
+		return http.ErrUseLastResponse
+	}
+	maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return name != "Accept" && name != "User-Agent" })
+	query := next.URL.Query()
+	for name := range c.Query {
+		if query.Has(name) {
+			query.Del(name)
+			next.URL.RawQuery = query.Encode()
+		}
+	}
+	return nil
+}
+
+var transport = sync.OnceValue(func() *http.Transport {
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:      true,
+		MaxIdleConns:           2 * idleConnections,
+		MaxIdleConnsPerHost:    idleConnections,
+		IdleConnTimeout:        90 * time.Second,
+		TLSHandshakeTimeout:    10 * time.Second,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+})
+
+var userAgent = sync.OnceValue(func() string {
+	version := "dev"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append([]*debug.Module{&info.Main}, info.Deps...) {
+			if m.Path == module && strings.HasPrefix(m.Version, "v") {
+				version = m.Version[1:]
+			}
+		}
+	}
+	return "caphost/" + version + " (+https://" + module + ")"
+})
