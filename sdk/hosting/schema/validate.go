@@ -59,8 +59,11 @@ var formats = map[string]struct {
 	"date":      {"a real date written YYYY-MM-DD", func(s string) bool { _, err := time.Parse(time.DateOnly, s); return err == nil }},
 	"date-time": {"a time in RFC 3339 form", func(s string) bool { _, err := time.Parse(time.RFC3339, s); return err == nil }},
 	"email":     {"an email address", func(s string) bool { a, err := mail.ParseAddress(s); return err == nil && a.Address == s }},
-	"uri":       {"an absolute URL", func(s string) bool { u, err := url.Parse(s); return err == nil && u.IsAbs() && !strings.Contains(s, " ") }},
-	"uuid":      {"a UUID", func(s string) bool { return uuid().MatchString(s) }},
+	"uri": {"an absolute URL", func(s string) bool {
+		u, err := url.Parse(s)
+		return err == nil && u.IsAbs() && !strings.Contains(s, " ")
+	}},
+	"uuid": {"a UUID", func(s string) bool { return uuid().MatchString(s) }},
 }
 
 var uuid = sync.OnceValue(func() *regexp.Regexp {
