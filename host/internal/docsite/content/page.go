@@ -1,0 +1,125 @@
+package content
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/docsite/tree"
+)
+
+// frontMatter is what a page or a group says of itself.
+type frontMatter struct {
+	title, slug string
+	order       *float64
+	publishedAt time.Time
+	visible     visibility
+}
+
+// page is a Markdown file, read without regard to where it is.
+type page struct {
+	frontMatter
+	markdown string
+	bodyLine int // where markdown starts
+	problems []Problem
+}
+
+func (l *loader) readPage(file string) *page {
+	p := l.old.pages[file]
+	if p == nil || !l.unchanged(file) {
+		text, _, err := l.readText(file)
+		if err == nil {
+			p, err = parsePage(file, text)
+		}
+		if err != nil {
+			p = &page{frontMatter: frontMatter{visible: hidden}, problems: []Problem{unreadable(file, err)}}
+		}
+	}
+	l.files.pages[file] = p
+	l.Problems = append(l.Problems, p.problems...)
+	return p
+}
+
+func parsePage(file, text string) (*page, error) {
+	header, body, err := splitFrontMatter(text)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := parseKeys(file, header)
+	if err != nil {
+		return nil, err
+	}
+	p := &page{markdown: body, bodyLine: 1 + strings.Count(text[:len(text)-len(body)], "\n")}
+	p.visible, p.problems = readVisibility(file, keys, "")
+	if p.title = strings.TrimSpace(keys.Get("title").Text()); p.title == "" {
+		p.title = firstHeading(body)
+	}
+	p.slug = strings.TrimSpace(keys.Get("slug").Text())
+	if order := cmp.Or(keys.Get("order"), keys.Get("weight"), keys.Get("sidebar_position")); order.Kind() != tree.Null {
+		if n, err := strconv.ParseFloat(strings.TrimSpace(order.Text()), 64); err == nil && -1e15 < n && n < 1e15 {
+			p.order = &n
+		} else {
+			p.problems = append(p.problems, Problem{Invalid, file, order.Line, fmt.Sprintf("the order %q is not a number", order.Text())})
+		}
+	}
+	if date := cmp.Or(keys.Get("published_at"), keys.Get("date")); date.Text() != "" {
+		if p.publishedAt, err = parseDate(date.Text()); err != nil {
+			p.problems = append(p.problems, Problem{Invalid, file, date.Line, err.Error()})
+		}
+	}
+	return p, nil
+}
+
+var (
+	// Blank lines or a licence comment above front matter must not turn a
+	// draft into a published page that begins "draft: true".
+	preamble    = regexp.MustCompile(`^(?:[\s\p{Zs}\x{FEFF}\x{200B}]|<!--(?s:.*?)-->)*`)
+	otherFormat = regexp.MustCompile(`^(?:\+\+\+|;;;|\{\s*"|---[ \t]*(?:toml|json|js)\b)`)
+	opening     = regexp.MustCompile(`^---+[ \t]*(?:ya?ml)?[ \t]*(?:#.*)?(?:\n|$)`)
+	closing     = regexp.MustCompile(`(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\z)`)
+)
+
+// splitFrontMatter returns the front matter, on the lines that it has in the
+// file, and the text after it.
+func splitFrontMatter(text string) (header, body string, err error) {
+	skipped := preamble.FindString(text)
+	rest := text[len(skipped):]
+	if otherFormat.MatchString(rest) {
+		return "", "", errors.New("front matter must be YAML between two --- lines, not TOML or JSON; hidden until it is")
+	}
+	if !strings.HasPrefix(rest, "---") {
+		return "", text, nil
+	}
+	open := opening.FindString(rest)
+	rest = rest[len(open):]
+	end := closing.FindStringIndex(rest)
+	if open == "" || end == nil {
+		return "", "", errors.New("front matter must be between two lines that hold only ---; hidden until it is")
+	}
+	return strings.Repeat("\n", strings.Count(skipped, "\n")+1) + rest[:end[0]], strings.TrimLeft(rest[end[1]:], "\n"), nil
+}
+
+// parseKeys returns front matter with its keys in lower case, as Hugo reads them.
+func parseKeys(file, header string) (*tree.Node, error) {
+	root, repeats, err := tree.Parse(file, header)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("front matter is %w", err)
+	case len(repeats) > 0:
+		return nil, &repeats[0]
+	case root.Kind() != tree.Object && root.Kind() != tree.Null:
+		return nil, &tree.Error{Line: root.Line, Message: `front matter must be "key: value" lines, with a space after the colon; hidden until it is`}
+	}
+	keys := tree.NewObject()
+	for key, value := range root.Members() {
+		if key = strings.ToLower(key); keys.Get(key) != nil {
+			return nil, &tree.Error{Line: value.Line, Message: fmt.Sprintf("the key %q is written twice", key)}
+		}
+		keys.Set(key, value)
+	}
+	return keys, nil
+}

@@ -1,0 +1,46 @@
+package search_test
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/caphost/caphost/host/internal/docsite/search"
+)
+
+func TestFind(t *testing.T) {
+	index := search.New([]search.Document{
+		{Title: "Billing", Body: "How do I pay? " + strings.Repeat("Filler. ", 50) + "\nA failed payment is retried twice.\n" + strings.Repeat("More. ", 50)},
+		{Title: "Retries", Body: "Send the same id again."},
+		{Title: "密钥管理", Keywords: "revokeApiKey", Body: "吊销后立即失效。"},
+		{Title: "管道", Body: "密封的钥匙"},
+	})
+	for query, want := range map[string]int{"how do I retry?": 1, "failing payments": 0, "怎么吊销密钥": 2, "revoking keys": 2, "ＡＰＩ": 2, "封": 3} {
+		if hits := index.Find(query); len(hits) == 0 || hits[0].Doc != want {
+			t.Errorf("%s finds %v", query, hits)
+		}
+	}
+	if hits := index.Find("zebra ?"); len(hits) != 0 {
+		t.Errorf("found %v", hits)
+	}
+	if got := index.Snippet(index.Find("twice")[0]); !strings.HasPrefix(got, "A failed payment is retried twice. More.") || !strings.HasSuffix(got, "…") {
+		t.Errorf("the snippet is %q", got)
+	}
+}
+
+func TestAWordIsFoundAndShownWhereverItIs(t *testing.T) {
+	filler := rapid.StringMatching(`[a-cİ字文。 \n]{0,300}`)
+	rapid.Check(t, func(t *rapid.T) {
+		word := rapid.SampledFrom([]string{" Needles ", "密钥"}).Draw(t, "word")
+		index := search.New([]search.Document{{Body: filler.Draw(t, "other")}, {Body: filler.Draw(t, "before") + word + filler.Draw(t, "after")}})
+		hits := index.Find(word)
+		if len(hits) != 1 || hits[0].Doc != 1 {
+			t.Fatalf("found %v", hits)
+		}
+		if got := index.Snippet(hits[0]); !strings.Contains(got, strings.TrimSpace(word)) || !utf8.ValidString(got) {
+			t.Fatalf("the snippet is %q", got)
+		}
+	})
+}
