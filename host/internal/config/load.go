@@ -108,6 +108,9 @@ func find(named string) (*Config, []byte, error) {
 	return c, text, nil
 }
 
+// To HCL a lone CR ends no line, so a first comment would swallow the file.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // readText returns a file without its BOM and with LF line ends. Its errors
 // leave out the path.
 func readText(path string) ([]byte, error) {
@@ -123,7 +126,7 @@ func readText(path string) ([]byte, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxFileSize>>20)
 	}
-	return []byte(strings.ReplaceAll(string(text), "\r\n", "\n")), nil
+	return []byte(lineEnds.Replace(string(text))), nil
 }
 
 func withoutPath(err error) error {

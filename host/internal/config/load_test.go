@@ -203,7 +203,7 @@ func TestSavedAnyWayReadsTheSame(t *testing.T) {
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	must(t, err)
-	for _, text := range []string{"\ufeff" + full, crlf, "\ufeff" + crlf, utf16, strings.TrimSpace(full)} {
+	for _, text := range []string{"\ufeff" + full, crlf, "\ufeff" + crlf, utf16, strings.ReplaceAll(full, "\n", "\r"), strings.TrimSpace(full)} {
 		equal(t, loadFull(t, dir, text), want)
 	}
 }
