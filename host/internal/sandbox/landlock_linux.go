@@ -61,7 +61,7 @@ func restrictFiles(version int, grants []grant) error {
 func addRule(ruleset uintptr, path string, allowed access) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil //nolint:nilerr // What the launcher cannot reach, the plugin cannot either.
+		return nil // What the launcher cannot reach, the plugin cannot either.
 	}
 	defer func() { _ = unix.Close(fd) }()
 	var stat unix.Stat_t
