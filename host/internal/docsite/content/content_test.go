@@ -2,6 +2,7 @@ package content_test
 
 import (
 	"fmt"
+	"io/fs"
 	"path"
 	"reflect"
 	"slices"
@@ -101,6 +102,7 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		"comment":    func(s string) string { return "<!-- Licence\n-->\n" + s },
 		"spaces":     func(s string) string { return strings.ReplaceAll(s, "---\n", "--- \n") },
 		"key case":   strings.NewReplacer("draft: true", "Draft: True", "title", "TITLE").Replace,
+		"no-break":   strings.NewReplacer("draft:", "draft\u00a0:").Replace,
 		"UTF-16":     utf16,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -143,6 +145,31 @@ func TestWhatCannotBeReadHides(t *testing.T) {
 			expectOutline(t, site.View(content.Chinese, ""), "tutorial:c=C")
 			expectProblems(t, site.Problems, "unreadable a.md", "unreadable g/_index.md", "hidden g/h/b.md")
 		})
+	}
+}
+
+func TestAnEmptyPageIsLeftOutButAnEmptyGroupFileHidesNothing(t *testing.T) {
+	site := folder{"a.md": "", "g/_index.md": "", "g/b.md": "# B"}.load()
+	expectOutline(t, site.View(content.Chinese, ""), "group:g=g", "tutorial:g/b=B<group:g")
+	expectProblems(t, site.Problems, "unreadable a.md the file is empty")
+}
+
+// locked is a folder in which zh-CN/g cannot be listed.
+type locked struct{ fstest.MapFS }
+
+func (l locked) ReadDir(name string) ([]fs.DirEntry, error) {
+	if name == "zh-CN/g" {
+		return nil, fs.ErrPermission
+	}
+	return l.MapFS.ReadDir(name)
+}
+
+func TestAGroupThatCannotBeListedHidesItsTranslationUntilItCan(t *testing.T) {
+	files := fstest.MapFS{"zh-CN/g/_index.md": {}, "en-US/g/a.md": {Data: []byte("# A")}}
+	site := content.Load(locked{files}, nil)
+	expectProblems(t, site.Problems, "hidden en-US/g/a.md", "unreadable zh-CN/g permission denied")
+	if !site.Changed(files) || content.Load(files, site).Changed(files) {
+		t.Error("a folder should be read again after a failure, and only then")
 	}
 }
 

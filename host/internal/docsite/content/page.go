@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -45,6 +46,10 @@ func (l *loader) readPage(file string) *page {
 }
 
 func parsePage(file, text string) (*page, error) {
+	// An empty page may be a draft that is being saved. Hugo's groups are often empty.
+	if strings.TrimSpace(text) == "" && !isGroupFile(path.Base(file)) {
+		return nil, errors.New("the file is empty")
+	}
 	header, body, err := splitFrontMatter(text)
 	if err != nil {
 		return nil, err
@@ -116,7 +121,7 @@ func parseKeys(file, header string) (*tree.Node, error) {
 	}
 	keys := tree.NewObject()
 	for key, value := range root.Members() {
-		if key = strings.ToLower(key); keys.Get(key) != nil {
+		if key = strings.ToLower(strings.TrimSpace(key)); keys.Get(key) != nil {
 			return nil, &tree.Error{Line: value.Line, Message: fmt.Sprintf("the key %q is written twice", key)}
 		}
 		keys.Set(key, value)

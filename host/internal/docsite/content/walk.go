@@ -37,6 +37,7 @@ type entry struct {
 	name, file string // its last element; its path in the folder
 	isDir      bool
 	parent     *entry
+	failed     bool // it is a folder that could not be listed
 	linked     bool // it is, or is under, a symbolic link to a folder
 }
 
@@ -50,12 +51,12 @@ func isGroupFile(name string) bool {
 // list returns what is in dir, in the order of names, but for the names that are skipped.
 func (l *loader) list(dir *entry) []*entry {
 	if _, err := l.stat(dir.file); err != nil {
-		l.Problems = append(l.Problems, unreadable(dir.file, err))
+		l.Problems, dir.failed = append(l.Problems, unreadable(dir.file, err)), true
 		return nil
 	}
 	found, err := fs.ReadDir(l.fsys, dir.file)
 	if err != nil {
-		l.Problems = append(l.Problems, unreadable(dir.file, l.failed(dir.file, err)))
+		l.Problems, dir.failed = append(l.Problems, unreadable(dir.file, l.failed(dir.file, err))), true
 		return nil
 	}
 	var entries []*entry
@@ -130,7 +131,9 @@ func (l *loader) readGroup(group groupKey, entries []*entry) {
 		name := path.Join(group.path, e.name)
 		switch {
 		case e.isDir:
-			l.readGroup(groupKey{group.locale, name}, l.list(e))
+			if l.readGroup(groupKey{group.locale, name}, l.list(e)); e.failed {
+				l.covers[coverKey(name)] = hidden // Its _index.md might say so.
+			}
 		case isGroupFile(e.name):
 			p := l.readPage(e.file)
 			l.groups[group] = p.frontMatter

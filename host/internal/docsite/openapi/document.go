@@ -63,7 +63,7 @@ func Load(entry string, read func(name string) (string, error)) (*Document, erro
 	}
 	l.doc.Title, l.doc.Extensions = clip(info.Get("title").Text(), maxLabel), tree.NewObject()
 	for key, value := range info.Members() {
-		if key = strings.ToLower(key); strings.HasPrefix(key, "x-") {
+		if key = strings.ToLower(strings.TrimSpace(key)); strings.HasPrefix(key, "x-") {
 			l.doc.Extensions.Set(key, value)
 		}
 	}

@@ -128,10 +128,15 @@ func (p *parser) jsonValue(dec *jsontext.Decoder) (*Node, error) {
 	return n, err
 }
 
+var yamlHints = strings.NewReplacer(
+	"found character that cannot start any token", "a tab indents the line, or a value begins with `, @ or % and needs quotes",
+	"mapping values are not allowed in this context", `a value holds ": " and needs quotes, or a key above lacks a plain space after its colon`,
+)
+
 func (p *parser) parseYAML() (*Node, error) {
 	var doc yaml.Node
 	if err := yaml.Unmarshal([]byte(p.text), &doc); err != nil {
-		return nil, fmt.Errorf("not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, fmt.Errorf("not valid YAML: %s", yamlHints.Replace(strings.TrimPrefix(err.Error(), "yaml: ")))
 	}
 	if len(doc.Content) == 0 {
 		return nil, nil

@@ -64,6 +64,8 @@ func TestRefusals(t *testing.T) {
 		{"a.json", "{\n\"a\": 1,\n}", "line 2: not valid JSON"},
 		{"a.json", `{"a":`, "not valid JSON"},
 		{"a.json", "{}\n{}", "more follows"},
+		{"a.yaml", "a:\n\tb: c", "line 2: a tab indents"},
+		{"a.yaml", "a: b: c", "needs quotes"},
 		{"a.yaml", "a: [", "not valid YAML"},
 	} {
 		if _, _, err := tree.Parse(c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
