@@ -43,7 +43,7 @@ func holidays(_ context.Context, q holiday.Query) (holiday.Calendar, error) {
 	if last < r.from || first > lastYear {
 		return holiday.Calendar{}, sdk.NotCovered("%s is covered from %d to %d", q.Region, r.from, lastYear)
 	}
-	c := holiday.Calendar{Days: q.Within(r.days), Sources: []string{source}}
+	c := holiday.Calendar{Days: q.Within(r.days), Sources: []string{source}, Provisional: last > lastSettled}
 	if r.note != "" {
 		c.Notes = []string{r.note}
 	}

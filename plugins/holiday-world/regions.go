@@ -30,8 +30,13 @@ import (
 	"github.com/caphost/caphost/sdk/holiday"
 )
 
-// lastYear is the last year for which the library's rules have been checked.
-const lastYear = 2027
+const (
+	// lastYear is the last year for which the library's rules have been checked.
+	lastYear = 2035
+	// lastSettled is the last year whose laws and proclamations were known when
+	// the library was released. Later ones follow the rules as they then stood.
+	lastSettled = 2027
+)
 
 type region struct {
 	rules   []*cal.Holiday
@@ -46,48 +51,48 @@ type region struct {
 // misses days or adds some.
 func regions() map[string]*region {
 	return map[string]*region{
-		"AT":     {rules: at.Holidays, from: 2024},
-		"AU-ACT": {rules: au.HolidaysACT, from: 2024, english: true},
-		"AU-NT":  {rules: au.HolidaysNT, from: 2024, english: true},
-		"AU-TAS": {rules: au.HolidaysTAS, from: 2024, english: true},
-		"AU-VIC": {rules: au.HolidaysVIC, from: 2024, english: true},
-		"AU-WA":  {rules: au.HolidaysWA, from: 2024, english: true},
-		"BE":     {rules: be.Holidays, from: 2024},
-		"CY":     {rules: cy.Holidays, from: 2024},
-		"CZ":     {rules: cz.Holidays, from: 2024},
-		"DE":     {rules: de.Holidays, from: 2024, note: "Only the holidays of all states. Ask for a state, such as DE-BY, to get its own too."},
-		"DE-BB":  {rules: de.HolidaysBB, from: 2024},
-		"DE-BW":  {rules: de.HolidaysBW, from: 2024},
-		"DE-BY":  {rules: de.HolidaysBY, from: 2024},
-		"DE-HB":  {rules: de.HolidaysHB, from: 2024},
-		"DE-HE":  {rules: de.HolidaysHE, from: 2024},
-		"DE-HH":  {rules: de.HolidaysHH, from: 2024},
-		"DE-NI":  {rules: de.HolidaysNI, from: 2024},
-		"DE-NW":  {rules: de.HolidaysNW, from: 2024},
-		"DE-RP":  {rules: de.HolidaysRP, from: 2024},
-		"DE-SH":  {rules: de.HolidaysSH, from: 2024},
-		"DE-SL":  {rules: de.HolidaysSL, from: 2024},
-		"DE-SN":  {rules: de.HolidaysSN, from: 2024},
-		"DE-ST":  {rules: de.HolidaysST, from: 2024},
-		"DE-TH":  {rules: de.HolidaysTH, from: 2024},
-		"EE":     {rules: ee.Holidays, from: 2024},
-		"ES":     {rules: es.Holidays, from: 2024, note: "National holidays only; each autonomous community adds its own, and may move one that falls on a Sunday."},
-		"FI":     {rules: fi.Holidays, from: 2024},
-		"FR":     {rules: fr.Holidays, from: 2024, note: "Without the further holidays of Alsace-Moselle and the overseas territories."},
-		"GB":     {rules: gb.Holidays, from: 2024, english: true, note: "The bank holidays of England and Wales; Scotland and Northern Ireland differ."},
-		"GB-ENG": {rules: gb.Holidays, from: 2024, english: true},
-		"HR":     {rules: hr.Holidays, from: 2024},
-		"IE":     {rules: ie.Holidays, from: 2024},
-		"IT":     {rules: it.Holidays, from: 2024},
-		"JP":     {rules: jp.Holidays, from: 2024, english: true},
-		"LT":     {rules: lt.Holidays, from: 2024},
-		"MT":     {rules: mt.Holidays, from: 2024},
-		"NC":     {rules: nc.Holidays, from: 2024},
-		"NO":     {rules: no.Holidays, from: 2024},
-		"PL":     {rules: pl.Holidays, from: 2024},
-		"PT":     {rules: pt.Holidays, from: 2024},
-		"RO":     {rules: ro.Holidays, from: 2024},
+		"AT":     {rules: at.Holidays, from: 2007},
+		"AU-ACT": {rules: au.HolidaysACT, from: 2021, english: true},
+		"AU-NT":  {rules: au.HolidaysNT, from: 2007, english: true},
+		"AU-TAS": {rules: au.HolidaysTAS, from: 2011, english: true},
+		"AU-VIC": {rules: au.HolidaysVIC, from: 2009, english: true},
+		"AU-WA":  {rules: au.HolidaysWA, from: 2013, english: true},
+		"BE":     {rules: be.Holidays, from: 2007},
+		"CY":     {rules: cy.Holidays, from: 2007},
+		"CZ":     {rules: cz.Holidays, from: 2016},
+		"DE":     {rules: de.Holidays, from: 2018, note: "Only the holidays of all states. Ask for a state, such as DE-BY, to get its own too."},
+		"DE-BB":  {rules: de.HolidaysBB, from: 2007},
+		"DE-BW":  {rules: de.HolidaysBW, from: 2018},
+		"DE-BY":  {rules: de.HolidaysBY, from: 2018},
+		"DE-HB":  {rules: de.HolidaysHB, from: 2017},
+		"DE-HE":  {rules: de.HolidaysHE, from: 2018},
+		"DE-HH":  {rules: de.HolidaysHH, from: 2017},
+		"DE-NI":  {rules: de.HolidaysNI, from: 2017},
+		"DE-NW":  {rules: de.HolidaysNW, from: 2018},
+		"DE-RP":  {rules: de.HolidaysRP, from: 2018},
+		"DE-SH":  {rules: de.HolidaysSH, from: 2017},
+		"DE-SL":  {rules: de.HolidaysSL, from: 2018},
+		"DE-SN":  {rules: de.HolidaysSN, from: 2007},
+		"DE-ST":  {rules: de.HolidaysST, from: 2007},
+		"DE-TH":  {rules: de.HolidaysTH, from: 2007},
+		"EE":     {rules: ee.Holidays, from: 2007},
+		"ES":     {rules: es.Holidays, from: 2008, note: "National holidays only; each autonomous community adds its own, and may move one that falls on a Sunday."},
+		"FI":     {rules: fi.Holidays, from: 2007},
+		"FR":     {rules: fr.Holidays, from: 2008, note: "Without the further holidays of Alsace-Moselle and the overseas territories."},
+		"GB":     {rules: gb.Holidays, from: 2023, english: true, note: "The bank holidays of England and Wales; Scotland and Northern Ireland differ."},
+		"GB-ENG": {rules: gb.Holidays, from: 2023, english: true},
+		"HR":     {rules: hr.Holidays, from: 2020},
+		"IE":     {rules: ie.Holidays, from: 2012},
+		"IT":     {rules: it.Holidays, from: 2012},
+		"JP":     {rules: jp.Holidays, from: 2007, english: true},
+		"LT":     {rules: lt.Holidays, from: 2019},
+		"MT":     {rules: mt.Holidays, from: 2007},
+		"NC":     {rules: nc.Holidays, from: 2008},
+		"NO":     {rules: no.Holidays, from: 2007},
+		"PL":     {rules: pl.Holidays, from: 2019},
+		"PT":     {rules: pt.Holidays, from: 2016},
+		"RO":     {rules: ro.Holidays, from: 2009},
 		"SI":     {rules: si.Holidays, from: 2024},
-		"US":     {rules: us.Holidays, from: 2024, english: true, note: "Federal holidays only, without state holidays or one-off federal closures such as 2025-01-09."},
+		"US":     {rules: us.Holidays, from: 2007, english: true, note: "Federal holidays only, without state holidays or one-off federal closures such as 2025-01-09."},
 	}
 }
