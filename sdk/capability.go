@@ -43,16 +43,25 @@ func Capability[In, Out any](name, description string, fn func(context.Context, 
 		if err := errors.Join(inErr, outErr); err != nil {
 			return fmt.Errorf("capability %q: %w", name, err)
 		}
+		var misplaced error
+		input.Walk(func(path string, field *schema.Schema) {
+			if field.WriteOnly {
+				misplaced = fmt.Errorf("capability %q: argument %s: only a setting is kept secret; move it to Settings", name, path)
+			}
+		})
+		if misplaced != nil {
+			return misplaced
+		}
 		described := &protocol.Capability{
 			Name: name, Title: title(name), Description: description,
 			InputSchema: input.JSON(), OutputSchema: output.JSON(),
 		}
 		for _, example := range examples {
-			text, err := encodeArguments(input, &example)
+			text, err := json.Marshal(&example)
 			if err != nil {
 				return fmt.Errorf("capability %q: an example: %w", name, err)
 			}
-			described.Examples = append(described.Examples, text)
+			described.Examples = append(described.Examples, input.Arguments(text))
 		}
 		s.description.Capabilities = append(s.description.Capabilities, described)
 
@@ -89,6 +98,9 @@ func decoder[T any](s *schema.Schema) func([]byte) (T, error) {
 		}
 		var value T
 		err := json.Unmarshal(text, &value)
+		if err != nil && !defaults {
+			err = json.Unmarshal(s.Mend(text), &value)
+		}
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return value, InvalidArgument(wrong.Field, "is out of range")
 		}
@@ -111,21 +123,4 @@ func encode(s *schema.Schema, value any) ([]byte, error) {
 		text = s.Mend(text)
 	}
 	return text, nil
-}
-
-// encodeArguments is encode for a value that a client would have sent. A zero
-// in a field that has a default stands for the default.
-func encodeArguments(s *schema.Schema, value any) ([]byte, error) {
-	text, err := encode(s, value)
-	if err != nil {
-		return nil, err
-	}
-	fields := map[string]json.RawMessage{}
-	for name, field := range schema.Members(text) {
-		p, zero := s.Property(name), string(field) == `""` || string(field) == "0"
-		if !zero || p == nil || p.Default == nil {
-			fields[name] = json.RawMessage(field)
-		}
-	}
-	return json.Marshal(fields)
 }

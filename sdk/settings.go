@@ -120,5 +120,5 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 var knownTypes = map[reflect.Type]schema.Schema{
 	reflect.TypeFor[Secret]():   {Type: schema.String, WriteOnly: true},
-	reflect.TypeFor[Duration](): {Type: schema.String, Pattern: regexp.MustCompile(`^-?([0-9.]+(ns|us|µs|ms|s|m|h))+$`)},
+	reflect.TypeFor[Duration](): {Type: schema.String, Pattern: regexp.MustCompile(schema.DurationPattern)},
 }

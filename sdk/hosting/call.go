@@ -84,7 +84,7 @@ func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, s
 	// After a failed send, it is the receive that tells why.
 	_ = stream.Send(&protocol.ConverseRequest{Message: &protocol.ConverseRequest_Call{Call: request}})
 	var sending sync.Mutex
-	for range maxSiblingCalls {
+	for asked := 0; asked <= maxSiblingCalls; asked++ {
 		message, err := stream.Recv()
 		switch {
 		case errors.Is(err, io.EOF):
@@ -93,7 +93,7 @@ func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, s
 			return nil, err
 		case message.GetDone() != nil:
 			return message.GetDone(), nil
-		case message.GetSibling() != nil:
+		case message.GetSibling() != nil && asked < maxSiblingCalls:
 			go func() {
 				reply := &protocol.SiblingReply{Id: message.GetSibling().GetId(), Response: sibling(message.GetSibling())}
 				sending.Lock()
@@ -102,7 +102,8 @@ func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, s
 			}()
 		}
 	}
-	return nil, fmt.Errorf("it made over %d sibling calls", maxSiblingCalls)
+	cause := fmt.Appendf(nil, "it made over %d sibling calls", maxSiblingCalls)
+	return &protocol.CallResponse{Failure: &protocol.Failure{Cause: cause}}, nil
 }
 
 func failed(message, cause string) *Failure {

@@ -35,6 +35,10 @@ type Capability struct {
 	Examples    []json.RawMessage `json:"-"`
 }
 
+// DescriptionError is from a plugin that started, but whose capabilities or
+// settings break the host's rules.
+type DescriptionError struct{ error }
+
 // Capability returns the named capability, or nil.
 func (d *Description) Capability(name string) *Capability {
 	if i := slices.IndexFunc(d.Capabilities, func(c Capability) bool { return c.Name == name }); i >= 0 {

@@ -22,6 +22,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/go-plugin/runner"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/caphost/caphost/sdk/protocol"
@@ -88,7 +89,11 @@ func Launch(ctx context.Context, spec Spec) (*Process, error) {
 	// Killing the process is what ends go-plugin's waits, which take no context.
 	keep := context.AfterFunc(ctx, p.child.kill)
 	err := p.connect(ctx, spec)
-	if !keep() {
+	switch {
+	case keep():
+	case errors.Is(ctx.Err(), context.Canceled):
+		err = fmt.Errorf("it was stopped while starting: %w", ctx.Err())
+	default:
 		err = fmt.Errorf("it did not finish its handshake within %s; main must call sdk.Serve before any slow work%s", startTimeout, p.child.log.lastWords())
 	}
 	if err != nil {
@@ -135,6 +140,9 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 	if _, err := p.client.Start(); err != nil {
 		return p.child.explainHandshake(err)
 	}
+	if fields := strings.Split(p.child.handshake, "|"); len(fields) < 6 || fields[5] == "" {
+		return errors.New("its handshake has no certificate; serve over TLS, and give the certificate as the sixth field")
+	}
 	conn, err := p.client.Client()
 	if err != nil {
 		return fmt.Errorf("connecting to it: %w", err)
@@ -145,12 +153,17 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 	}
 	p.provider = dispensed.(protocol.ProviderClient)
 	described, err := p.provider.Describe(ctx, &protocol.DescribeRequest{})
+	if status.Code(err) == codes.FailedPrecondition {
+		return &DescriptionError{fmt.Errorf("%.2000s", p.child.log.clean(status.Convert(err).Message()))}
+	}
 	if err != nil {
-		return fmt.Errorf("it could not describe itself: %.2000s", status.Convert(err).Message())
+		return fmt.Errorf("it could not describe itself: %.2000s%s", p.child.log.clean(status.Convert(err).Message()), p.child.log.lastWords())
 	}
 	p.converses = described.GetConverses()
-	p.description, err = readDescription(described)
-	return err
+	if p.description, err = readDescription(described); err != nil {
+		return &DescriptionError{err}
+	}
+	return nil
 }
 
 // ShortTempDir returns a temporary folder whose path leaves room for a Unix

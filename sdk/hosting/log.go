@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,6 +38,16 @@ type LogLine struct {
 	Fields []string
 }
 
+// String gives the line as an author reads it in a terminal.
+func (l LogLine) String() string {
+	var text strings.Builder
+	text.WriteString(l.Level.String() + " " + l.Message)
+	for pair := range slices.Chunk(l.Fields, 2) {
+		fmt.Fprintf(&text, " %s=%q", pair[0], pair[1])
+	}
+	return text.String()
+}
+
 // logSink turns a plugin's output into LogLines.
 type logSink struct {
 	emit    func(LogLine)
@@ -61,12 +72,20 @@ func newLogSink(emit func(LogLine)) *logSink {
 // hide removes the secret settings from all later text, as written and as
 // they would stand in a URL or a quoted string.
 func (s *logSink) hide(settings *schema.Schema, values []byte) {
-	var pairs []string
+	var forms, pairs []string
 	for _, secret := range settings.Secrets(values) {
-		if len(secret) >= minSecret {
-			for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret), strings.Trim(strconv.Quote(secret), `"`)} {
-				pairs = append(pairs, form, "[secret]")
-			}
+		quoted := strconv.Quote(secret)
+		forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), quoted[1:len(quoted)-1])
+		// Output is read by the line, so a key in PEM form never arrives whole.
+		for line := range strings.Lines(secret) {
+			forms = append(forms, strings.TrimSpace(line))
+		}
+	}
+	// The longest first, as one secret may begin with another.
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	for _, form := range forms {
+		if len(form) >= minSecret {
+			pairs = append(pairs, form, "[secret]")
 		}
 	}
 	s.secrets.Store(strings.NewReplacer(pairs...))

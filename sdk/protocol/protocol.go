@@ -60,7 +60,7 @@ func (*grpcPlugin) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, conn *grp
 // Millis converts d for a field in milliseconds, rounding up so that a short
 // time does not become "none".
 func Millis(d time.Duration) uint32 {
-	return uint32(min(max(math.Ceil(d.Seconds()*1000), 0), math.MaxUint32))
+	return uint32((min(max(d, 0), math.MaxUint32*time.Millisecond) + time.Millisecond - 1) / time.Millisecond)
 }
 
 // Duration converts a field in milliseconds.

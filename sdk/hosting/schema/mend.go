@@ -1,18 +1,26 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Mend brings valid JSON in line with s where Go's encoding differs from it.
 // A null becomes an empty list or object where one is required, and is left
-// out elsewhere; an absent field gets its default.
+// out elsewhere; an absent field gets its default; an integer written as 2.0
+// or 2e0 becomes 2.
 func (s *Schema) Mend(text []byte) []byte {
 	switch kind := jsontext.Value(text).Kind(); {
 	case s.Type == Object && (kind == '{' || kind == 'n'):
 		return s.mendObject(text)
+	case s.bytes && kind == 'n':
+		return []byte(`""`)
+	case s.Type == Integer && kind == '0' && bytes.ContainsAny(text, ".eE"):
+		n, _ := strconv.ParseFloat(string(text), 64)
+		return strconv.AppendFloat(nil, n, 'f', -1, 64)
 	case s.Type == Array && (kind == '[' || kind == 'n'):
 		var items []json.RawMessage
 		_ = json.Unmarshal(text, &items)
@@ -46,8 +54,12 @@ func (s *Schema) mendObject(text []byte) []byte {
 		}
 	}
 	for _, p := range s.Properties {
-		if !present[p.Name] && p.Schema.Default != nil {
-			mended = appendMember(mended, p.Name, p.Schema.Default)
+		switch {
+		case present[p.Name]:
+		case p.Schema.Default != nil:
+			mended = appendMember(mended, p.Name, p.Schema.Mend(p.Schema.Default))
+		case p.Schema.inline:
+			mended = appendMember(mended, p.Name, p.Schema.mendObject([]byte("{}")))
 		}
 	}
 	return append(mended, '}')
@@ -56,5 +68,18 @@ func (s *Schema) mendObject(text []byte) []byte {
 // drops reports whether an element is a nil pointer, rather than a nil slice
 // or map, which have an empty form.
 func (s *Schema) drops(value []byte) bool {
-	return jsontext.Value(value).Kind() == 'n' && s.Type != Array && (s.Type != Object || s.Properties != nil)
+	return jsontext.Value(value).Kind() == 'n' && !s.bytes && s.Type != Array && (s.Type != Object || s.Properties != nil)
+}
+
+// Arguments turns the encoding of a Go struct into what a client would have
+// sent: an empty string or a zero in a field with a default is left out.
+func (s *Schema) Arguments(text []byte) []byte {
+	arguments := []byte{'{'}
+	for name, value := range Members(text) {
+		field, zero := s.Property(name), string(value) == `""` || string(value) == "0"
+		if !zero || field == nil || field.Default == nil {
+			arguments = appendMember(arguments, name, value)
+		}
+	}
+	return s.Mend(append(arguments, '}'))
 }

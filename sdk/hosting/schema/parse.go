@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -106,6 +108,19 @@ func (s *Schema) check() error {
 	if s.Type != String && (s.Format != "" || s.Pattern != nil) {
 		return errors.New("only a string can have a format or a pattern")
 	}
+	if s.Pattern != nil {
+		for _, piece := range patternPiece().FindAllStringSubmatch(s.Pattern.String(), -1) {
+			if piece[1] != "" {
+				return fmt.Errorf("the pattern has %s, which JavaScript clients read otherwise or not at all; use plain classes and groups, ^ and $", piece[1])
+			}
+		}
+	}
+	if impossible(s.MinLength, s.MaxLength) || impossible(s.MinItems, s.MaxItems) || s.Minimum != nil && s.Maximum != nil && *s.Minimum > *s.Maximum {
+		return errors.New("no value fits its bounds; correct the minimum or the maximum")
+	}
+	if s.WriteOnly && (s.Default != nil || len(s.Enum) > 0) {
+		return errors.New("a secret cannot have a default or an enum, since anyone may read the schema; mark it optional instead")
+	}
 	if len(s.Enum) > 0 && s.Type != String && s.Type != Integer && s.Type != Number {
 		return errors.New("only a string or a number can have an enum")
 	}
@@ -117,7 +132,10 @@ func (s *Schema) check() error {
 	for i := range s.Enum {
 		_ = (*jsontext.Value)(&s.Enum[i]).Canonicalize()
 	}
-	for _, value := range s.Enum {
+	for i, value := range s.Enum {
+		if slices.ContainsFunc(s.Enum[:i], func(other json.RawMessage) bool { return bytes.Equal(other, value) }) {
+			return fmt.Errorf("the enum has %s twice; remove one", value)
+		}
 		if faults := s.Validate(value); faults != nil {
 			return fmt.Errorf("the enum value %s %s", value, faults[0].Problem)
 		}
@@ -128,6 +146,16 @@ func (s *Schema) check() error {
 		}
 	}
 	return nil
+}
+
+// patternPiece captures what Go's regular expressions have and ECMAScript's,
+// in Unicode mode, lack. It steps over other escapes.
+var patternPiece = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(\(\?[^:<]|\[:\^?[a-z]+:\]|\\[pP][^{]|\\x\{|\\[^-^$\\.*+?()\[\]{}|/bBdDsSwWfnrtvxpP])|\\.`)
+})
+
+func impossible(least, most *int) bool {
+	return least != nil && *least < 0 || most != nil && (*most < 0 || least != nil && *least > *most)
 }
 
 func at(path string, err error) error {

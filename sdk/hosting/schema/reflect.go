@@ -27,7 +27,7 @@ const (
 func For(t reflect.Type, dir Direction, known map[reflect.Type]Schema) (*Schema, error) {
 	r := reflector{dir: dir, known: known}
 	s, err := r.schema(t, t.String())
-	if err == nil && s.Type != Object {
+	if err == nil && (s.Type != Object || dir == In && s.Properties == nil) {
 		return nil, fmt.Errorf("%s is not a struct; wrap it in one", t)
 	}
 	return s, err
@@ -65,6 +65,9 @@ func (r *reflector) schema(t reflect.Type, path string) (*Schema, error) {
 	case reflect.PointerTo(t).Implements(ownJSON):
 		return nil, at(path, fmt.Errorf("%s has its own JSON form, which no schema can follow; use a plain struct, or map[string]any", t))
 	case reflect.PointerTo(t).Implements(ownText):
+		if r.dir == Out && !t.Implements(ownText) && r.inMap() {
+			return nil, at(path, fmt.Errorf("inside a map, encoding/json skips the MarshalText of %s; use a pointer to it", t))
+		}
 		return &Schema{Type: String}, nil
 	}
 	switch zero := reflect.Zero(t); {
@@ -79,7 +82,7 @@ func (r *reflector) schema(t reflect.Type, path string) (*Schema, error) {
 	case zero.CanFloat():
 		return &Schema{Type: Number}, nil
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		return &Schema{Type: String, Description: "Bytes in base64."}, nil
+		return &Schema{Type: String, Description: "Bytes in base64.", bytes: true}, nil
 	case t.Kind() == reflect.Slice, t.Kind() == reflect.Array:
 		items, err := r.schema(t.Elem(), path+"[]")
 		s := &Schema{Type: Array, Items: items}
@@ -93,6 +96,17 @@ func (r *reflector) schema(t reflect.Type, path string) (*Schema, error) {
 		return r.structSchema(t, path)
 	}
 	return nil, at(path, fmt.Errorf("%s has no schema; use a string, number, bool, slice, map or struct", t))
+}
+
+// inMap reports whether the value being described is held by a map, with no
+// pointer or slice between, so that its address cannot be taken.
+func (r *reflector) inMap() bool {
+	for _, t := range slices.Backward(r.open[:len(r.open)-1]) {
+		if t.Kind() != reflect.Struct && t.Kind() != reflect.Array {
+			return t.Kind() == reflect.Map
+		}
+	}
+	return false
 }
 
 func (r *reflector) mapSchema(t reflect.Type, path string) (*Schema, error) {
@@ -121,6 +135,9 @@ func (r *reflector) structSchema(t reflect.Type, path string) (*Schema, error) {
 		if slices.Contains(f.options, "string") {
 			return nil, at(path, errors.New(`the json option "string" has no schema; use a string field`))
 		}
+		if f.unsettable && r.dir == In {
+			return nil, at(path, errors.New("encoding/json cannot fill an embedded pointer to an unexported struct; embed the struct itself"))
+		}
 		property, err := r.schema(f.Type, path)
 		if err != nil {
 			return nil, err
@@ -128,6 +145,10 @@ func (r *reflector) structSchema(t reflect.Type, path string) (*Schema, error) {
 		if err := property.applyTags(f.Tag); err != nil {
 			return nil, at(path, err)
 		}
+		if r.dir == Out {
+			property.Default = nil // A result says only what its provider put in it.
+		}
+		property.inline = r.dir == In && f.Type.Kind() == reflect.Struct && property.Type == Object && len(property.Required) == 0
 		s.Properties = append(s.Properties, Property{f.name, property})
 		if !f.optional && property.Default == nil {
 			s.Required = append(s.Required, f.name)
@@ -142,6 +163,8 @@ type field struct {
 	options  []string
 	depth    int
 	optional bool
+	// unsettable marks a field behind an embedded pointer that is unexported.
+	unsettable bool
 }
 
 // jsonFields lists the fields of t, with those of embedded structs in place.
@@ -161,6 +184,7 @@ func jsonFields(t reflect.Type, outer []reflect.Type) []field {
 			for _, g := range jsonFields(inner, append(outer, t)) {
 				g.depth++
 				g.optional = g.optional || pointer
+				g.unsettable = g.unsettable || pointer && !f.IsExported()
 				fields = append(fields, g)
 			}
 		default:

@@ -22,6 +22,10 @@ const (
 	Boolean = "boolean"
 )
 
+// DurationPattern is the pattern of a duration as Go writes it. Its fault
+// gives an example in place of the pattern.
+const DurationPattern = `^-?([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$`
+
 // maxDepth bounds the nesting of a schema.
 const maxDepth = 32
 
@@ -49,6 +53,10 @@ type Schema struct {
 	Default json.RawMessage `json:"default,omitempty"`
 	// WriteOnly marks a secret setting.
 	WriteOnly bool `json:"writeOnly,omitempty"`
+
+	// What For knows of the Go type, for Mend.
+	bytes  bool // a []byte, whose nil is the empty string
+	inline bool // a struct held by value, whose defaults apply even if it is absent
 }
 
 // Property is one field of an object.

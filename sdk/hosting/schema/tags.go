@@ -22,6 +22,9 @@ func (s *Schema) applyTags(tag reflect.StructTag) error {
 		each = s.Items
 	}
 	if format := tag.Get("format"); format != "" {
+		if each.Format != "" && each.Format != format {
+			return fmt.Errorf("a time.Time always travels as a date-time; for the format %q, use a string field", format)
+		}
 		each.Format = format
 	}
 	if pattern := tag.Get("pattern"); pattern != "" {

@@ -222,7 +222,11 @@ func (v *validator) text(s *Schema, raw jsontext.Value) {
 	if s.MinLength != nil || s.MaxLength != nil {
 		v.count(utf8.RuneCount(text), s.MinLength, s.MaxLength, "characters")
 	}
-	if s.Pattern != nil && !s.Pattern.Match(text) {
+	switch {
+	case s.Pattern == nil || s.Pattern.Match(text):
+	case s.Pattern.String() == DurationPattern:
+		v.fault(`must be a duration such as "90s" or "24h"`)
+	default:
 		v.fault("must match the pattern %s", s.Pattern)
 	}
 	if s.Format != "" && !formats[s.Format].valid(string(text)) {
