@@ -1,0 +1,72 @@
+package access
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+const (
+	secretPrefix = "zsk_"
+	secretLength = len(secretPrefix) + 52
+)
+
+// ErrNoKey means that no key has the id or secret that was given.
+var ErrNoKey = errors.New("there is no such key")
+
+// Hash is all that is stored of a key's secret. The secret is 260 random
+// bits, so a fast hash is enough.
+type Hash [sha256.Size]byte
+
+// Key is a credential, without its secret. An admin key has no tenant.
+type Key struct {
+	ID        string    `json:"id"`
+	Tenant    string    `json:"tenant,omitzero"`
+	Admin     bool      `json:"admin"`
+	Name      string    `json:"name"`
+	CreatedAt call.Time `json:"created_at"`
+	ExpiresAt call.Time `json:"expires_at,omitzero"`
+	RevokedAt call.Time `json:"revoked_at,omitzero"`
+	Hash      Hash      `json:"-"`
+}
+
+// Actor is who made or revoked a key, for the audit log.
+type Actor struct {
+	Transport string // "cli", "console" or "host"
+	KeyID     string // the admin key that was signed in, if any
+}
+
+// NewKey makes a key for a tenant, or an admin key if tenant is empty, and
+// returns it with its secret. A lifetime of zero is for ever.
+func NewKey(tenant, name string, lifetime time.Duration) (Key, string, error) {
+	if utf8.RuneCountInString(name) > 100 || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return Key{}, "", errors.New("a key's name must be one line of at most 100 characters")
+	}
+	now := time.Now()
+	secret := secretPrefix + strings.ToLower(rand.Text()[:26]+rand.Text()[:26])
+	key := Key{
+		ID: "key_" + strings.ToLower(rand.Text()[:12]), Tenant: tenant, Admin: tenant == "", Name: name,
+		CreatedAt: call.Time(now), Hash: sha256.Sum256([]byte(secret)),
+	}
+	if lifetime > 0 {
+		key.ExpiresAt = call.Time(now.Add(lifetime))
+	}
+	return key, secret, nil
+}
+
+// State is "active", "expired" or "revoked".
+func (k *Key) State(now time.Time) string {
+	switch {
+	case !k.RevokedAt.IsZero():
+		return "revoked"
+	case !k.ExpiresAt.IsZero() && !now.Before(time.Time(k.ExpiresAt)):
+		return "expired"
+	}
+	return "active"
+}

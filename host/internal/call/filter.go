@@ -1,0 +1,38 @@
+package call
+
+import (
+	"fmt"
+	"time"
+)
+
+// Filter selects one page of executions or calls, newest first. Empty fields
+// select everything.
+type Filter struct {
+	Tenant     string
+	Capability string
+	Provider   string
+	Status     string
+	Since      time.Time // inclusive
+	Until      time.Time // exclusive
+	Before     string    // an id from the previous page
+	Limit      int
+}
+
+// ParseBound reads a bound of a range as people type it: an RFC 3339 time, or
+// a date in zone. As an upper bound, a date takes in the whole of its day.
+func ParseBound(text string, zone *time.Location, upper bool) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if t, err := time.Parse(time.RFC3339, text); err == nil {
+		return t, nil
+	}
+	day, err := time.ParseInLocation(time.DateOnly, text, zone)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("must be a date (2026-10-01) or an RFC 3339 time (2026-10-01T08:00:00Z)")
+	}
+	if upper {
+		day = day.AddDate(0, 0, 1)
+	}
+	return day, nil
+}

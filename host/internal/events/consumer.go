@@ -1,0 +1,79 @@
+package events
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hashicorp/go-hclog"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/caphost/caphost/host/internal/ledger"
+)
+
+const (
+	batchSize = 512
+	batchWait = 200 * time.Millisecond
+)
+
+// Delivery is an event with its place in the outbox.
+type Delivery struct {
+	Receipt ledger.Receipt
+	Event   ledger.Event
+}
+
+// Consumer stores events. Store is given an event again until it has returned
+// nil for it, and perhaps afterwards too.
+type Consumer struct {
+	Name  ledger.Consumer
+	Store func(ctx context.Context, deliveries []Delivery) error
+}
+
+func (c Consumer) run(ctx context.Context, from jetstream.Consumer, log hclog.Logger) error {
+	deliveries := make([]Delivery, 0, batchSize)
+	for ctx.Err() == nil {
+		batch, err := from.Fetch(batchSize, jetstream.FetchMaxWait(batchWait))
+		if err != nil {
+			return fmt.Errorf("fetching for %s: %w", c.Name, err)
+		}
+		var last jetstream.Msg
+		deliveries = deliveries[:0]
+		for last = range batch.Messages() {
+			receipt, ours := ledger.ParseReceipt(last.Headers().Get(receiptHeader))
+			deliveries = append(deliveries, Delivery{Receipt: receipt})
+			if err := json.Unmarshal(last.Data(), &deliveries[len(deliveries)-1].Event); err != nil || !ours {
+				deliveries = deliveries[:len(deliveries)-1]
+				log.Warn("skipped a message that is no event of this ledger", "consumer", c.Name, "subject", last.Subject())
+			}
+		}
+		if last != nil && c.store(ctx, deliveries, log) {
+			err = last.Ack()
+		}
+		if err == nil {
+			err = batch.Error()
+		}
+		if err != nil {
+			return fmt.Errorf("consuming for %s: %w", c.Name, err)
+		}
+	}
+	return nil
+}
+
+// store reports whether the deliveries were stored before ctx ended.
+func (c Consumer) store(ctx context.Context, deliveries []Delivery, log hclog.Logger) bool {
+	for tries := 0; ; tries++ {
+		attempt, cancel := context.WithTimeout(ctx, storeTimeout)
+		err := c.Store(attempt, deliveries)
+		cancel()
+		if err == nil {
+			return true
+		}
+		if tries == 0 && ctx.Err() == nil {
+			log.Warn("events cannot be stored yet", "consumer", c.Name, "error", err)
+		}
+		if !sleep(ctx, poll) {
+			return false
+		}
+	}
+}

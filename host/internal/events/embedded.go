@@ -1,0 +1,111 @@
+package events
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/caphost/caphost/host/internal/ledger"
+)
+
+// embedded is a NATS server inside this process.
+type embedded struct {
+	*server.Server
+}
+
+func (b *Bus) embed(ctx context.Context) (*embedded, error) {
+	opts := &server.Options{
+		ServerName: "caphost", NoSigs: true, DontListen: b.Listen == "",
+		JetStream: true, StoreDir: b.Dir, JetStreamMaxStore: 2 * b.MaxBytes, DisableJetStreamBanner: true,
+		CustomClientAuthentication: readerAuth(b.Token),
+	}
+	if b.Listen != "" {
+		host, port, _ := net.SplitHostPort(b.Listen)
+		opts.Host = host
+		opts.Port, _ = strconv.Atoi(port)
+	}
+	s, err := server.NewServer(opts)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the embedded server: %w", ErrRefused, err)
+	}
+	log := serverLog{b.Log, make(chan string, 1)}
+	s.SetLogger(log, false, false)
+	s.Start()
+	e := &embedded{s}
+	for {
+		select {
+		case reason := <-log.fatal:
+			e.stop()
+			return nil, fmt.Errorf("%w: the embedded server: %s", ErrRefused, reason)
+		case <-ctx.Done():
+			e.stop()
+			return nil, ctx.Err()
+		case <-time.After(time.Millisecond):
+			if s.ReadyForConnections(time.Millisecond) {
+				return e, nil
+			}
+		}
+	}
+}
+
+func (e *embedded) stop() {
+	e.Shutdown()
+	e.WaitForShutdown()
+}
+
+// readerAuth gives this process all rights, and lets those who connect over
+// the network with the token read through consumers of their own.
+type readerAuth string
+
+func (token readerAuth) Check(c server.ClientAuthentication) bool {
+	if address := c.RemoteAddress(); address != nil && address.Network() == "pipe" {
+		c.RegisterUser(&server.User{Username: "caphost"})
+		return true
+	}
+	if token == "" || subtle.ConstantTimeCompare([]byte(c.GetOpts().Token), []byte(token)) != 1 {
+		return false
+	}
+	publish := &server.SubjectPermission{Allow: []string{
+		"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*",
+		"$JS.API.CONSUMER.INFO.*.*", "$JS.API.CONSUMER.NAMES.*", "$JS.API.CONSUMER.LIST.*", "$JS.FC.>",
+	}}
+	for _, verb := range []string{"$JS.API.CONSUMER.CREATE", "$JS.API.CONSUMER.DURABLE.CREATE", "$JS.API.CONSUMER.DELETE", "$JS.API.CONSUMER.MSG.NEXT", "$JS.ACK"} {
+		publish.Allow = append(publish.Allow, verb+".*.>")
+		for _, ours := range []ledger.Consumer{ledger.UsageConsumer, ledger.AuditConsumer} {
+			subject := verb + "." + streamName + "." + durableName(ours)
+			publish.Deny = append(publish.Deny, subject, subject+".>")
+		}
+	}
+	publish.Allow = append(publish.Allow, "$JS.ACK.>")
+	c.RegisterUser(&server.User{Username: "reader", Permissions: &server.Permissions{
+		Publish:   publish,
+		Subscribe: &server.SubjectPermission{Allow: []string{allSubjects, "_INBOX.>"}},
+	}})
+	return true
+}
+
+// serverLog passes the server's troubles to our log, and keeps a fatal one
+// from ending the process.
+type serverLog struct {
+	log   hclog.Logger
+	fatal chan string
+}
+
+func (serverLog) Noticef(string, ...any)              {}
+func (serverLog) Debugf(string, ...any)               {}
+func (serverLog) Tracef(string, ...any)               {}
+func (l serverLog) Warnf(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l serverLog) Errorf(format string, args ...any) { l.log.Warn(fmt.Sprintf(format, args...)) }
+
+func (l serverLog) Fatalf(format string, args ...any) {
+	select {
+	case l.fatal <- fmt.Sprintf(format, args...):
+	default:
+	}
+}

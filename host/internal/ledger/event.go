@@ -1,0 +1,88 @@
+package ledger
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+// The types of event. An event's subject is its type and then its tenant.
+const (
+	TypeAdmitted   = "caphost.admission.admitted"
+	TypeRefused    = "caphost.admission.refused"
+	TypeExecution  = "caphost.execution." // and the final status
+	TypeKey        = "caphost.key."
+	TypeKeyCreated = TypeKey + "created"
+	TypeKeyRevoked = TypeKey + "revoked"
+)
+
+// Event is a CloudEvents 1.0 event. Its id derives from what it reports, so it
+// is the same on every delivery.
+type Event struct {
+	SpecVersion string    `json:"specversion"`
+	ID          string    `json:"id"`
+	Source      string    `json:"source"`
+	Type        string    `json:"type"`
+	Time        call.Time `json:"time"`
+	Traceparent string    `json:"traceparent,omitzero"`
+	Data        Facts     `json:"data"`
+}
+
+// Facts is an event's data. It never holds arguments, a result or a secret.
+type Facts struct {
+	RequestID       string    `json:"request_id"`
+	Tenant          string    `json:"tenant"`
+	KeyID           string    `json:"key_id,omitzero"`
+	Transport       string    `json:"transport,omitzero"`
+	Capability      string    `json:"capability,omitzero"`
+	Provider        string    `json:"provider,omitzero"`
+	ErrorCode       call.Code `json:"error_code,omitzero"`
+	ArgumentsDigest string    `json:"arguments_digest,omitzero"`
+	// Execution is, in a refusal, the earlier one that has the invocation id.
+	Execution *call.Execution `json:"execution,omitzero"`
+
+	// These are for refusals, which have no execution of their own.
+	InvocationID string `json:"invocation_id,omitzero"`
+	ParentID     string `json:"parent_id,omitzero"`
+	DurationMS   int64  `json:"duration_ms,omitzero"`
+	// Count is how many calls the event stands for.
+	Count int64 `json:"count,omitzero"`
+
+	// TargetKeyID is the key that was created or revoked.
+	TargetKeyID string `json:"target_key_id,omitzero"`
+}
+
+// NewEvent makes an event about a request, which can have one of each type.
+func NewEvent(eventType string, at time.Time, origin Origin, facts Facts) *Event {
+	facts.RequestID, facts.Tenant, facts.KeyID, facts.Transport = origin.RequestID, origin.Tenant, origin.KeyID, origin.Transport
+	about := origin.RequestID
+	if facts.Execution != nil && eventType != TypeRefused {
+		about = facts.Execution.ID
+	}
+	return &Event{
+		SpecVersion: "1.0", ID: about + eventType[strings.LastIndexByte(eventType, '.'):], Source: "caphost",
+		Type: eventType, Time: call.Time(at), Traceparent: origin.Traceparent, Data: facts,
+	}
+}
+
+// event reports the record as it stands: admitted, or ended.
+func (r *Record) event() *Event {
+	e := &r.Execution
+	facts := Facts{Capability: e.Capability, Provider: e.Provider, ErrorCode: e.ErrorCode, ArgumentsDigest: r.Digest, Execution: e}
+	if e.Status == call.Running {
+		return NewEvent(TypeAdmitted, time.Time(e.StartedAt), r.Origin, facts)
+	}
+	return NewEvent(TypeExecution+string(e.Status), time.Time(e.FinishedAt), r.Origin, facts)
+}
+
+// Message returns the event ready for the outbox.
+func (e *Event) Message() Message {
+	data, _ := json.Marshal(e, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
+	// No tenant can be called "$admin", and an admin key belongs to none.
+	return Message{ID: e.ID, Subject: e.Type + "." + cmp.Or(e.Data.Tenant, "$admin"), Data: data}
+}

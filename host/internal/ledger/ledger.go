@@ -1,0 +1,187 @@
+// Package ledger keeps the two promises: no call runs twice, and none goes
+// unrecorded. A call is claimed before its provider runs and settled before
+// its client is answered, and each fact is committed with the event that
+// reports it.
+//
+// Start at Ledger.Hold. writer.go commits in groups, upkeep.go settles what
+// dead hosts left running, and outbox.go says how events leave.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+// settlePatience is how long an outcome is offered to a store that is away. A
+// provider has run by then, so it is worth riding out a database's restart.
+const settlePatience = 10 * time.Second
+
+// Options configure a Ledger.
+type Options struct {
+	Store Store
+	Log   hclog.Logger
+	// Patience is how long a call waits for the store before it is refused.
+	Patience time.Duration
+	// Lease is how long a silent host counts as alive. Zero means that no
+	// other host can be using the store.
+	Lease time.Duration
+	// HostsChanged is told the number of live hosts whenever it changes.
+	HostsChanged func(hosts int)
+}
+
+// Ledger is safe for concurrent use.
+type Ledger struct {
+	Options
+	boot    atomic.Pointer[string]
+	writes  chan *pending
+	waiting atomic.Int64
+	written chan struct{}
+	away    atomic.Bool
+
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
+
+	mu   sync.Mutex
+	held map[heldKey]*Record
+}
+
+type heldKey struct{ tenant, invocationID string }
+
+// Open joins the store as a new boot and settles what dead boots left running.
+func Open(ctx context.Context, opts Options) (*Ledger, error) {
+	l := &Ledger{Options: opts, writes: make(chan *pending, maxQueued), written: make(chan struct{}, 1), held: map[heldKey]*Record{}}
+	if err := l.join(ctx); err != nil {
+		return nil, err
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	l.stop = stop
+	l.stopped.Go(func() { l.writeGroups(life) })
+	l.sweep(ctx)
+	l.stopped.Go(func() { every(life, sweepEvery, l.sweep) })
+	if l.Lease > 0 {
+		l.stopped.Go(func() { l.keepLease(life) })
+	}
+	return l, nil
+}
+
+// Close ends this boot. Calls still running become unknown to the next.
+func (l *Ledger) Close() {
+	l.stop()
+	l.stopped.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), l.Patience)
+	defer cancel()
+	_ = l.Store.Leave(ctx, l.Boot()) // Otherwise the lease runs out.
+}
+
+// Boot returns the id under which this host writes.
+func (l *Ledger) Boot() string { return *l.boot.Load() }
+
+// Waiting returns how many writes are not yet committed.
+func (l *Ledger) Waiting() int { return int(l.waiting.Load()) }
+
+// Written receives after events have been added to the outbox.
+func (l *Ledger) Written() <-chan struct{} { return l.written }
+
+// Hold marks r's invocation id as in use on this host until release is called.
+// If another call has it, Hold returns that call's record as it began, and no
+// release. The caller must hold an id from before its claim until after its
+// outcome: a running execution that nobody holds is declared unknown.
+func (l *Ledger) Hold(r Record) (release func(), other *Record) {
+	key := heldKey{r.Tenant, r.Execution.InvocationID}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if other := l.held[key]; other != nil {
+		return nil, other
+	}
+	l.held[key] = &r
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.held, key)
+	}, nil
+}
+
+// Find returns a tenant's record by execution id or invocation id, or ErrNotFound.
+func (l *Ledger) Find(tenant, id string) (*Record, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), l.Patience)
+	defer cancel()
+	return l.Store.Record(ctx, tenant, id)
+}
+
+// QuotaUsed returns the units that a tenant has spent or holds in a period.
+func (l *Ledger) QuotaUsed(tenant, period string) (int64, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), l.Patience)
+	defer cancel()
+	return l.Store.QuotaUsed(ctx, tenant, period)
+}
+
+// Claim records a running execution. Its provider may run only on Written.
+func (l *Ledger) Claim(r *Record, charge Charge) (Verdict, error) {
+	return l.reserve(OpClaim, r, charge, r.event().Message())
+}
+
+// Attempt records that an execution goes on to the provider that r now names,
+// which may run only on Written. After an error, leave the execution unsettled.
+func (l *Ledger) Attempt(r *Record, charge Charge) (Verdict, error) {
+	return l.reserve(OpAttempt, r, charge, Message{})
+}
+
+func (l *Ledger) reserve(op Op, r *Record, charge Charge, message Message) (Verdict, error) {
+	copied := *r // The write may outlive a caller that ran out of patience.
+	verdict, err := l.write(Write{Op: op, Record: &copied, Charge: charge, Message: message})
+	if verdict == Written && r.Period != "" {
+		r.Reserved = charge.Units
+	}
+	return verdict, err
+}
+
+// Settle records a final execution, and returns what the ledger then holds:
+// r, or the verdict of unknown that came first. If r could not be written, it
+// returns an error, with the record if it is sure to become unknown.
+func (l *Ledger) Settle(r *Record) (*Record, error) {
+	w := Write{Op: OpSettle, Record: r, Message: r.event().Message()}
+	verdict, err := l.write(w)
+	for giveUp := time.Now().Add(settlePatience); err != nil && !errors.Is(err, errClosed) && time.Now().Before(giveUp); {
+		// Alone, so that a row which the store cannot take fails no other.
+		time.Sleep(200 * time.Millisecond)
+		err = l.commit(context.Background(), []*Write{&w})
+		verdict = w.Verdict
+	}
+	if err == nil && verdict == Written {
+		return r, nil
+	}
+	stored, findErr := l.Find(r.Tenant, r.Execution.ID)
+	if findErr != nil {
+		return nil, errors.Join(err, findErr)
+	}
+	if stored.Execution.Status == call.Running {
+		stored.giveUp()
+		return stored, errors.Join(errors.New("the outcome was not written"), err)
+	}
+	return stored, nil
+}
+
+// Note records an event that belongs to no execution. While the store is away
+// it does not wait for it.
+func (l *Ledger) Note(e *Event) error {
+	if l.away.Load() {
+		return errAway
+	}
+	_, err := l.write(Write{Op: OpNote, Message: e.Message()})
+	return err
+}
+
+// giveUp makes a running record unknown.
+func (r *Record) giveUp() {
+	r.Execution.Finish(call.OutcomeUnknown, time.Now())
+	if n := len(r.Execution.Attempts); n > 0 {
+		r.Execution.Attempts[n-1].Outcome = string(call.OutcomeUnknown)
+	}
+}

@@ -1,0 +1,104 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+// ErrNotFound means that the ledger has no such execution for the tenant.
+var ErrNotFound = errors.New("there is no such execution")
+
+// Origin is where a call came from.
+type Origin struct {
+	Tenant      string
+	RequestID   string
+	KeyID       string
+	Transport   string
+	Traceparent string
+}
+
+// Record is an execution with all else that the ledger keeps of it.
+type Record struct {
+	Origin
+	Execution call.Execution
+	// Digest stands for the capability and its arguments.
+	Digest string
+	// Period names the quota counter that holds Reserved units for this
+	// execution. It is empty when the tenant has no quota.
+	Period   string
+	Reserved int64
+	Result   []byte
+}
+
+// Op is a kind of write.
+type Op int
+
+// The writes. Each carries the record as it should be afterwards.
+const (
+	// OpClaim inserts a running execution, unless its invocation id is taken.
+	OpClaim Op = iota
+	// OpAttempt notes that a running execution goes on to another provider.
+	OpAttempt
+	// OpSettle makes a running execution final.
+	OpSettle
+	// OpNote writes an event alone.
+	OpNote
+)
+
+// Verdict is the store's answer to a write.
+type Verdict int
+
+// The verdicts. A write that is not Written changed nothing, and left no event.
+const (
+	// Lost means that the id was taken, or that the execution was already final.
+	Lost Verdict = iota
+	OverQuota
+	Written
+)
+
+// Charge is what a claim or an attempt asks of the tenant's quota.
+type Charge struct {
+	Limit int64 // the quota
+	Room  int64 // how much of it must be free
+	Units int64 // how much to hold until the execution is settled
+}
+
+// Write is one change, which is committed together with its event.
+type Write struct {
+	Op      Op
+	Record  *Record
+	Charge  Charge
+	Message Message // zero for an attempt
+	Verdict Verdict // set by Store.Commit
+}
+
+// Claim names a running execution and the boot that owns it.
+type Claim struct{ Tenant, ExecutionID, InvocationID string }
+
+// Store is the database under a Ledger.
+type Store interface {
+	// Commit applies the writes in one durable transaction and sets their
+	// verdicts. After an error, either all of them happened or none did.
+	Commit(ctx context.Context, boot string, writes []*Write) error
+	// Record finds by execution id or invocation id, or returns ErrNotFound.
+	Record(ctx context.Context, tenant, id string) (*Record, error)
+	// QuotaUsed returns the units spent or held in a period.
+	QuotaUsed(ctx context.Context, tenant, period string) (int64, error)
+	// Unsettled lists the running executions of this boot and of dead ones.
+	Unsettled(ctx context.Context, boot string) ([]Claim, error)
+	// Forget deletes a few final executions that started before the given
+	// time, and reports whether there may be more.
+	Forget(ctx context.Context, before time.Time) (more bool, err error)
+
+	// Join makes a boot alive for the length of a lease, by the database's
+	// clock. With a lease of zero it is alive for good, and no other boot is.
+	Join(ctx context.Context, boot string, lease time.Duration) error
+	// Renew extends a lease that has not run out, and counts the live boots.
+	// The count is zero if this one is not among them.
+	Renew(ctx context.Context, boot string, lease time.Duration) (hosts int, err error)
+	// Leave ends a boot.
+	Leave(ctx context.Context, boot string) error
+}

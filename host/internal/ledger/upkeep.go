@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+const sweepEvery = time.Second
+
+func every(ctx context.Context, period time.Duration, do func(context.Context)) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(period):
+			do(ctx)
+		}
+	}
+}
+
+// sweep declares unknown each running execution that no call will settle: its
+// host is dead, or is this one and no longer holds it. Should an outcome get
+// there first, the verdict is simply Lost.
+func (l *Ledger) sweep(ctx context.Context) {
+	listing, cancel := context.WithTimeout(ctx, 3*l.Patience)
+	defer cancel()
+	claims, err := l.Store.Unsettled(listing, l.Boot())
+	if err != nil {
+		if ctx.Err() == nil {
+			l.observe(err)
+		}
+		return
+	}
+	l.mu.Lock()
+	claims = slices.DeleteFunc(claims, func(c Claim) bool {
+		r := l.held[heldKey{c.Tenant, c.InvocationID}]
+		return r != nil && r.Execution.ID == c.ExecutionID
+	})
+	l.mu.Unlock()
+	if len(claims) == 0 && l.away.Load() {
+		_ = l.commit(ctx, nil) // to learn, without a call, whether it is back
+	}
+	for group := range slices.Chunk(claims, maxGroup) {
+		var writes []*Write
+		for _, c := range group {
+			if r, err := l.Find(c.Tenant, c.ExecutionID); err == nil && r.Execution.Status == call.Running {
+				r.giveUp()
+				writes = append(writes, &Write{Op: OpSettle, Record: r, Message: r.event().Message()})
+			}
+		}
+		if len(writes) > 0 && l.commit(ctx, writes) == nil {
+			l.Log.Warn("executions were left running, and are now unknown", "count", len(writes))
+		}
+	}
+}
+
+func (l *Ledger) join(ctx context.Context) error {
+	boot := call.BootID.New(time.Now())
+	if err := l.Store.Join(ctx, boot, l.Lease); err != nil {
+		return fmt.Errorf("joining the ledger: %w", err)
+	}
+	l.boot.Store(&boot)
+	return nil
+}
+
+// keepLease renews this boot's lease. Once one has run out, others may have
+// declared its executions unknown, so the host goes on under a new boot.
+func (l *Ledger) keepLease(ctx context.Context) {
+	known := 1
+	renew := func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, l.Patience)
+		defer cancel()
+		switch hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease); {
+		case err != nil: // The sweep reports a store that is away.
+		case hosts == 0:
+			if l.join(ctx) == nil {
+				l.Log.Warn("this host's lease ran out; going on under a new boot", "boot", l.Boot())
+			}
+		case hosts != known:
+			known = hosts
+			l.HostsChanged(hosts)
+		}
+	}
+	renew(ctx)
+	every(ctx, min(l.Lease/4, time.Second), renew)
+}

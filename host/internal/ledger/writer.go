@@ -1,0 +1,124 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxQueued     = 1 << 15
+	maxGroup      = 512
+	maxGroupBytes = 16 << 20
+)
+
+var (
+	errSlow   = errors.New("the store did not answer in time")
+	errAway   = errors.New("the store is away")
+	errClosed = errors.New("the ledger is closed")
+)
+
+// pending is a write on its way to the store.
+type pending struct {
+	Write
+	// taken is set by the writer, or by a caller that stops waiting first.
+	taken atomic.Bool
+	done  chan error
+}
+
+// write commits w with whatever else is waiting.
+func (l *Ledger) write(w Write) (Verdict, error) {
+	p := &pending{Write: w, done: make(chan error, 1)}
+	l.waiting.Add(1)
+	defer l.waiting.Add(-1)
+	select {
+	case l.writes <- p:
+	default:
+		return Lost, errSlow
+	}
+	patience := time.NewTimer(l.Patience)
+	defer patience.Stop()
+	var err error
+	select {
+	case err = <-p.done:
+	case <-patience.C:
+		// An outcome that is being written is waited for, since the client
+		// must be told what the ledger holds. A claim that lands after its
+		// caller has left runs nothing, and is swept up as unknown.
+		if p.taken.CompareAndSwap(false, true) || w.Op != OpSettle {
+			return Lost, errSlow
+		}
+		err = <-p.done
+	}
+	if err != nil {
+		return Lost, err
+	}
+	return p.Verdict, nil
+}
+
+// writeGroups is the one writer. It uses no timer: a group is whatever arrived
+// during the last commit, so a lone call waits for nobody and under load one
+// sync serves many.
+func (l *Ledger) writeGroups(ctx context.Context) {
+	var group []*pending
+	var writes []*Write
+	for {
+		var p *pending
+		select {
+		case p = <-l.writes:
+		case <-ctx.Done():
+			return
+		}
+		for size := 0; ; p = <-l.writes {
+			if p.taken.CompareAndSwap(false, true) {
+				group, writes = append(group, p), append(writes, &p.Write)
+				if p.Record != nil {
+					size += len(p.Record.Result)
+				}
+			}
+			if len(l.writes) == 0 || len(group) == maxGroup || size >= maxGroupBytes {
+				break
+			}
+		}
+		if len(group) == 0 {
+			continue
+		}
+		err := l.commit(ctx, writes)
+		if err != nil && ctx.Err() != nil {
+			err = errClosed
+		}
+		for _, p := range group {
+			p.done <- err
+		}
+		clear(group)
+		clear(writes)
+		group, writes = group[:0], writes[:0]
+	}
+}
+
+func (l *Ledger) commit(ctx context.Context, writes []*Write) error {
+	// Well beyond a caller's patience: cutting a slow commit short would
+	// leave its fate in doubt.
+	ctx, cancel := context.WithTimeout(ctx, 3*l.Patience)
+	defer cancel()
+	err := l.Store.Commit(ctx, l.Boot(), writes)
+	l.observe(err)
+	if err == nil {
+		select {
+		case l.written <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}
+
+// observe logs the store's going away and its return, once each.
+func (l *Ledger) observe(err error) {
+	switch was := l.away.Swap(err != nil); {
+	case err != nil && !was:
+		l.Log.Error("the ledger cannot be written, so no provider will run until it can", "error", err)
+	case err == nil && was:
+		l.Log.Info("the ledger can be written again")
+	}
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/ledger"
+)
+
+const selectKeys = `SELECT id, hash, tenant, name, created_at, expires_at, revoked_at FROM keys`
+
+func collectKeys(keys *[]access.Key) func(Row) error {
+	return func(row Row) error {
+		var k access.Key
+		var hash []byte
+		var created, expires, revoked int64
+		err := row.Scan(&k.ID, &hash, &k.Tenant, &k.Name, &created, &expires, &revoked)
+		copy(k.Hash[:], hash)
+		k.Admin, k.CreatedAt, k.ExpiresAt, k.RevokedAt = k.Tenant == "", fromMillis(created), fromMillis(expires), fromMillis(revoked)
+		*keys = append(*keys, k)
+		return err
+	}
+}
+
+// keyEvent is owned by no boot, so whichever host is running relays it.
+func keyEvent(eventType string, k access.Key, by access.Actor) []Stmt {
+	now := time.Now()
+	origin := ledger.Origin{Tenant: k.Tenant, RequestID: call.RequestID.New(now), KeyID: by.KeyID, Transport: by.Transport}
+	return enqueue("", []ledger.Message{ledger.NewEvent(eventType, now, origin, ledger.Facts{TargetKeyID: k.ID}).Message()})
+}
+
+// AddKey stores a new key, with the event that reports it.
+func (s *Store) AddKey(ctx context.Context, k access.Key, by access.Actor) error {
+	_, err := s.exec(ctx, Synced, append(keyEvent(ledger.TypeKeyCreated, k, by),
+		stmt(`INSERT INTO keys (id, hash, tenant, name, created_at, expires_at, revoked_at) VALUES (?, ?, ?, ?, ?, ?, 0)`,
+			k.ID, k.Hash[:], k.Tenant, k.Name, toMillis(k.CreatedAt), toMillis(k.ExpiresAt)))...)
+	return err
+}
+
+// RevokeKey ends a key, or returns access.ErrNoKey. Revoking twice is harmless.
+func (s *Store) RevokeKey(ctx context.Context, id string, by access.Actor) error {
+	return s.engine.Write(ctx, Synced, func(tx Tx) error {
+		var keys []access.Key
+		switch err := tx.Query(stmt(selectKeys+` WHERE id = ?`+s.dialect.ForUpdate, id), collectKeys(&keys)); {
+		case err != nil:
+			return err
+		case len(keys) == 0:
+			return access.ErrNoKey
+		case !keys[0].RevokedAt.IsZero():
+			return nil
+		}
+		_, err := tx.Exec(append(keyEvent(ledger.TypeKeyRevoked, keys[0], by),
+			stmt(`UPDATE keys SET revoked_at = ? WHERE id = ?`, time.Now().UnixMilli(), id))...)
+		return err
+	})
+}
+
+// Keys returns every key, newest first.
+func (s *Store) Keys(ctx context.Context) (keys []access.Key, err error) {
+	err = s.engine.Query(ctx, stmt(selectKeys+` ORDER BY created_at DESC, id`), collectKeys(&keys))
+	return keys, err
+}
+
+// KeyByHash implements access.Store.
+func (s *Store) KeyByHash(ctx context.Context, hash access.Hash) (access.Key, error) {
+	var keys []access.Key
+	if err := s.engine.Query(ctx, stmt(selectKeys+` WHERE hash = ?`, hash[:]), collectKeys(&keys)); err != nil {
+		return access.Key{}, err
+	}
+	if len(keys) == 0 {
+		return access.Key{}, access.ErrNoKey
+	}
+	return keys[0], nil
+}
+
+// RevokedKeys implements access.Store.
+func (s *Store) RevokedKeys(ctx context.Context) (hashes []access.Hash, err error) {
+	err = s.engine.Query(ctx, stmt(`SELECT hash FROM keys WHERE revoked_at <> 0`), func(row Row) error {
+		var raw []byte
+		var hash access.Hash
+		err := row.Scan(&raw)
+		copy(hash[:], raw)
+		hashes = append(hashes, hash)
+		return err
+	})
+	return hashes, err
+}

@@ -1,0 +1,175 @@
+// Package sqlite is the embedded store: one SQLite file in WAL mode, with one
+// connection that writes and a few that read.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // the driver
+
+	"github.com/caphost/caphost/host/internal/store"
+)
+
+// FileName is the store's name in a data folder.
+const FileName = "caphost.db"
+
+const readers = 4
+
+//go:embed migrations
+var migrations embed.FS
+
+// Engine implements store.Engine.
+type Engine struct {
+	writeDB, readDB *sql.DB
+	prepared        sync.Map // SQL to *sql.Stmt, for readDB
+
+	turn   chan struct{} // holds a token while the writer is in use
+	writer *writer
+}
+
+// Open opens the file at path, creating it if need be, and migrates it.
+func Open(ctx context.Context, path string) (_ *Engine, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("opening the store %s: %w", path, err)
+		}
+	}()
+	if err := createPrivate(path, 0); err != nil {
+		return nil, err
+	}
+	e := &Engine{turn: make(chan struct{}, 1)}
+	// A long WAL lets a checkpoint write each hot page once for many commits.
+	e.writeDB = connect(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)",
+		"cache_size(-32768)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)")
+	e.readDB = connect(path, "query_only(ON)", "temp_store(MEMORY)")
+	e.readDB.SetMaxOpenConns(readers)
+	e.readDB.SetMaxIdleConns(readers)
+
+	files, _ := fs.Sub(migrations, "migrations")
+	provider, err := goose.NewProvider(goose.DialectSQLite3, e.writeDB, files)
+	if err == nil {
+		err = store.Migrate(ctx, provider)
+	}
+	var conn *sql.Conn
+	if err == nil {
+		conn, err = e.writeDB.Conn(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, e.writeDB.Close(), e.readDB.Close())
+	}
+	e.writer = &writer{conn: conn, prepared: map[string]*sql.Stmt{}, durability: store.Synced}
+	return e, nil
+}
+
+// createPrivate makes the file before SQLite can, with a narrower mode, which
+// the WAL then inherits.
+func createPrivate(path string, flag int) error {
+	if _, err := os.Stat(path); err == nil && flag == 0 {
+		return nil // Closing a descriptor would drop this process's locks on it.
+	}
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|flag, 0o600)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func connect(path string, pragmas ...string) *sql.DB {
+	query := url.Values{"_pragma": append([]string{"busy_timeout(10000)"}, pragmas...)}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
+	db, _ := sql.Open("sqlite", uri.String()) // It fails only for an unknown driver.
+	return db
+}
+
+// Dialect implements store.Engine. One writer at a time needs no row locks.
+func (*Engine) Dialect() store.Dialect {
+	return store.Dialect{Now: `CAST(unixepoch('subsec') * 1000 AS INTEGER)`}
+}
+
+// Write implements store.Engine. ctx bounds only the wait for a turn.
+func (e *Engine) Write(ctx context.Context, durability store.Durability, fn func(store.Tx) error) error {
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return e.writer.transact(durability, fn)
+}
+
+// Query implements store.Engine.
+func (e *Engine) Query(ctx context.Context, s store.Stmt, each func(store.Row) error) error {
+	prepared, ok := e.prepared.Load(s.SQL)
+	if !ok {
+		fresh, err := e.readDB.PrepareContext(ctx, s.SQL)
+		if err != nil {
+			return err
+		}
+		if prepared, ok = e.prepared.LoadOrStore(s.SQL, fresh); ok {
+			_ = fresh.Close()
+		}
+	}
+	return scan(each)(prepared.(*sql.Stmt).QueryContext(ctx, s.Args...))
+}
+
+// Snapshot implements store.Engine.
+func (e *Engine) Snapshot(ctx context.Context, fn func(store.Reader) error) error {
+	tx, err := e.readDB.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	return fn(snapshot{tx})
+}
+
+type snapshot struct{ tx *sql.Tx }
+
+func (s snapshot) Query(q store.Stmt, each func(store.Row) error) error {
+	return scan(each)(s.tx.Query(q.SQL, q.Args...))
+}
+
+func scan(each func(store.Row) error) func(*sql.Rows, error) error {
+	return func(rows *sql.Rows, err error) error {
+		if err != nil {
+			return err
+		}
+		defer func() { _ = rows.Close() }()
+		for rows.Next() {
+			if err := each(rows); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	}
+}
+
+// Backup writes a consistent copy to a new file, without holding up writers.
+func (e *Engine) Backup(ctx context.Context, path string) error {
+	if err := createPrivate(path, os.O_EXCL); err != nil {
+		return err
+	}
+	_, err := e.writeDB.ExecContext(ctx, `VACUUM INTO ?`, path)
+	if err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}
+
+// Close implements store.Engine.
+func (e *Engine) Close() error {
+	e.turn <- struct{}{}
+	defer func() { <-e.turn }()
+	// The last connection to close folds the WAL into the file.
+	return errors.Join(e.readDB.Close(), e.writer.close(), e.writeDB.Close())
+}

@@ -1,0 +1,150 @@
+// Package store holds all the SQL, written once for every database. What
+// differs between databases is an Engine, in a package beneath this one.
+//
+// Statements use ? for parameters, and store times as Unix milliseconds.
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+// Durability says whether a transaction must survive a power cut.
+type Durability bool
+
+const (
+	// Synced is for what a client or a provider is about to rely on.
+	Synced Durability = true
+	// Lazy is for what would be done again if it were lost. The transaction
+	// is still atomic, and is lost only together with all later ones.
+	Lazy Durability = false
+)
+
+// Engine is one database. It is safe for concurrent use.
+type Engine interface {
+	// Write runs fn in a transaction, and commits if it returns nil.
+	Write(ctx context.Context, durability Durability, fn func(Tx) error) error
+	// Snapshot runs fn on one unchanging view of the database.
+	Snapshot(ctx context.Context, fn func(Reader) error) error
+	// Query runs one statement that only reads.
+	Query(ctx context.Context, s Stmt, each func(Row) error) error
+	Dialect() Dialect
+	Close() error
+}
+
+// Dialect is the SQL that the databases spell differently.
+type Dialect struct {
+	// Now is the database's clock.
+	Now string
+	// ForUpdate ends a SELECT whose rows the transaction goes on to change.
+	ForUpdate string
+}
+
+// Reader runs queries, one at a time.
+type Reader interface {
+	Query(s Stmt, each func(Row) error) error
+}
+
+// Tx is an open transaction.
+type Tx interface {
+	Reader
+	// Exec runs statements in order, in one round trip where there are round
+	// trips, and returns how many rows each changed.
+	Exec(stmts ...Stmt) ([]int64, error)
+}
+
+// Stmt is a statement with its parameters.
+type Stmt struct {
+	SQL  string
+	Args []any
+}
+
+// Row is the current row of a query.
+type Row interface {
+	Scan(dest ...any) error
+}
+
+// Store serves the ledger, the outbox, keys, usage and the call log.
+type Store struct {
+	engine  Engine
+	dialect Dialect
+	id      string
+}
+
+// New returns the Store in an engine whose schema is current, and takes over
+// closing it.
+func New(ctx context.Context, engine Engine) (*Store, error) {
+	s := &Store{engine: engine, dialect: engine.Dialect()}
+	if err := engine.Query(ctx, stmt(`SELECT id FROM ledger`), into(&s.id)); err != nil {
+		_ = engine.Close()
+		return nil, fmt.Errorf("reading the ledger's id: %w", err)
+	}
+	return s, nil
+}
+
+// ID tells this ledger from every other. Backups keep it.
+func (s *Store) ID() string { return s.id }
+
+// Close releases the database.
+func (s *Store) Close() error { return s.engine.Close() }
+
+func stmt(sql string, args ...any) Stmt { return Stmt{sql, args} }
+
+// and narrows a query, unless value is empty.
+func (s *Stmt) and(condition, value string) {
+	if value != "" {
+		s.SQL += " AND " + condition
+		s.Args = append(s.Args, value)
+	}
+}
+
+// page narrows a query to the filter's range of ids, newest first.
+func (s *Stmt) page(column string, kind call.Prefix, f call.Filter, after string) {
+	before := f.Before
+	if until := kind.Floor(f.Until); !f.Until.IsZero() && (before == "" || until < before) {
+		before = until
+	}
+	s.and(column+" >= ?", max(after, kind.Floor(f.Since)))
+	s.and(column+" < ?", before)
+	s.SQL += " ORDER BY " + column + " DESC LIMIT ?"
+	s.Args = append(s.Args, int64(f.Limit))
+}
+
+// status narrows a query by status. The second condition lets the database see
+// that the index of unsuccessful rows applies.
+func (s *Stmt) status(status string) {
+	s.and("status = ?", status)
+	if status != "" && status != string(call.Succeeded) {
+		s.SQL += " AND status <> 'succeeded'"
+	}
+}
+
+func into(dest ...any) func(Row) error {
+	return func(r Row) error { return r.Scan(dest...) }
+}
+
+// exec runs statements in a transaction of their own.
+func (s *Store) exec(ctx context.Context, durability Durability, stmts ...Stmt) (changed []int64, err error) {
+	err = s.engine.Write(ctx, durability, func(tx Tx) error {
+		changed, err = tx.Exec(stmts...)
+		return err
+	})
+	return changed, err
+}
+
+func toMillis(t call.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return time.Time(t).UnixMilli()
+}
+
+func fromMillis(ms int64) call.Time {
+	if ms == 0 {
+		return call.Time{}
+	}
+	return call.Time(time.UnixMilli(ms).UTC())
+}
