@@ -1,0 +1,149 @@
+// Package arxiv provides scholarly_search from the arXiv API.
+package arxiv
+
+import (
+	"cmp"
+	"context"
+	"encoding/xml"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/scholarly"
+	"github.com/caphost/caphost/sdk/upstream"
+)
+
+const depth = 30_000
+
+// Plugin returns the provider.
+func Plugin() sdk.Plugin {
+	s := &source{}
+	return sdk.New("arxiv", sdk.Settings(s.configure), scholarly.Provide(s,
+		scholarly.Arguments{Query: "quantum error correction", Sort: scholarly.SortNewest, Limit: 3},
+		scholarly.Arguments{Query: "arXiv:1706.03762", BibTeX: true},
+	))
+}
+
+type settings struct {
+	BaseURL string `json:"base_url" default:"https://export.arxiv.org" pattern:"^https?://[^\\s?#@]+$" doc:"The scheme and host to ask."`
+}
+
+type source struct {
+	name, endpoint string
+	client         upstream.Client
+}
+
+func (s *source) configure(_ context.Context, setup sdk.Setup, c settings) (sdk.Limits, error) {
+	s.name, s.endpoint = setup.Name, strings.TrimRight(c.BaseURL, "/")+"/api/query"
+	s.client = upstream.Client{Name: "arXiv"}
+	// arXiv's terms are one request in three seconds, on one connection. Its
+	// results change once a day.
+	return sdk.Limits{Timeout: 12 * time.Second, CacheTTL: 6 * time.Hour, Rate: sdk.Rate{Calls: 1, Per: 3100 * time.Millisecond}, Concurrency: 1}, nil
+}
+
+func (s *source) Name() string { return s.name }
+
+func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
+	// A space between words would mean OR.
+	clauses, notes := scholarly.Words(r.Query)
+	for i, word := range clauses {
+		clauses[i] = "all:" + word
+	}
+	if r.Author != "" {
+		name := scholarly.ParseName(r.Author)
+		parts, _ := scholarly.Words(name.Given + " " + name.Family)
+		clauses = append(clauses, `au:"`+strings.Join(parts, " ")+`"`)
+	}
+	if r.YearFrom != 0 || r.YearTo != 0 {
+		from := cmp.Or(r.YearFrom, min(1900, r.YearTo))
+		clauses = append(clauses, fmt.Sprintf("submittedDate:[%d01010000 TO %d12312359]", from, cmp.Or(r.YearTo, 2999)))
+	}
+	order := "relevance"
+	switch r.Sort {
+	case scholarly.SortNewest:
+		order = "submittedDate"
+	case scholarly.SortCitations:
+		notes = append(notes, "arXiv has no citation counts, so its works are in order of relevance.")
+	case scholarly.SortRelevance:
+	}
+	window := r.Window(depth)
+	works, total, err := s.ask(ctx, url.Values{
+		"search_query": {strings.Join(clauses, " AND ")}, "sortBy": {order}, "sortOrder": {"descending"},
+		"start": {strconv.Itoa(window.Offset)}, "max_results": {strconv.Itoa(window.Size)},
+	})
+	if err != nil {
+		return scholarly.Result{}, err
+	}
+	result, err := window.Result(works, total)
+	result.Notes = append(result.Notes, notes...)
+	return result, err
+}
+
+func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
+	if r.ID.ArXiv == "" {
+		return scholarly.Result{}, sdk.NotCovered("arXiv looks up arXiv ids only; try another provider")
+	}
+	works, _, err := s.ask(ctx, url.Values{"id_list": {r.ID.ArXiv}})
+	for _, w := range works {
+		if r.ID.Names(w) {
+			return scholarly.Result{Works: []scholarly.Work{w}}, nil
+		}
+	}
+	return scholarly.Result{}, err
+}
+
+func (s *source) ask(ctx context.Context, query url.Values) (works []scholarly.Work, total int, err error) {
+	response, err := s.client.Do(ctx, upstream.Request{URL: s.endpoint, Query: query})
+	if err != nil {
+		return nil, 0, err
+	}
+	var feed struct {
+		XMLName xml.Name        `xml:"feed"`
+		Total   scholarly.Count `xml:"totalResults"`
+		Entries []entry         `xml:"entry"`
+	}
+	if err := scholarly.DecodeXML(response.Body, &feed); err != nil {
+		return nil, 0, err
+	}
+	if feed.Total.N == nil {
+		return nil, 0, s.client.Unexpected("it is not a list of works")
+	}
+	for _, e := range feed.Entries {
+		if strings.Contains(e.ID, "/api/errors") {
+			return nil, 0, s.client.Unexpected("it reports an error")
+		}
+		works = append(works, e.work())
+	}
+	return works, *feed.Total.N, nil
+}
+
+type entry struct {
+	ID        string   `xml:"id"`
+	Title     string   `xml:"title"`
+	Summary   string   `xml:"summary"`
+	Published string   `xml:"published"`
+	Authors   []string `xml:"author>name"`
+	Journal   string   `xml:"journal_ref"`
+	DOI       string   `xml:"doi"`
+	Links     []struct {
+		Title string `xml:"title,attr"`
+		Href  string `xml:"href,attr"`
+	} `xml:"link"`
+}
+
+func (e entry) work() scholarly.Work {
+	w := scholarly.Work{
+		IDs: scholarly.IDs{ArXiv: e.ID}, Type: scholarly.TypePreprint, Title: e.Title, Authors: e.Authors,
+		Published: e.Published, Venue: e.Journal, Abstract: e.Summary, OpenAccessURL: e.ID,
+	}
+	w.DOI, _, _ = strings.Cut(strings.TrimSpace(e.DOI), " ") // An erratum's may follow.
+	for _, link := range e.Links {
+		if link.Title == "pdf" {
+			w.OpenAccessURL = link.Href
+		}
+	}
+	return w
+}
