@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,14 +15,14 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/upstream"
 )
 
 const (
 	yearMark = "{year}"
 	// askPause is the least time between two refreshes that callers bring about.
-	askPause     = 10 * time.Minute
-	fetchTimeout = 30 * time.Second
-	maxFile      = 1 << 20 // bytes; a real file has about 5,000
+	askPause = 10 * time.Minute
+	maxFile  = 1 << 20 // bytes; a real file has about 5,000
 )
 
 // errUnannounced is what an empty or missing file means.
@@ -35,12 +33,11 @@ type refresher struct {
 	calendar *atomic.Pointer[calendar]
 	source   string
 	dir      string
-	client   *http.Client
 	asked    chan struct{}
 }
 
 func newRefresher(c *atomic.Pointer[calendar], source, dir string) *refresher {
-	return &refresher{calendar: c, source: source, dir: dir, client: &http.Client{Timeout: fetchTimeout}, asked: make(chan struct{}, 1)}
+	return &refresher{calendar: c, source: source, dir: dir, asked: make(chan struct{}, 1)}
 }
 
 func sourceOf(source string, year int) string {
@@ -70,11 +67,11 @@ func (r *refresher) load(ctx context.Context) {
 	r.calendar.Store(newCalendar(notices))
 }
 
-// years returns those whose files may have news: from the present one to the
-// next to be announced.
+// years returns those whose files may have news: from the present one, or the
+// latest announced if that is earlier, to the next to be announced.
 func (r *refresher) years() (first, last int) {
 	latest, now := r.calendar.Load().latest, time.Now().Year()
-	return min(now, latest+1), max(now, latest) + 1
+	return min(now, latest), max(now, latest) + 1
 }
 
 // lacking asks for an early refresh, without waiting for it.
@@ -126,25 +123,12 @@ func (r *refresher) refresh(ctx context.Context, year int) error {
 }
 
 func (r *refresher) fetch(ctx context.Context, year int) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, sourceOf(r.source, year), nil)
-	if err != nil {
-		return nil, err
+	client := upstream.Client{Name: "source_url", MaxBytes: maxFile}
+	response, err := client.Do(ctx, upstream.Request{URL: sourceOf(r.source, year)})
+	if response.Status == http.StatusNotFound && r.calendar.Load().notices[year] == nil {
+		return nil, errUnannounced
 	}
-	request.Header.Set("User-Agent", "caphost-holiday-cn")
-	response, err := r.client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failed.Err // A mirror's URL may hold a token.
-	}
-	defer func() { _ = response.Body.Close() }()
-	switch response.StatusCode {
-	case http.StatusOK:
-		return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxFile))
-	case http.StatusNotFound:
-		if r.calendar.Load().notices[year] == nil {
-			return nil, errUnannounced
-		}
-	}
-	return nil, fmt.Errorf("source_url answered with status %d", response.StatusCode)
+	return response.Body, err
 }
 
 func (r *refresher) save(year int, text []byte) error {
