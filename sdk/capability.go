@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -102,13 +103,28 @@ func decoder[T any](s *schema.Schema) func([]byte) (T, error) {
 			err = json.Unmarshal(s.Mend(text), &value)
 		}
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return value, InvalidArgument(wrong.Field, "is out of range")
+			return value, InvalidArgument(clientPath(s, wrong.Field), "is out of range")
 		}
 		if err != nil {
 			return value, InvalidArgument("", "a value cannot be read: %v", err)
 		}
 		return value, nil
 	}
+}
+
+// clientPath takes the names of embedded structs out of a path that
+// encoding/json reports, since clients never see them.
+func clientPath(s *schema.Schema, path string) string {
+	var names []string
+	for name := range strings.SplitSeq(path, ".") {
+		for s.Items != nil || s.Additional.Values != nil {
+			s = cmp.Or(s.Items, s.Additional.Values)
+		}
+		if field := s.Property(name); field != nil {
+			names, s = append(names, name), field
+		}
+	}
+	return strings.Join(names, ".")
 }
 
 func encode(s *schema.Schema, value any) ([]byte, error) {

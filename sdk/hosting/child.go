@@ -27,6 +27,7 @@ type child struct {
 	log       *logSink
 
 	handshake     string        // the first line of stdout
+	printed       bool          // whether stdout had anything at all
 	handshakeRead chan struct{} // closed once that is known
 	exited        chan struct{} // closed once the process is reaped and its output read
 	exitErr       error
@@ -93,7 +94,7 @@ func (c *child) Start(context.Context) error {
 func (c *child) readStdout(stdout io.Reader) {
 	lines := bufio.NewReaderSize(stdout, 16<<10)
 	first, _ := lines.ReadSlice('\n')
-	c.handshake = strings.TrimSpace(string(first))
+	c.handshake, c.printed = strings.TrimSpace(string(first)), len(first) > 0
 	close(c.handshakeRead)
 	rest := c.log.writer()
 	_, _ = io.Copy(rest, lines)
@@ -135,14 +136,14 @@ func (c *child) explainHandshake(err error) error {
 	<-c.exited
 	match := handshakeLine.FindStringSubmatch(c.handshake)
 	switch {
-	case c.handshake == "":
+	case !c.printed:
 		return fmt.Errorf("%s before the handshake; check that its main calls sdk.Serve%s", c.exitReason(), c.log.lastWords())
 	case match == nil:
 		return fmt.Errorf("it printed %.200q before the handshake; until sdk.Serve is running, print to standard error only", c.handshake)
 	case match[1] != strconv.Itoa(protocol.Version):
 		return fmt.Errorf("it speaks protocol version %s and this host speaks %d; upgrade caphost, or build the plugin with this release's SDK", match[1], protocol.Version)
 	}
-	return fmt.Errorf("its handshake is malformed: %w", err)
+	return fmt.Errorf("its handshake is malformed: %w; print 1|1|unix|SOCKET|grpc|CERTIFICATE", err)
 }
 
 // Stdout gives go-plugin the handshake and nothing more.

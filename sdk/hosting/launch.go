@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -193,6 +194,8 @@ func explainStart(path string, err error) error {
 	switch {
 	case errors.Is(err, os.ErrNotExist), errors.Is(err, exec.ErrNotFound):
 		return fmt.Errorf("%s does not exist; build it, or correct command", path)
+	case errors.Is(err, syscall.EISDIR):
+		return fmt.Errorf("%s is a folder; in command, name the program inside it", path)
 	case errors.Is(err, os.ErrPermission):
 		return fmt.Errorf("%s is not executable; run chmod +x on it", path)
 	}

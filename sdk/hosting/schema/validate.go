@@ -57,13 +57,21 @@ var formats = map[string]struct {
 	valid func(string) bool
 }{
 	"date":      {"a real date written YYYY-MM-DD", func(s string) bool { _, err := time.Parse(time.DateOnly, s); return err == nil }},
-	"date-time": {"a time in RFC 3339 form", func(s string) bool { _, err := time.Parse(time.RFC3339, s); return err == nil }},
+	"date-time": {"a time in RFC 3339 form", isDateTime},
 	"email":     {"an email address", func(s string) bool { a, err := mail.ParseAddress(s); return err == nil && a.Address == s }},
 	"uri": {"an absolute URL", func(s string) bool {
 		u, err := url.Parse(s)
 		return err == nil && u.IsAbs() && !strings.Contains(s, " ")
 	}},
 	"uuid": {"a UUID", func(s string) bool { return uuid().MatchString(s) }},
+}
+
+// isDateTime refuses what time.Parse forgives and clients do not: an hour of
+// one digit, a comma before the fraction, and an offset of a whole day.
+func isDateTime(s string) bool {
+	t, err := time.Parse(time.RFC3339, s)
+	_, offset := t.Zone()
+	return err == nil && s[len("2006-01-02T15")] == ':' && !strings.Contains(s, ",") && max(offset, -offset) < 24*60*60
 }
 
 var uuid = sync.OnceValue(func() *regexp.Regexp {
