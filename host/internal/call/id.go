@@ -48,3 +48,10 @@ func (p Prefix) encode(t time.Time, random uint64) string {
 	var room [32]byte
 	return string(idEncoding.AppendEncode(append(room[:0], p...), raw[:15]))
 }
+
+// IsID reports whether text could be an id, the host's or a caller's.
+func IsID(text string) bool {
+	return text != "" && len(text) <= 128 && !strings.ContainsFunc(text, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && (r < 'A' || r > 'Z') && !strings.ContainsRune("_.:-", r)
+	})
+}

@@ -1,0 +1,129 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/invoke"
+	"github.com/caphost/caphost/host/internal/usage"
+	"github.com/caphost/caphost/host/internal/web"
+	"github.com/caphost/caphost/sdk/hosting/schema"
+)
+
+// object is a piece of an OpenAPI document.
+type object = map[string]any
+
+func (a *API) openAPI(w http.ResponseWriter, _ *http.Request, caller invoke.Caller) error {
+	web.Send(w, http.StatusOK, a.OpenAPI(a.Invoker.Snapshot().Catalog.Tools(caller.Tenant.Grants)))
+	return nil
+}
+
+// OpenAPI describes the API in OpenAPI 3.1, with an operation for each tool.
+func (a *API) OpenAPI(tools []*catalog.Tool) []byte {
+	paths := recordPaths()
+	for _, t := range tools {
+		post := operation("call_"+t.Name, "Capabilities", t.Title, t.Description, envelope(t.Output))
+		post["requestBody"] = object{"required": true, "content": content(t.Input)}
+		paths["/v1/capabilities/"+t.Name] = object{"post": post}
+	}
+	var codes []string
+	for _, code := range slices.Sorted(maps.Keys(call.HTTPStatus)) {
+		codes = append(codes, fmt.Sprintf("%s (%d)", code, call.HTTPStatus[code]))
+	}
+	text, _ := json.Marshal(object{ // Maps, strings and schemas always encode.
+		"openapi":  "3.1.0",
+		"info":     object{"title": "caphost", "version": a.Version, "description": "Call capabilities, and read back what was run and what it cost."},
+		"servers":  []object{{"url": a.BaseURL()}},
+		"security": []object{{"key": []string{}}},
+		"paths":    paths,
+		"components": object{
+			"securitySchemes": object{"key": object{"type": "http", "scheme": "bearer", "description": "A tenant's key, which begins with zsk_."}},
+			"responses": object{"Error": object{
+				"description": "A failure. Its error_code, with its status, is one of: " + strings.Join(codes, ", ") + ".",
+				"content":     content(catalog.SchemaOf[call.Error]()),
+			}},
+		},
+	})
+	return text
+}
+
+// recordPaths describes the routes that are the same for every tenant.
+func recordPaths() object {
+	type tool struct {
+		Name        string         `json:"name" doc:"The capability's name."`
+		Title       string         `json:"title" doc:"Its name for people."`
+		Description string         `json:"description" doc:"When to use it."`
+		Providers   []string       `json:"providers" doc:"Those available to this tenant, in the order in which they are tried."`
+		Input       map[string]any `json:"input_schema" doc:"JSON Schema of the arguments."`
+		Output      map[string]any `json:"output_schema" doc:"JSON Schema of a success's data."`
+	}
+	type stored struct {
+		Execution call.Execution `json:"execution" doc:"The record."`
+		Result    map[string]any `json:"result,omitempty" doc:"The result, if it succeeded."`
+	}
+	get := func(id, summary, description string, data *schema.Schema, parameters ...string) object {
+		op := operation(id, "Records", summary, description, envelope(data))
+		for _, name := range parameters {
+			in, valueType := "query", schema.String
+			switch name {
+			case "id":
+				in = "path"
+			case "limit":
+				valueType = schema.Integer
+			}
+			list, _ := op["parameters"].([]object)
+			op["parameters"] = append(list, object{"name": name, "in": in, "required": in == "path", "description": parameterDocs[name], "schema": object{"type": valueType}})
+		}
+		return object{"get": op}
+	}
+	probe := func(id, summary string) object {
+		return object{"get": object{
+			"operationId": id, "tags": []string{"Host"}, "summary": summary, "security": []object{},
+			"responses": object{"200": object{"description": "It is."}, "503": object{"description": "It is not."}},
+		}}
+	}
+	return object{
+		"/v1/capabilities":    get("list_capabilities", "List capabilities", "Each capability that this tenant can call now.", catalog.SchemaOf[page[tool]]()),
+		"/v1/executions/{id}": get("get_execution", "Read an execution", "One execution and its result, as after a lost answer.", catalog.SchemaOf[stored](), "id"),
+		"/v1/executions":      get("list_executions", "List executions", "The calls that were admitted.", catalog.SchemaOf[page[call.Execution]](), listParameters...),
+		"/v1/calls":           get("list_calls", "Read the call log", "Every call, refused ones too.", catalog.SchemaOf[page[audit.Entry]](), listParameters...),
+		"/v1/usage":           get("get_usage", "Read usage", "Calls and units by day, capability and provider.", catalog.SchemaOf[page[usage.Row]](), usageParameters...),
+		"/v1/openapi.json":    object{"get": operation("get_openapi", "Host", "Read this description", "OpenAPI 3.1 for this tenant.", &schema.Schema{Type: schema.Object})},
+		"/healthz":            probe("get_health", "Whether the host is alive"),
+		"/readyz":             probe("get_readiness", "Whether the host is ready for calls"),
+	}
+}
+
+var parameterDocs = map[string]string{
+	"id":         "An execution's id, or an invocation_id.",
+	"capability": "Only this capability.",
+	"provider":   "Only this provider.",
+	"status":     "running, succeeded, failed or unknown. In the call log, also refused or an error code.",
+	"since":      "From this RFC 3339 time, or the start of this date.",
+	"until":      "Before this RFC 3339 time, or through the end of this date.",
+	"limit":      fmt.Sprintf("Items on a page: %d by default, and at most %d.", defaultLimit, maxLimit),
+	"cursor":     "The next_cursor of the page before.",
+	"format":     "json, the default, or csv.",
+}
+
+func operation(id, tag, summary, description string, success *schema.Schema) object {
+	return object{"operationId": id, "tags": []string{tag}, "summary": summary, "description": description, "responses": object{
+		"200":     object{"description": "Success.", "content": content(success)},
+		"default": object{"$ref": "#/components/responses/Error"},
+	}}
+}
+
+func content(s *schema.Schema) object { return object{"application/json": object{"schema": s}} }
+
+func envelope(data *schema.Schema) *schema.Schema {
+	return &schema.Schema{Type: schema.Object, Required: []string{"data", "request_id"}, Properties: schema.Properties{
+		{Name: "data", Schema: data}, {Name: "request_id", Schema: &schema.Schema{Type: schema.String}},
+	}}
+}

@@ -1,0 +1,66 @@
+package supervisor
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/caphost/caphost/host/internal/sandbox"
+	"github.com/caphost/caphost/sdk/hosting"
+)
+
+// Spec is all that decides what a plugin process is. A change to any of it
+// takes a new process.
+type Spec struct {
+	Name     string
+	Disabled bool
+	// Bundled marks a plugin that is part of this program. Even when disabled,
+	// it is run for a moment, so that its capabilities are known.
+	Bundled  bool
+	Command  []string
+	Dir      string
+	Env      []string
+	SHA256   string
+	Settings json.RawMessage
+	// Sandbox is nil to run unconfined. Its Write is filled in at the start.
+	Sandbox *sandbox.Policy
+}
+
+// identity is a digest of the spec and of the files that its command names,
+// so that replacing a program or script counts as a change.
+func (s Spec) identity() string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(s)
+	for i, word := range s.Command {
+		if i == 0 {
+			word, _ = exec.LookPath(word)
+		} else if !filepath.IsAbs(word) {
+			word = filepath.Join(s.Dir, word)
+		}
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && !s.Bundled {
+			target, _ := filepath.EvalSymlinks(word)
+			fmt.Fprintln(hash, target, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// Hosting returns how to launch the plugin with the given state folder.
+func (s Spec) Hosting(stateDir string, log func(hosting.LogLine)) hosting.Spec {
+	spec := hosting.Spec{
+		Command: s.Command, Dir: s.Dir, SHA256: s.SHA256, Log: log,
+		Env: append([]string{"HOME=" + stateDir, "TMPDIR=" + stateDir}, s.Env...),
+	}
+	if s.Sandbox != nil {
+		spec.Confine = func(cmd *exec.Cmd, socketDir string) error {
+			policy := *s.Sandbox
+			policy.Write = []string{stateDir, socketDir}
+			return sandbox.Wrap(cmd, policy)
+		}
+	}
+	return spec
+}

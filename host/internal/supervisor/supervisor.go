@@ -1,0 +1,155 @@
+// Package supervisor owns the plugin processes. It starts them in parallel,
+// watches their health, restarts them with back-off, and replaces one without
+// dropping a call: the new process starts, calls switch to it, the old drains.
+//
+// Start at Supervisor.Start. slot.go keeps one provider running, and
+// instance.go is one process.
+package supervisor
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/caphost/caphost/host/internal/catalog"
+)
+
+// Supervisor is safe for concurrent use, but takes one change at a time.
+type Supervisor struct {
+	dir     string
+	log     hclog.Logger
+	changed func()
+
+	life context.Context
+	stop context.CancelFunc
+	work sync.WaitGroup
+
+	mu    sync.Mutex
+	slots map[string]*slot
+}
+
+// New returns a supervisor that keeps plugins' state beneath dir. It calls
+// changed, with no lock held, after any provider's State has changed.
+func New(dir string, log hclog.Logger, changed func()) *Supervisor {
+	life, stop := context.WithCancel(context.Background())
+	return &Supervisor{dir: dir, log: log, changed: changed, life: life, stop: stop, slots: map[string]*slot{}}
+}
+
+// Start begins running specs, and returns without waiting for them.
+func (s *Supervisor) Start(specs []Spec) { s.plan(specs).Commit() }
+
+// Change is a new set of providers that has not yet replaced the old. It must
+// be committed or aborted.
+type Change struct {
+	supervisor *Supervisor
+	slots      map[string]*slot
+	steps      []*step
+}
+
+// step is one provider that is new, or whose spec or program has changed.
+type step struct {
+	slot     *slot
+	spec     Spec
+	identity string
+	tried    bool
+	instance *instance
+	err      error
+}
+
+func (s *Supervisor) plan(specs []Spec) *Change {
+	c := &Change{supervisor: s, slots: map[string]*slot{}}
+	for _, spec := range specs {
+		slot := s.slot(spec.Name)
+		if slot == nil {
+			slot = s.newSlot(spec.Name)
+		}
+		c.slots[spec.Name] = slot
+		if identity := spec.identity(); identity != slot.wanted {
+			c.steps = append(c.steps, &step{slot: slot, spec: spec, identity: identity})
+		}
+	}
+	return c
+}
+
+// Prepare starts a process for each provider that specs add or change, beside
+// those that serve, and waits until each has started or failed to.
+func (s *Supervisor) Prepare(ctx context.Context, specs []Spec) *Change {
+	c := s.plan(specs)
+	var starting sync.WaitGroup
+	for _, step := range c.steps {
+		if !step.spec.Disabled {
+			step.tried = true
+			starting.Go(func() { step.instance, step.err = step.slot.launch(ctx, step.spec, step.identity) })
+		}
+	}
+	starting.Wait()
+	return c
+}
+
+// Failures says why each prepared plugin that failed did so.
+func (c *Change) Failures() map[string]error {
+	failures := map[string]error{}
+	for _, step := range c.steps {
+		if step.err != nil {
+			failures[step.spec.Name] = step.err
+		}
+	}
+	return failures
+}
+
+// Abort stops the prepared processes, and leaves all else as it was.
+func (c *Change) Abort() {
+	for _, step := range c.steps {
+		if step.instance != nil {
+			step.instance.process.Stop()
+		}
+	}
+}
+
+// Commit switches calls to the prepared processes, and drains those that they
+// replace. Where one failed to start, the old serves on while it is retried.
+func (c *Change) Commit() {
+	s := c.supervisor
+	for _, step := range c.steps {
+		step.slot.adopt(step)
+	}
+	s.mu.Lock()
+	removed := s.slots
+	s.slots = maps.Clone(c.slots)
+	s.mu.Unlock()
+	for name, slot := range removed {
+		if c.slots[name] == nil {
+			slot.close()
+		}
+	}
+}
+
+func (s *Supervisor) slot(name string) *slot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slots[name]
+}
+
+// State returns the named provider's state.
+func (s *Supervisor) State(name string) State {
+	if slot := s.slot(name); slot != nil {
+		return slot.snapshot()
+	}
+	return State{Phase: Starting, Acquire: func() catalog.Instance { return nil }}
+}
+
+// RecentLog returns the last lines that the named provider wrote, oldest first.
+func (s *Supervisor) RecentLog(name string) []LogLine {
+	if slot := s.slot(name); slot != nil {
+		return slot.recent.lines()
+	}
+	return nil
+}
+
+// Stop ends every process, without waiting for calls, and returns when all are gone.
+func (s *Supervisor) Stop() {
+	s.stop()
+	s.work.Wait()
+}

@@ -1,0 +1,85 @@
+// Package web is what the HTTP API and the MCP endpoint share before they part
+// ways: request ids, origins, keys, the limits on a body, and errors.
+package web
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/invoke"
+)
+
+const requestIDHeader = "X-Request-Id"
+
+// Identify gives every response a request id. A client's own is never used:
+// ids order the call log.
+func Identify(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header()[requestIDHeader] = []string{call.RequestID.New(time.Now())}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// RequestID returns the id that Identify gave.
+func RequestID(w http.ResponseWriter) string { return w.Header()[requestIDHeader][0] }
+
+// Authenticate returns the caller, or answers the request itself.
+func Authenticate(w http.ResponseWriter, r *http.Request, iv *invoke.Invoker) (invoke.Caller, bool) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		secret = ""
+	}
+	caller, err := iv.Authenticate(r.Context(), strings.TrimSpace(secret))
+	if err != nil {
+		Fail(w, err)
+	}
+	return caller, err == nil
+}
+
+// Fail answers with an error and its code's status.
+func Fail(w http.ResponseWriter, err *call.Error) { FailWith(w, call.HTTPStatus[err.Code], err) }
+
+// FailWith answers with an error and the given status.
+func FailWith(w http.ResponseWriter, status int, err *call.Error) {
+	if err.Code == call.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	Send(w, status, append(ErrorJSON(w, err), '\n'))
+}
+
+// ErrorJSON returns the error object, and sets the headers that go with it.
+func ErrorJSON(w http.ResponseWriter, err *call.Error) []byte {
+	err.RequestID = RequestID(w)
+	if err.RetryAfterSeconds > 0 {
+		w.Header().Set("Retry-After", strconv.FormatInt(err.RetryAfterSeconds, 10))
+	}
+	text, _ := json.Marshal(err, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
+	return text
+}
+
+var jsonType = []string{"application/json"}
+
+// Send answers with a JSON body.
+func Send(w http.ResponseWriter, status int, body []byte) {
+	w.Header()["Content-Type"] = jsonType
+	w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // A client that has gone can read its execution back.
+}
+
+// NotFound answers for a path that is no route.
+func NotFound(w http.ResponseWriter, _ *http.Request) {
+	Fail(w, call.Errorf(call.NotFound, "there is no such route; GET /v1/openapi.json lists them"))
+}
+
+// WrongMethod answers for a route that takes only the allowed method.
+func WrongMethod(w http.ResponseWriter, allowed string) {
+	w.Header().Set("Allow", allowed)
+	FailWith(w, http.StatusMethodNotAllowed, call.Errorf(call.InvalidArgument, "this route takes only %s", allowed))
+}
