@@ -69,7 +69,8 @@ func Call(ctx context.Context, source Source, a Arguments) (Result, error) {
 		return Result{}, err
 	}
 	if r.ID != (ID{}) {
-		if len(result.Works) == 0 {
+		// With several sources, a success that is empty means the filters refused the work.
+		if len(result.Works) == 0 && result.SourceStatus == nil {
 			return Result{}, sdk.NotCovered("%s has no work with this id; try another provider, or search for the title", name)
 		}
 		result.Total, result.NextCursor = new(len(result.Works)), ""

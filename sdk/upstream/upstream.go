@@ -170,19 +170,24 @@ func (c *Client) redirect(next *http.Request, via []*http.Request) error {
 		return http.ErrUseLastResponse
 	}
 	next.Header.Del("Referer")
-	if first := via[0].URL; next.URL.Scheme == first.Scheme && next.URL.Host == first.Host {
-		return nil
-	}
-	if next.ContentLength != 0 {
-		return http.ErrUseLastResponse
-	}
-	maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return name != "Accept" && name != "User-Agent" })
-	query := next.URL.Query()
-	for name := range c.Query {
-		if query.Has(name) {
-			query.Del(name)
-			next.URL.RawQuery = query.Encode()
+	home := next.URL.Scheme == via[0].URL.Scheme && next.URL.Host == via[0].URL.Host
+	if !home {
+		if next.ContentLength != 0 {
+			return http.ErrUseLastResponse
 		}
+		maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return name != "Accept" && name != "User-Agent" })
+	}
+	query := next.URL.Query()
+	for name, values := range c.Query {
+		switch {
+		case home && !query.Has(name):
+			query[name] = values
+		case !home && query.Has(name):
+			query.Del(name)
+		default:
+			continue // A signed URL must stay as it is.
+		}
+		next.URL.RawQuery = query.Encode()
 	}
 	return nil
 }

@@ -1,0 +1,289 @@
+package allsources
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	st "github.com/caphost/caphost/plugins/internal/sourcetest"
+	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/scholarly"
+	"github.com/caphost/caphost/sdk/sdktest"
+)
+
+type (
+	args = scholarly.Arguments
+	work = scholarly.Work
+	ids  = scholarly.IDs
+)
+
+// shelf is a source that pages through a fixed list.
+type shelf struct {
+	name  string
+	works []work
+	err   error
+	hangs bool
+	calls atomic.Int64
+}
+
+func (s *shelf) Name() string { return s.name }
+
+func (s *shelf) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
+	s.calls.Add(1)
+	if s.hangs || r.Query == "neverending" {
+		<-ctx.Done()
+		return scholarly.Result{}, &sdk.Error{Kind: sdk.KindTimeout}
+	}
+	if s.err != nil {
+		return scholarly.Result{}, s.err
+	}
+	window := r.Window(1000)
+	return window.Result(s.works[window.Offset:], len(s.works))
+}
+
+func (s *shelf) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
+	return s.Search(ctx, r)
+}
+
+func over(shelves ...*shelf) *source {
+	var names []string
+	for _, s := range shelves {
+		names = append(names, s.name)
+	}
+	return &source{
+		name:     "all",
+		siblings: func(context.Context, string) []string { return names },
+		call: func(ctx context.Context, _, provider string, a args) (scholarly.Result, error) {
+			return scholarly.Call(ctx, shelves[slices.Index(names, provider)], a)
+		},
+	}
+}
+
+func call(t st.T, s *source, a args) scholarly.Result {
+	t.Helper()
+	result, err := scholarly.Call(context.Background(), s, a)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return result
+}
+
+func titled(titles ...string) (works []work) {
+	for _, title := range titles {
+		works = append(works, work{Title: title, DOI: "10.5555/" + title})
+	}
+	return works
+}
+
+func titles(result scholarly.Result) (out []string) {
+	for _, w := range result.Works {
+		out = append(out, w.Title)
+	}
+	return out
+}
+
+func TestConforms(t *testing.T) {
+	sibling := func(s *shelf) sdktest.Option {
+		return sdktest.Sibling(scholarly.Capability, s.name, func(ctx context.Context, a args) (scholarly.Result, error) {
+			return scholarly.Call(ctx, s, a)
+		})
+	}
+	sdktest.Check(t, Plugin(), sibling(&shelf{name: "a", works: titled("x")}), sibling(&shelf{name: "b", err: sdk.NotCovered("no")}),
+		sdktest.Slow(scholarly.Capability, args{Query: "neverending"}))
+}
+
+func TestAWorkInThreeSourcesAppearsOnceAndFilled(t *testing.T) {
+	result := call(t, over(
+		&shelf{name: "a", works: []work{{
+			Title: "Tides (draft)", Type: "preprint", Year: 2020, DOI: "10.48550/arxiv.2001.00001", OpenAccessURL: "https://example.org/a.pdf", Retracted: new(false),
+		}}},
+		&shelf{name: "b", works: []work{{Title: "Tides.", Authors: []string{"Ána de Ruiz"}, Published: "2021-03", Citations: new(4), IDs: ids{PMID: "42"}}}},
+		&shelf{name: "c", works: []work{{
+			Title: "TIDES", Authors: []string{"Ruiz A"}, Published: "2021-03-04", DOI: "10.5555/t", IDs: ids{ArXiv: "2001.00001"},
+			Abstract: "Flats move.", Citations: new(9), Retracted: new(true),
+		}}},
+	), args{Query: "tides"})
+	st.Equal(t, result.Works, []work{{
+		Title: "Tides.", Authors: []string{"Ána de Ruiz"}, AuthorCount: 1, Year: 2021, Published: "2021-03-04", Type: "preprint", DOI: "10.5555/t",
+		IDs: ids{ArXiv: "2001.00001", PMID: "42"}, URL: "https://doi.org/10.5555/t", OpenAccessURL: "https://example.org/a.pdf",
+		Abstract: "Flats move.", Citations: new(9), Retracted: new(true), Sources: []string{"b", "c", "a"},
+	}})
+}
+
+func TestLikeTitlesStayApart(t *testing.T) {
+	base := work{Title: "Tides in C, part I", Year: 2021, Authors: []string{"Ana Ruiz"}, DOI: "10.5555/a"}
+	for name, other := range map[string]work{
+		"another DOI":    {Title: base.Title, Year: 2021, Authors: base.Authors, DOI: "10.5555/b"},
+		"another year":   {Title: base.Title, Year: 2022, Authors: base.Authors},
+		"another author": {Title: base.Title, Year: 2021, Authors: []string{"Ana Berg"}},
+		"no author":      {Title: base.Title, Year: 2021},
+		"a sequel":       {Title: base.Title + "I", Year: 2021, Authors: base.Authors},
+		"a symbol":       {Title: "Tides in C++, part I", Year: 2021, Authors: base.Authors},
+	} {
+		if result := call(t, over(&shelf{name: "a", works: []work{base}}, &shelf{name: "b", works: []work{other}}), args{Query: "tides"}); len(result.Works) != 2 {
+			t.Errorf("%s: got %+v", name, result.Works)
+		}
+	}
+}
+
+func TestAWorkThatTheFiltersRefuseIsNotCalledUnknown(t *testing.T) {
+	result := call(t, over(&shelf{name: "a", works: titled("x")}), args{Query: "10.5555/x", YearFrom: 2020})
+	st.Equal(t, result.Works, []work{})
+	st.Noted(t, result, "filters")
+}
+
+func TestAgreementOutranksOneFirstPlace(t *testing.T) {
+	s := over(&shelf{name: "a", works: titled("p", "q", "both")}, &shelf{name: "b", works: titled("r", "both")})
+	st.Equal(t, titles(call(t, s, args{Query: "tides"})), []string{"both", "p", "r", "q"})
+}
+
+func TestAPageIsInTheOrderAskedFor(t *testing.T) {
+	s := over(
+		&shelf{name: "a", works: []work{{Title: "unknown"}, {Title: "old", Year: 1990, Citations: new(50)}}},
+		&shelf{name: "b", works: []work{{Title: "new", Year: 2024, Citations: new(0)}}})
+	st.Equal(t, titles(call(t, s, args{Query: "tides", Sort: scholarly.SortNewest})), []string{"new", "old", "unknown"})
+	st.Equal(t, titles(call(t, s, args{Query: "tides", Sort: scholarly.SortCitations})), []string{"old", "new", "unknown"})
+}
+
+func TestItAnswersBeforeItsDeadlineAndSaysWhoDidNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
+		defer cancel()
+		result, err := scholarly.Call(ctx, over(
+			&shelf{name: "up", works: titled("x")}, &shelf{name: "hanging", hangs: true}, &shelf{name: "broken", err: errors.New("private")},
+			&shelf{name: "busy", err: &sdk.Error{Kind: sdk.KindBusy, RetryAfter: 1500 * time.Millisecond}},
+		), args{Query: "tides"})
+		st.Equal(t, errors.Join(err, ctx.Err()), nil)
+		st.Equal(t, result.SourceStatus, []scholarly.SourceStatus{
+			{Source: "up", Status: "succeeded", Total: new(1)}, {Source: "hanging", Status: "provider_timeout"},
+			{Source: "broken", Status: "provider_failed"}, {Source: "busy", Status: "provider_busy", RetryAfterSeconds: 2},
+		})
+		st.Noted(t, result, "no answer from hanging, broken, busy")
+		st.Equal(t, result.NextCursor, "")
+	})
+}
+
+func TestItFailsOnlyWhenAllDo(t *testing.T) {
+	busy := func(wait time.Duration) error { return &sdk.Error{Kind: sdk.KindBusy, RetryAfter: wait} }
+	declined := sdk.NotCovered("no")
+	for _, c := range []struct {
+		errs []error
+		kind sdk.Kind
+		wait time.Duration
+	}{
+		{nil, sdk.KindNotCovered, 0},
+		{[]error{declined, declined}, sdk.KindNotCovered, 0},
+		{[]error{busy(time.Hour), declined, busy(time.Minute)}, sdk.KindBusy, time.Minute},
+		{[]error{busy(time.Hour), errors.New("down"), busy(time.Hour)}, sdk.KindFailed, 0},
+	} {
+		var shelves []*shelf
+		for i, err := range c.errs {
+			shelves = append(shelves, &shelf{name: strconv.Itoa(i), err: err})
+		}
+		_, err := scholarly.Call(t.Context(), over(shelves...), args{Query: "tides"})
+		if e, ok := errors.AsType[*sdk.Error](err); !ok || e.Kind != c.kind || e.RetryAfter != c.wait {
+			t.Errorf("%v: got %#v", c.errs, err)
+		}
+	}
+}
+
+func TestPagingNeitherRepeatsNorLoses(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var shelves []*shelf
+		var want []string
+		for i := range rapid.IntRange(1, 5).Draw(t, "sources") {
+			s := &shelf{name: strconv.Itoa(i)}
+			for _, n := range rapid.SliceOfNDistinct(rapid.IntRange(1, 60), 0, 40, rapid.ID).Draw(t, "works") {
+				w := work{Title: fmt.Sprint("Tides ", n), Year: 2020, Authors: []string{"Ana Ruiz"}}
+				switch rapid.IntRange(0, 2).Draw(t, "id") { // Sources know a work by different ids, or by none.
+				case 1:
+					w.DOI = fmt.Sprint("10.5555/", n)
+				case 2:
+					w.IDs.PMID = strconv.Itoa(n)
+				}
+				s.works, want = append(s.works, w), append(want, w.Title)
+			}
+			shelves = append(shelves, s)
+		}
+		var got []string
+		a := args{Query: "tides"}
+		for pages := int64(1); ; pages++ {
+			a.Limit = rapid.IntRange(1, 12).Draw(t, "limit")
+			for _, s := range shelves {
+				if s.err = nil; pages > 1 && pages < 20 && rapid.IntRange(0, 5).Draw(t, "down") == 5 {
+					s.err = errors.New("down")
+				}
+			}
+			result, err := scholarly.Call(context.Background(), over(shelves...), a)
+			if pages > 200 || shelves[0].calls.Load() > pages {
+				t.Fatalf("%d calls in %d pages: %v", shelves[0].calls.Load(), pages, err)
+			}
+			if err != nil {
+				continue
+			}
+			got = append(got, titles(result)...)
+			if a.Cursor = result.NextCursor; a.Cursor == "" {
+				break
+			}
+		}
+		slices.Sort(got)
+		slices.Sort(want)
+		st.Equal(t, got, slices.Compact(want))
+	})
+}
+
+func TestTheCursorStaysBounded(t *testing.T) {
+	s := &shelf{name: "a"}
+	for i := range 900 {
+		s.works = append(s.works, work{Title: fmt.Sprint(i), Year: 2020, Authors: []string{"Ruiz"}, DOI: fmt.Sprint("10.5555/", i), IDs: ids{PMID: fmt.Sprint(i)}})
+	}
+	a := args{Query: "tides", Limit: 50}
+	for range maxWorks/a.Limit - 1 {
+		a.Cursor = call(t, over(s), a).NextCursor
+	}
+	last := call(t, over(s), a)
+	st.Noted(t, last, "ends after 500")
+	if last.NextCursor != "" || len(a.Cursor) > 12<<10 {
+		t.Errorf("cursors of %d and %d bytes", len(a.Cursor), len(last.NextCursor))
+	}
+}
+
+func TestAMadeUpPositionAsksEachSiblingAtMostOnce(t *testing.T) {
+	twice := position{places: []place{{source: "a"}, {source: "a"}, {source: "stranger"}}, returned: [][]key{{{1}, {2}}}}.encode()
+	rapid.Check(t, func(t *rapid.T) {
+		cursor := twice[:rapid.IntRange(1, len(twice)).Draw(t, "kept")] + string(rapid.SliceOfN(rapid.Byte(), 0, 4).Draw(t, "added"))
+		if p, _ := resume(cursor, []string{"a"}); len(p.places) > 1 {
+			t.Fatalf("it would ask %+v", p.places)
+		}
+	})
+}
+
+func TestTenWorksFromSixSourcesTakeUnder8KB(t *testing.T) {
+	var shelves []*shelf
+	for _, name := range []string{"crossref", "openalex", "arxiv", "semantic-scholar", "pubmed", "europe-pmc"} {
+		s := &shelf{name: name}
+		for i := range 30 {
+			s.works = append(s.works, work{
+				Title: st.Prose()[:70] + strconv.Itoa(i), Authors: slices.Repeat([]string{"Marianne Ruiz"}, 30), Published: "2021-03-04",
+				Venue: "Journal of Coastal Research", Type: "article", DOI: fmt.Sprint("10.5555/jcr.2021.100", i), Abstract: st.Prose(),
+				IDs:           ids{PMID: fmt.Sprint(30000000 + i), PMCID: fmt.Sprint(9000000 + i), OpenAlex: fmt.Sprint("W", 4000000000+i), S2: strings.Repeat("a", 40)},
+				OpenAccessURL: "https://example.org/content/pdf/jcr.2021.1000.pdf", Citations: new(120), Retracted: new(false),
+			})
+		}
+		shelves = append(shelves, s)
+	}
+	result := call(t, over(shelves...), args{Query: "tides"})
+	if encoded, _ := json.Marshal(result); len(result.Works) != 10 || len(encoded) > 8000 {
+		t.Errorf("%d works take %d bytes", len(result.Works), len(encoded))
+	}
+}
