@@ -44,6 +44,9 @@ func (p Plugin) Name() string { return p.name }
 // should be quick, and should not spend an upstream's rate.
 func Health(check func(context.Context) error) Part {
 	return Part{func(s *server) error {
+		if s.health != nil {
+			return errors.New("it has Health twice; merge them")
+		}
 		s.health = check
 		return nil
 	}}

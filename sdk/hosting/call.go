@@ -31,6 +31,7 @@ type Failure struct {
 	RetryAfter time.Duration
 }
 
+// Error gives the code, and the cause or else the message.
 func (f *Failure) Error() string {
 	return fmt.Sprintf("%s: %s", f.Code, cmp.Or(f.Cause, f.Message))
 }

@@ -62,6 +62,10 @@ func fixture(name string, args []string) {
 		type in struct{ Key sdk.Secret }
 		sdk.Serve(sdk.New("types", sdk.Capability("a", "", func(context.Context, text) (out, error) { return out{}, nil }),
 			sdk.Capability("b", "", func(context.Context, in) (text, error) { return text{}, nil })))
+	case "twice":
+		health := sdk.Health(func(context.Context) error { return nil })
+		settings := sdk.Settings(func(context.Context, sdk.Setup, text) (sdk.Limits, error) { return sdk.Limits{}, nil })
+		sdk.Serve(sdk.New("twice", health, health, settings, settings))
 	case "host":
 		p, err := hosting.Launch(context.Background(), hosting.Spec{Command: command("puppet"), Unguarded: args[0] == "unguarded"})
 		if err != nil {

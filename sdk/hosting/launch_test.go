@@ -41,6 +41,7 @@ func TestAFailedStartGivesCauseAndCure(t *testing.T) {
 		"no TLS":         {command("print", "1|1|unix|/none|grpc"), "", []string{"no certificate", "sixth field"}},
 		"offers nothing": {command("empty"), "", []string{"describes no capability; add one"}},
 		"bad names":      {command("names"), "", []string{`"Bad Name": rename it`, `"twice": it is described twice`, `"provider" is the host's own`}},
+		"parts twice":    {command("twice"), "", []string{"Health twice; merge them", "Settings twice; merge them"}},
 		"bad types":      {command("types"), "", []string{"out.Anything: interface {} has no schema", "argument Key: only a setting is kept secret"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -40,6 +40,7 @@ type Limits struct {
 // SettingsError lists what is wrong with a plugin's settings.
 type SettingsError struct{ Faults schema.Faults }
 
+// Error continues a sentence about the plugin.
 func (e *SettingsError) Error() string { return "its settings are wrong: " + e.Faults.String() }
 
 // Description returns what the plugin said of itself.

@@ -46,6 +46,7 @@ type Call struct {
 	FromStruct bool
 }
 
+// String gives the capability and the start of the arguments.
 func (c Call) String() string { return fmt.Sprintf("%s %.200s", c.Capability, c.Arguments) }
 
 // Session calls a running plugin as a host would, with no ledger or admission.

@@ -32,6 +32,7 @@ type Fault struct {
 // Faults is all that is wrong with one value.
 type Faults []Fault
 
+// String gives the field and its problem.
 func (f Fault) String() string {
 	if f.Path == "" {
 		return "the value " + f.Problem
@@ -39,6 +40,7 @@ func (f Fault) String() string {
 	return strconv.Quote(f.Path) + " " + f.Problem
 }
 
+// String gives the faults on one line.
 func (fs Faults) String() string {
 	parts := make([]string, len(fs))
 	for i, f := range fs {
