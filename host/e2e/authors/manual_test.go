@@ -1,0 +1,53 @@
+package authors_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const root = "../../.."
+
+func read(t testing.TB, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// snippets returns a page's code blocks in one language.
+func snippets(t *testing.T, page, language string) (blocks []string) {
+	t.Helper()
+	fence := regexp.MustCompile("(?ms)^```" + language + "\n(.*?)^```")
+	for _, match := range fence.FindAllStringSubmatch(read(t, root, "docs/en-US", page), -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+func TestTheManualsCodeComesFromTheExamples(t *testing.T) {
+	unindent := func(text string) string { return regexp.MustCompile(`(?m)^[ \t]+`).ReplaceAllString(text, "") }
+	for page, language := range map[string]string{"writing-a-plugin.md": "go", "sdk.md": "go", "plugin-protocol.md": "js"} {
+		files, _ := filepath.Glob(filepath.Join(root, "examples/plugins/*/*."+language))
+		blocks := snippets(t, page, language)
+		if len(blocks) == 0 {
+			t.Errorf("%s has no code in %s", page, language)
+		}
+		for _, block := range blocks {
+			if !slices.ContainsFunc(files, func(file string) bool { return strings.Contains(unindent(read(t, file)), unindent(block)) }) {
+				t.Errorf("%s has code that no example has:\n%s", page, block)
+			}
+		}
+	}
+}
+
+func TestTheJavaScriptPluginHasTheCurrentProto(t *testing.T) {
+	if read(t, root, "examples/plugins/javascript/provider.proto") != read(t, root, "sdk/protocol/provider.proto") {
+		t.Error("copy sdk/protocol/provider.proto to examples/plugins/javascript")
+	}
+}
