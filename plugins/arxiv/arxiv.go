@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,11 +48,7 @@ func (s *source) configure(_ context.Context, setup sdk.Setup, c settings) (sdk.
 func (s *source) Name() string { return s.name }
 
 func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
-	// A space between words would mean OR.
-	clauses, notes := scholarly.Words(r.Query)
-	for i, word := range clauses {
-		clauses[i] = "all:" + word
-	}
+	clauses, notes := terms(r.Query)
 	if r.Author != "" {
 		name := scholarly.ParseName(r.Author)
 		parts, _ := scholarly.Words(name.Given + " " + name.Family)
@@ -80,6 +77,33 @@ func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Res
 	result, err := window.Result(works, total)
 	result.Notes = append(result.Notes, notes...)
 	return result, err
+}
+
+// stopWords are Lucene's. arXiv does not index them, so a search that requires
+// one, as "mixture of experts" would, finds nothing.
+var stopWords = strings.Fields("a an and are as at be but by for if in into is it no not of on or such " +
+	"that the their then there these they this to was will with")
+
+// terms makes a clause of each word, since a space between words would mean OR.
+func terms(query string) (clauses, notes []string) {
+	// A hyphen has been read as NOT: github.com/arXiv/arxiv-search/issues/322.
+	words, notes := scholarly.Words(strings.ReplaceAll(query, "-", " "))
+	var dropped []string
+	for _, word := range words {
+		if !slices.Contains(stopWords, word) {
+			clauses = append(clauses, "all:"+word)
+		} else if !slices.Contains(dropped, word) {
+			dropped = append(dropped, word)
+		}
+	}
+	switch {
+	case dropped == nil:
+	case clauses == nil:
+		clauses = []string{`all:"` + strings.Join(words, " ") + `"`}
+	default:
+		notes = append(notes, "arXiv searched without words that it does not index: "+strings.Join(dropped, ", ")+".")
+	}
+	return clauses, notes
 }
 
 func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {

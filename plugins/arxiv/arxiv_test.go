@@ -58,6 +58,16 @@ func TestOnlyArXivIDsAreLookedUp(t *testing.T) {
 	_ = p.Fails(t, args{Query: "10.5555/tides"}, sdk.KindNotCovered)
 }
 
+func TestWordsThatWouldEmptyASearchAreLeftOut(t *testing.T) {
+	p := st.Start(t, Plugin(), nil, serve)
+	for query, want := range map[string]string{
+		"Mixture of Experts": "all:mixture AND all:experts", "non-invasive": "all:non AND all:invasive", "to be or not": `all:"to be or not"`,
+	} {
+		st.Equal(t, p.Sent(t, args{Query: query}).Query().Get("search_query"), want)
+	}
+	st.Noted(t, p.Call(t, args{Query: "the theory of the mind"}), "does not index: the, of.")
+}
+
 func TestAnEmptyPageBeforeTheEndIsAFailure(t *testing.T) {
 	_ = st.Start(t, Plugin(), nil, st.Body(page(40))).Fails(t, args{Query: "tides"}, sdk.KindFailed)
 }
