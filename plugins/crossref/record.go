@@ -9,7 +9,7 @@ import (
 )
 
 // fields are those of record.
-const fields = "DOI,type,title,subtitle,author,issued,container-title,volume,issue,page,abstract,is-referenced-by-count,updated-by"
+const fields = "DOI,type,title,subtitle,author,issued,container-title,volume,issue,page,article-number,abstract,is-referenced-by-count,updated-by"
 
 type record struct {
 	DOI      string   `json:"DOI"`
@@ -28,6 +28,7 @@ type record struct {
 	Volume    string          `json:"volume"`
 	Issue     string          `json:"issue"`
 	Page      string          `json:"page"`
+	Number    string          `json:"article-number"`
 	Abstract  string          `json:"abstract"`
 	Citations scholarly.Count `json:"is-referenced-by-count"`
 	UpdatedBy []struct {
@@ -38,7 +39,7 @@ type record struct {
 func (r record) work() scholarly.Work {
 	w := scholarly.Work{
 		DOI: r.DOI, Type: workType(r.Type), Title: cmp.Or(r.Title...), Venue: cmp.Or(r.Container...),
-		Volume: r.Volume, Issue: r.Issue, Pages: r.Page, Abstract: r.Abstract, Citations: r.Citations.N,
+		Volume: r.Volume, Issue: r.Issue, Pages: cmp.Or(r.Page, r.Number), Abstract: r.Abstract, Citations: r.Citations.N,
 	}
 	// Some publishers file all that follows a title's colon as its subtitle.
 	if subtitle := cmp.Or(r.Subtitle...); w.Title != "" && !strings.Contains(w.Title, subtitle) {

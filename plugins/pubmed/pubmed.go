@@ -204,9 +204,9 @@ func (s *source) fetch(ctx context.Context, ids []string) ([]scholarly.Work, err
 	if err != nil {
 		return nil, err
 	}
-	byID, err := decode(response.Body)
-	if err != nil {
-		return nil, err
+	byID, ok := decode(string(response.Body))
+	if !ok {
+		return nil, s.client.Unexpected("it is cut off, or is not a set of records")
 	}
 	works := make([]scholarly.Work, len(ids))
 	for i, id := range ids {

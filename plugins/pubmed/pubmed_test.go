@@ -25,8 +25,9 @@ func paper(pmid string) string {
  <AuthorList><Author><LastName>Ruiz</LastName><ForeName>Ána</ForeName></Author><Author ValidYN="N"><LastName>Riuz</LastName></Author>
  <Author><CollectiveName>The <i>Tide</i> Group</CollectiveName></Author></AuthorList></Article>
  <CommentsCorrectionsList><CommentsCorrections RefType="RetractionIn"><PMID>999</PMID></CommentsCorrections></CommentsCorrectionsList>
- </MedlineCitation><PubmedData><ReferenceList><Reference><ArticleIdList><ArticleId IdType="doi">10.5555/cited</ArticleId></ArticleIdList></Reference></ReferenceList>
- <ArticleIdList><ArticleId IdType="doi">10.5555/Tides</ArticleId><ArticleId IdType="pmc">PMC77</ArticleId></ArticleIdList></PubmedData></PubmedArticle>`
+ </MedlineCitation><PubmedData><ArticleIdList><ArticleId IdType="doi">10.5555/Tides</ArticleId><ArticleId IdType="pmc">PMC77</ArticleId></ArticleIdList>
+ <ReferenceList><Reference><ArticleIdList><ArticleId IdType="doi">10.5555/cited</ArticleId><ArticleId IdType="pmc">PMC1</ArticleId></ArticleIdList></Reference></ReferenceList>
+ </PubmedData></PubmedArticle>`
 }
 
 func set(articles ...string) string {
@@ -54,7 +55,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 
 func TestOddRecordsDoNotCostThePageOrItsOrder(t *testing.T) {
-	odd := "<PubmedArticle><MedlineCitation><PMID>7</PMID><Article><ArticleTitle/><VernacularTitle>Marés & \x01ondas</VernacularTitle><Journal>" +
+	odd := "<PubmedArticle><MedlineCitation><PMID>7</PMID><Article><ArticleTitle/><VernacularTitle>Marés & <i>\x01ondas</VernacularTitle><Journal>" +
 		"<JournalIssue><PubDate><MedlineDate>Winter 1998-1999</MedlineDate></PubDate></JournalIssue></Journal></Article></MedlineCitation></PubmedArticle>"
 	p := st.Start(t, Plugin(), nil, both(found("42", "8", "7"), set(odd, paper("42"))))
 	result := p.Call(t, args{Query: "tides"})
@@ -69,6 +70,15 @@ func TestOddRecordsDoNotCostThePageOrItsOrder(t *testing.T) {
 	})
 	st.Noted(t, result, "neither title nor id: 1")
 	st.Equal(t, len(p.Call(t, args{Query: "tides", OpenAccess: true}).Works), 2)
+}
+
+func TestAnyShuffleOfTagsIsSurvived(t *testing.T) {
+	pieces := strings.SplitAfter(paper("42")+"<PubmedBookArticle><BookDocument><Book></Book></BookDocument></PubmedBookArticle><Author/><PMID", ">")
+	rapid.Check(t, func(t *rapid.T) {
+		odd := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
+		works, _ := decode(set(paper("7"), "<PubmedArticle>"+odd+"</PubmedArticle>"))
+		st.Equal(t, works["7"].DOI, "10.5555/Tides")
+	})
 }
 
 func TestNoHitsIsOneRequest(t *testing.T) {

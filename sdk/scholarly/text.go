@@ -24,6 +24,9 @@ func plain(text string) string {
 
 // collapse makes one space of each run of white space and control characters.
 func collapse(text string) string {
+	if text = strings.TrimSpace(text); isTidyASCII(text) {
+		return text
+	}
 	var out strings.Builder
 	out.Grow(len(text))
 	gap := false
@@ -41,6 +44,15 @@ func collapse(text string) string {
 		}
 	}
 	return out.String()
+}
+
+func isTidyASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return !strings.Contains(text, "  ")
 }
 
 var (
