@@ -36,7 +36,7 @@ func TestConforms(t *testing.T) { sdktest.Check(t, Plugin(), offline) }
 func TestNationalDay2026(t *testing.T) {
 	p := sdktest.Start(t, Plugin(), offline)
 	var got json.RawMessage
-	if err := p.Call(holiday.Name, holiday.Query{Region: "cn", StartDate: "2026-10-03", EndDate: "2026-10-10"}, &got); err != nil {
+	if err := p.Call(holiday.Capability, holiday.Query{Region: "cn", StartDate: "2026-10-03", EndDate: "2026-10-10"}, &got); err != nil {
 		t.Fatal(err)
 	}
 	var days string
@@ -53,7 +53,7 @@ func TestNationalDay2026(t *testing.T) {
 		{Region: "CN-XJ", StartDate: "2026-01-01", EndDate: "2026-01-01"},
 		query("2000-01-01", "2006-11-30"), query("2028-01-01", "2030-12-31"),
 	} {
-		if e, ok := errors.AsType[*sdk.Error](p.Call(holiday.Name, q, &got)); !ok || e.Kind != sdk.KindNotCovered {
+		if e, ok := errors.AsType[*sdk.Error](p.Call(holiday.Capability, q, &got)); !ok || e.Kind != sdk.KindNotCovered {
 			t.Errorf("%v gave %v, want not_covered", q, e)
 		}
 	}

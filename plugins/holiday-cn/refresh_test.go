@@ -70,16 +70,16 @@ func TestAskingForAMissingYearFetchesIt(t *testing.T) {
 	p := sdktest.Start(t, Plugin(), sdktest.Settings(map[string]any{"source_url": s.url}))
 	var got holiday.Calendar
 	for _, q := range []holiday.Query{query("2026-01-01", "2026-12-31"), query("2006-12-01", "2007-01-01")} {
-		if err := p.Call(holiday.Name, q, &got); err != nil || s.requests.Load() != 0 {
+		if err := p.Call(holiday.Capability, q, &got); err != nil || s.requests.Load() != 0 {
 			t.Fatalf("starting and asking for %v gave %v and made %d requests", q, err, s.requests.Load())
 		}
 	}
-	testenv.Eventually(t, func() error { return p.Call(holiday.Name, query("2028-10-03", "2028-10-04"), &got) })
+	testenv.Eventually(t, func() error { return p.Call(holiday.Capability, query("2028-10-03", "2028-10-04"), &got) })
 	if len(got.Days) != 2 || !*got.Days[0].Statutory || *got.Days[1].Statutory {
 		t.Errorf("got %+v, want a statutory day and a swapped one", got.Days)
 	}
 	var december holiday.Calendar
-	if err := p.Call(holiday.Name, query("2027-12-26", "2027-12-31"), &december); err != nil || december.Provisional || len(december.Days) != 2 {
+	if err := p.Call(holiday.Capability, query("2027-12-26", "2027-12-31"), &december); err != nil || december.Provisional || len(december.Days) != 2 {
 		t.Errorf("the December before is %+v, %v; want it settled, with two days", december, err)
 	}
 }

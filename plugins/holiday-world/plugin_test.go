@@ -17,7 +17,7 @@ func query(region, start, end string) holiday.Query {
 }
 
 func TestConforms(t *testing.T) {
-	sdktest.Check(t, Plugin(), sdktest.Example(holiday.Name, query("jp", "2026-01-01", "2035-12-31")))
+	sdktest.Check(t, Plugin(), sdktest.Example(holiday.Capability, query("jp", "2026-01-01", "2035-12-31")))
 }
 
 func TestDaysOff(t *testing.T) {
@@ -38,7 +38,7 @@ func TestDaysOff(t *testing.T) {
 		{"Christmas and Boxing Day on a weekend", query("GB", "2027-12-24", "2027-12-31"), "12-25 holiday, 12-26 holiday, 12-27 observed, 12-28 observed", 4},
 	} {
 		var got holiday.Calendar
-		if err := p.Call(holiday.Name, c.query, &got); err != nil {
+		if err := p.Call(holiday.Capability, c.query, &got); err != nil {
 			t.Fatalf("%s: %v", c.why, err)
 		}
 		var days []string

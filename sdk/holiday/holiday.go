@@ -11,8 +11,8 @@ import (
 	"github.com/caphost/caphost/sdk"
 )
 
-// Name is the capability's name.
-const Name = "public_holiday"
+// Capability is the name that clients call.
+const Capability = "public_holiday"
 
 const description = "Lists a region's public holidays and make-up workdays between two dates, and counts its working days. " +
 	"Use it to tell whether a date is a day off. Dates that are not listed follow the ordinary week."
@@ -65,7 +65,7 @@ const (
 // or a range that it knows nothing of, fn returns [sdk.NotCovered], and the
 // next provider is asked. The examples are queries that fn can answer.
 func Provide(fn func(context.Context, Query) (Calendar, error), examples ...Query) sdk.Part {
-	return sdk.Capability(Name, description, func(ctx context.Context, q Query) (Calendar, error) {
+	return sdk.Capability(Capability, description, func(ctx context.Context, q Query) (Calendar, error) {
 		switch start, end := q.dates(); {
 		case end.Before(start):
 			return Calendar{}, sdk.InvalidArgument("end_date", "must not be before start_date")

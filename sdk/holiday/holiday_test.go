@@ -28,7 +28,7 @@ func TestEveryProviderGetsCheckedArguments(t *testing.T) {
 		{"China", "2026-01-01", "2026-01-01"}: `"region" must match the pattern ^[A-Za-z]{2}(-[A-Za-z0-9]{1,3})?$`,
 	} {
 		var got holiday.Calendar
-		err := p.Call(holiday.Name, q, &got)
+		err := p.Call(holiday.Capability, q, &got)
 		if e, ok := errors.AsType[*sdk.Error](err); want != "" && (!ok || e.Kind != sdk.KindInvalidArgument || e.Error() != want) {
 			t.Errorf("%v gave %v, want %s", q, err, want)
 		}
