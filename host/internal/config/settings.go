@@ -8,6 +8,12 @@ import (
 	"time"
 )
 
+// DefaultMemory is sandbox.memory when it is not set.
+const DefaultMemory = 512 << 20
+
+// ParseMemory reads a value of sandbox.memory.
+func ParseMemory(text string) (int64, error) { return orNone(size)(text) }
+
 // setDefaults fills in every default, and an entry for each labelled block.
 func (c *Config) setDefaults(labels map[string][]string, present func(block string) bool) {
 	const day = 24 * time.Hour
@@ -26,7 +32,7 @@ func (c *Config) setDefaults(labels map[string][]string, present func(block stri
 		c.Plugins = append(c.Plugins, Plugin{
 			Name:     name,
 			Enabled:  true,
-			Sandbox:  Sandbox{Enabled: true, Network: true, Memory: 512 << 20},
+			Sandbox:  Sandbox{Enabled: true, Network: true, Memory: DefaultMemory},
 			MaxWait:  2 * time.Second,
 			Settings: json.RawMessage("{}"),
 		})
