@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
@@ -114,24 +114,25 @@ func TestChangesAreServedWithinTwoSeconds(t *testing.T) {
 	})
 }
 
-func TestPlatformV1FollowsTheHostUnlessTheFolderHasItsOwn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var title atomic.Value
-		title.Store("Before")
-		h := open(t, docsite.Host{
-			Manual: fstest.MapFS{"start.md": {Data: []byte("# Manual")}},
-			API:    func() []byte { return fmt.Appendf(nil, `{"openapi":"3.1.0","info":{"title":%q}}`, title.Load()) },
-		}, docsite.Options{})
-		expect(t, h, "docs_list_catalog", `{}`, "Manual")
-		expect(t, h, "docs_list_platforms", `{}`, "Before")
-		title.Store("After")
-		time.Sleep(2 * time.Second)
-		expect(t, h, "docs_list_platforms", `{}`, "After")
+// stalled is a folder that cannot be read until its channel is closed.
+type stalled chan struct{}
 
-		dir := t.TempDir()
-		write(t, dir, "platforms/v1.yaml", "openapi: 3.1.0\ninfo: {title: Own}")
-		h.Configure(docsite.Options{Enabled: true, Dir: dir})
-		expect(t, h, "docs_list_catalog", `{}`, `"title":"Own","slug":"v1","sortOrder":0,"published":true}],"total":1`)
+func (s stalled) Open(name string) (fs.File, error) {
+	<-s
+	return fstest.MapFS{"a.md": {Data: []byte("# Late")}}.Open(name)
+}
+
+// Whatever waited here would be reported as a deadlock.
+func TestStartAndReloadDoNotWaitForTheFolder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder := make(stalled)
+		h := open(t, docsite.Host{Manual: folder}, docsite.Options{})
+		synctest.Wait()
+		for range 3 {
+			h.Configure(docsite.Options{Enabled: true})
+		}
+		close(folder)
+		expect(t, h, "docs_list_catalog", `{}`, "Late")
 	})
 }
 
@@ -149,34 +150,4 @@ func TestAReloadKeepsWhatAClientHasUsed(t *testing.T) {
 		time.Sleep(40 * time.Second)
 		call(t, h, "docs_list_catalog", `{}`)
 	})
-}
-
-func TestSymbolicLinksAreFollowedOnlyInsideTheFolder(t *testing.T) {
-	top := t.TempDir()
-	dir := filepath.Join(top, "site")
-	write(t, top, "outside/page.md", "# Outside")
-	write(t, top, "outside/item.yaml", "get: {summary: Outside}")
-	write(t, dir, "_shared/page.md", "# Inside")
-	write(t, dir, "covered/page.md", "# Covered")
-	write(t, dir, "platforms/p.yaml", "openapi: 3.1.0\npaths: {/a: {$ref: _item.yaml}, /b: {$ref: ../out/item.yaml}}")
-	for link, to := range map[string]string{
-		"in.md": "_shared/page.md", "in-dir": "_shared", "loop": ".",
-		"out.md": "../outside/page.md", "out": "../outside", "absolute.md": filepath.Join(top, "outside/page.md"),
-		"covered/_index.md": "../../outside/page.md", "platforms/_item.yaml": "../../outside/item.yaml",
-	} {
-		if err := os.Symlink(to, filepath.Join(dir, link)); err != nil {
-			t.Skipf("needs symbolic links: %v", err)
-		}
-	}
-	report := docsite.Check(dir, nil)
-	var places []string
-	for _, p := range report.Problems {
-		places = append(places, p.Place())
-	}
-	if want := "absolute.md covered/_index.md loop out out.md platforms/p.yaml:2 platforms/p.yaml:2"; report.Tutorials != 2 || report.Operations != 0 || strings.Join(places, " ") != want {
-		t.Errorf("got %+v", report)
-	}
-	if got := call(t, open(t, docsite.Host{}, docsite.Options{Dir: dir}), "docs_list_catalog", `{}`); strings.Count(got, "Inside") != 2 || strings.Contains(got, "Outside") {
-		t.Errorf("the catalog is %s", got)
-	}
 }

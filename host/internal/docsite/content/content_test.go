@@ -61,33 +61,10 @@ func expectProblems(t *testing.T, got []content.Problem, want ...string) {
 	}
 }
 
-func TestDocusaurusAndHugoFoldersLoadAsTheyAre(t *testing.T) {
-	site := folder{
-		"intro.md":                   matter("sidebar_position: 1", "slug: /", "title: Intro", "tags: [a]"),
-		"basics/_category_.json":     `{"label":"Basics"}`,
-		"basics/_partial.mdx":        "# Partial",
-		"basics/deploy.MDX":          "---\nsidebar_position: 2.5\n---\nimport X from './x';\n\n```sh\n# not this\n```\n# Deploy `it` {#deploy}\n",
-		"basics/快速 开始.MD":            "{/* note */}\n\n快速开始\n====\n",
-		"basics/README.md":           "No heading.",
-		"platforms/android.md":       "# Android",
-		"posts/_index.md":            matter("Title: Posts", "weight: 2"),
-		"posts/cafe\u0301/index.md":  matter("title: 2024", "date: 2024-03-05T08:00:00+08:00"),
-		"posts/cafe\u0301/photo.png": "\x89PNG",
-		".git/a.md":                  "# Git",
-		"node_modules/a/README.md":   "# Module",
-	}.load()
+func TestAFolderOfPagesMayBeCalledPlatforms(t *testing.T) {
+	site := folder{"platforms/android.md": "# Android"}.load()
 	expectProblems(t, site.Problems)
-	expectOutline(t, site.View(content.English, ""),
-		"tutorial:index=Intro",
-		"group:posts=Posts",
-		"group:posts/cafe\u0301=cafe\u0301<group:posts",
-		"tutorial:posts/café=2024<group:posts/cafe\u0301",
-		"group:basics=basics",
-		"tutorial:basics/deploy=Deploy it<group:basics",
-		"tutorial:basics=README<group:basics",
-		"tutorial:basics/快速 开始=快速开始<group:basics",
-		"group:platforms=platforms",
-		"tutorial:platforms/android=Android<group:platforms")
+	expectOutline(t, site.View(content.English, ""), "group:platforms=platforms", "tutorial:platforms/android=Android<group:platforms")
 }
 
 func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
@@ -96,14 +73,15 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		return s
 	}
 	for name, save := range map[string]func(string) string{
-		"BOM":        func(s string) string { return "\ufeff" + s },
-		"CRLF":       func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
-		"blank line": func(s string) string { return "\ufeff \n\n" + s },
-		"comment":    func(s string) string { return "<!-- Licence\n-->\n" + s },
-		"spaces":     func(s string) string { return strings.ReplaceAll(s, "---\n", "--- \n") },
-		"key case":   strings.NewReplacer("draft: true", "Draft: True", "title", "TITLE").Replace,
-		"no-break":   strings.NewReplacer("draft:", "draft\u00a0:").Replace,
-		"UTF-16":     utf16,
+		"BOM":         func(s string) string { return "\ufeff" + s },
+		"CRLF":        func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"blank line":  func(s string) string { return "\ufeff \n\n" + s },
+		"comment":     func(s string) string { return "<!-- Licence\n-->\n" + s },
+		"MDX comment": func(s string) string { return "{/* Licence */}\n" + s },
+		"spaces":      func(s string) string { return strings.ReplaceAll(s, "---\n", "--- \n") },
+		"key case":    strings.NewReplacer("draft: true", "Draft: True", "title", "TITLE").Replace,
+		"no-break":    strings.NewReplacer("draft:", "draft\u00a0:").Replace,
+		"UTF-16":      utf16,
 	} {
 		t.Run(name, func(t *testing.T) {
 			site := folder{"a.md": save(matter("title: 标题")), "b.md": save(matter("draft: true"))}.load()

@@ -11,6 +11,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+	"golang.org/x/text/unicode/norm"
 )
 
 var (
@@ -65,7 +66,7 @@ func (s *Site) DanglingLinks() []Problem {
 			if err != nil || u.IsAbs() || path.IsAbs(u.Path) || !isMarkdown(u.Path) {
 				return true
 			}
-			if to := path.Join(path.Dir(t.path), u.Path); !served[to] && !strings.HasPrefix(to, "../") {
+			if to := path.Join(path.Dir(t.path), norm.NFC.String(u.Path)); !served[to] && !strings.HasPrefix(to, "../") {
 				line := s.files.pages[t.file].bodyLine + strings.Count(t.Markdown[:max(0, link.Pos())], "\n")
 				problems = append(problems, Problem{Dangling, t.file, line, fmt.Sprintf("the link to %q leads to no published page", u.Path)})
 			}

@@ -82,7 +82,7 @@ func parsePage(file, text string) (*page, error) {
 var (
 	// Blank lines or a licence comment above front matter must not turn a
 	// draft into a published page that begins "draft: true".
-	preamble    = regexp.MustCompile(`^(?:[\s\p{Zs}\x{FEFF}\x{200B}]|<!--(?s:.*?)-->)*`)
+	preamble    = regexp.MustCompile(`^(?:[\s\p{Zs}\x{FEFF}\x{200B}]|<!--(?s:.*?)-->|\{/\*(?s:.*?)\*/\})*`)
 	otherFormat = regexp.MustCompile(`^(?:\+\+\+|;;;|\{\s*"|---[ \t]*(?:toml|json|js)\b)`)
 	opening     = regexp.MustCompile(`^---+[ \t]*(?:ya?ml)?[ \t]*(?:#.*)?(?:\n|$)`)
 	closing     = regexp.MustCompile(`(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\z)`)

@@ -26,7 +26,7 @@ type groupKey struct {
 	path   string
 }
 
-func coverKey(group string) string { return strings.ToLower(norm.NFC.String(group)) }
+func coverKey(group string) string { return strings.ToLower(group) }
 
 func (l *loader) report(kind ProblemKind, file, format string, args ...any) {
 	l.Problems = append(l.Problems, Problem{Kind: kind, File: file, Message: fmt.Sprintf(format, args...)})
@@ -128,7 +128,7 @@ func (l *loader) reportStray(e *entry, why string) {
 
 func (l *loader) readGroup(group groupKey, entries []*entry) {
 	for _, e := range entries {
-		name := path.Join(group.path, e.name)
+		name := path.Join(group.path, norm.NFC.String(e.name))
 		switch {
 		case e.isDir:
 			if l.readGroup(groupKey{group.locale, name}, l.list(e)); e.failed {

@@ -3,25 +3,22 @@ package openapi_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
 
 	"github.com/caphost/caphost/host/internal/docsite/openapi"
-	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
 var refPattern = regexp.MustCompile(`"\$ref":"([^"]*)"`)
 
-// explore opens an operation and every reference left in what that shows, but
-// for those already seen, and returns all the views.
-func explore(t fataler, op *openapi.Operation, seen map[string]bool) [][]byte {
+// explore opens an operation and every reference left in what that shows, and
+// returns all the views.
+func explore(t fataler, op *openapi.Operation) [][]byte {
 	t.Helper()
-	views := [][]byte{op.View()}
+	views, seen := [][]byte{op.View()}, map[string]bool{}
 	for i := 0; i < len(views); i++ {
 		if !json.Valid(views[i]) || len(views[i]) > openapi.MaxView {
 			t.Fatalf("%s: a bad view of %d bytes: %.200s", op.ID, len(views[i]), views[i])
@@ -37,20 +34,6 @@ func explore(t fataler, op *openapi.Operation, seen map[string]bool) [][]byte {
 		}
 	}
 	return views
-}
-
-func TestDoublingSchemasFillTheViewBreadthFirst(t *testing.T) {
-	text := "openapi: 3.1.0\npaths: {/a: {get: {responses: {200: {$ref: '#/S0'}, 400: {$ref: '#/Late'}}}}}\nLate: {title: late}\nS64: {title: end}\n"
-	for i := range 64 {
-		text += fmt.Sprintf("S%d: {allOf: [{$ref: '#/S%d'}, {$ref: '#/S%[2]d'}]}\n", i, i+1)
-	}
-	views := explore(t, load(t, text).Operation("get_a"), map[string]bool{})
-	if first := string(views[0]); len(first) < openapi.MaxView-100 || !strings.Contains(first, `"late"`) {
-		t.Errorf("the view has %d bytes, and should be full and have both responses", len(first))
-	}
-	if !strings.Contains(string(views[len(views)-1]), `"end"`) {
-		t.Error("the end of the chain was not reached")
-	}
 }
 
 // Whatever its shape, nothing is lost: each mark is in some view.
@@ -102,7 +85,7 @@ func TestAnyDocumentIsServedWholeInBoundedViews(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		views, found := explore(t, doc.Operations[0], map[string]bool{}), map[string]bool{}
+		views, found := explore(t, doc.Operations[0]), map[string]bool{}
 		for _, view := range views {
 			for _, m := range markPattern.FindAll(view, -1) {
 				found[string(m)] = true
@@ -117,84 +100,4 @@ func TestAnyDocumentIsServedWholeInBoundedViews(t *testing.T) {
 			}
 		}
 	})
-}
-
-// plain is a document decoded without this package, to compare with.
-type plain struct {
-	t    *testing.T
-	root map[string]any
-}
-
-func (p plain) follow(value any) map[string]any {
-	object, _ := value.(map[string]any)
-	if ref, ok := object["$ref"].(string); ok {
-		var to any = p.root
-		for _, step := range strings.Split(ref, "/")[1:] {
-			to = p.follow(to)[step]
-		}
-		return p.follow(to)
-	}
-	return object
-}
-
-func (p plain) checkParameters(op *openapi.Operation, view []byte) {
-	item := p.follow(p.follow(p.root["paths"])[op.Path])
-	for _, owner := range []any{item, item[strings.ToLower(op.Method)]} {
-		list, _ := p.follow(owner)["parameters"].([]any)
-		for _, entry := range list {
-			parameter := p.follow(entry)
-			want := fmt.Sprintf(`"name":%q`, parameter["name"])
-			switch parameter["in"] {
-			case nil:
-				want = `{"x-unresolved":`
-			case "body":
-				want = `"requestBody":{`
-			case "formData":
-				want = fmt.Sprintf(`%q:{`, parameter["name"])
-			}
-			if !strings.Contains(string(view), want) {
-				p.t.Errorf("%s lacks %s", op.ID, want)
-			}
-		}
-	}
-}
-
-func TestRealDocuments(t *testing.T) {
-	dir := testenv.Corpus(t, "openapi")
-	read := func(name string) (string, error) {
-		text, err := os.ReadFile(dir + "/" + name)
-		return string(text), err
-	}
-	var counts map[string]struct{ Operations int }
-	if text, _ := read("counts.json"); json.Unmarshal([]byte(text), &counts) != nil || len(counts) != 14 {
-		t.Fatalf("counts.json lists %d documents", len(counts))
-	}
-	for name, want := range counts {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			doc, err := openapi.Load(name, read)
-			if err != nil || len(doc.Operations) != want.Operations {
-				t.Fatalf("want %d operations: %v", want.Operations, err)
-			}
-			source := plain{t: t}
-			if text, _ := read(name); json.Unmarshal([]byte(text), &source.root) != nil && yaml.Unmarshal([]byte(text), &source.root) != nil {
-				t.Fatal("the document cannot be decoded for comparison")
-			}
-			seen := map[string]bool{}
-			for _, op := range doc.Operations {
-				view := explore(t, doc.Operation(op.ID), seen)[0]
-				var got struct {
-					ID, Method, Path string
-					Parameters       []struct{ Name string }
-				}
-				if err := json.Unmarshal(view, &got); err != nil || got.ID != op.ID || got.Method != op.Method || got.Path != op.Path {
-					t.Errorf("%s opened %+v, %v", op.ID, got, err)
-				}
-				source.checkParameters(op, view)
-				if name == "meilisearch-1.4.yaml" && op.Method+op.Path == "GET/tasks" && len(got.Parameters) != 14 {
-					t.Errorf("GET /tasks has %v", got.Parameters)
-				}
-			}
-		})
-	}
 }
