@@ -191,10 +191,10 @@ func TestOneSlugTwiceNamesBothUnlessHostsTellThemApart(t *testing.T) {
 
 func TestDanglingLinks(t *testing.T) {
 	site := folder{
-		"zh-CN/g/a.md": matter("title: A") + "[有](../b.md#x) [站外](https://example.com/c.md)\n[无](c.md) `[码](d.md)`\n[稿](../draft.md)",
+		"zh-CN/g/a.md": matter("title: A") + "[有](../b.md#x) [站外](https://example.com/c.md)\n[无](c.md) `[码](d.md)`\n[稿](../draft.md)\n[英](../../en-US/b.md) [外](../../README.md)\n[缺](../../en-US/c.md)",
 		"en-US/b.md":   "# B", "en-US/draft.md": matter("draft: true"),
 	}.load()
-	expectProblems(t, site.DanglingLinks(), `dangling zh-CN/g/a.md:7 the link to "c.md"`, "dangling zh-CN/g/a.md:8")
+	expectProblems(t, site.DanglingLinks(), `dangling zh-CN/g/a.md:7 the link to "c.md"`, "dangling zh-CN/g/a.md:8", "dangling zh-CN/g/a.md:10")
 }
 
 // A folder with hidden pages gives the view that it would without them.

@@ -51,8 +51,8 @@ func firstHeading(body string) string {
 	return strings.TrimSpace(headingID.ReplaceAllString(string(title), ""))
 }
 
-// DanglingLinks finds relative links to Markdown files of the same tree that
-// are served in neither locale.
+// DanglingLinks finds relative links to Markdown files that are served in
+// neither locale. Links that lead out of the locale trees are not judged.
 func (s *Site) DanglingLinks() []Problem {
 	served := map[string]bool{}
 	for _, t := range s.tutorials {
@@ -66,7 +66,11 @@ func (s *Site) DanglingLinks() []Problem {
 			if err != nil || u.IsAbs() || path.IsAbs(u.Path) || !isMarkdown(u.Path) {
 				return true
 			}
-			if to := path.Join(path.Dir(t.path), norm.NFC.String(u.Path)); !served[to] && !strings.HasPrefix(to, "../") {
+			to := path.Join(path.Dir(t.path), norm.NFC.String(u.Path))
+			if steps := strings.SplitN(to, "/", 3); len(steps) == 3 && steps[0] == ".." && localeNamed(steps[1]) != bothLocales {
+				to = steps[2]
+			}
+			if !served[to] && !strings.HasPrefix(to, "../") {
 				line := s.files.pages[t.file].bodyLine + strings.Count(t.Markdown[:max(0, link.Pos())], "\n")
 				problems = append(problems, Problem{Dangling, t.file, line, fmt.Sprintf("the link to %q leads to no published page", u.Path)})
 			}

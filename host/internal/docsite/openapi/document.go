@@ -61,7 +61,7 @@ func Load(entry string, read func(name string) (string, error)) (*Document, erro
 	if l.root.Get("info") != nil && (info.Kind() != tree.Object || isRef(info)) {
 		return nil, errors.New("info cannot be read")
 	}
-	l.doc.Title, l.doc.Extensions = clip(info.Get("title").Text(), maxLabel), tree.NewObject()
+	l.doc.Title, l.doc.Extensions = clip(strings.TrimSpace(info.Get("title").Text()), maxLabel), tree.NewObject()
 	for key, value := range info.Members() {
 		if key = strings.ToLower(strings.TrimSpace(key)); strings.HasPrefix(key, "x-") {
 			l.doc.Extensions.Set(key, value)
