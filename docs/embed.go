@@ -6,5 +6,5 @@ import "embed"
 
 // Manual holds a folder of Markdown pages for each locale.
 //
-//go:embed en-US
+//go:embed all:en-US all:zh-CN
 var Manual embed.FS
