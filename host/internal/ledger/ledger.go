@@ -143,8 +143,8 @@ func (l *Ledger) reserve(op Op, r *Record, charge Charge, message Message) (Verd
 }
 
 // Settle records a final execution, and returns what the ledger then holds:
-// r, or the verdict of unknown that came first. If r could not be written, it
-// returns an error, with the record if it is sure to become unknown.
+// r, or a verdict of unknown that came first or took the place of an r that the
+// store would not take. After an error it may come to hold either.
 func (l *Ledger) Settle(r *Record) (*Record, error) {
 	w := Write{Op: OpSettle, Record: r, Message: r.event().Message()}
 	verdict, err := l.write(w)
@@ -161,10 +161,14 @@ func (l *Ledger) Settle(r *Record) (*Record, error) {
 	if findErr != nil {
 		return nil, errors.Join(err, findErr)
 	}
-	if stored.Execution.Status == call.Running {
-		stored.giveUp()
-		return stored, errors.Join(errors.New("the outcome was not written"), err)
+	if stored.Execution.Status != call.Running {
+		return stored, nil
 	}
+	// A commit that failed may yet land, so only a verdict that is written is sure.
+	if verdict, unknownErr := l.write(*stored.giveUp()); verdict != Written {
+		return nil, errors.Join(errors.New("the outcome was not written"), err, unknownErr)
+	}
+	l.Log.Error("an outcome could not be written, so it is unknown", "execution_id", r.Execution.ID, "error", err)
 	return stored, nil
 }
 
@@ -178,10 +182,11 @@ func (l *Ledger) Note(e *Event) error {
 	return err
 }
 
-// giveUp makes a running record unknown.
-func (r *Record) giveUp() {
+// giveUp makes a running record unknown, and returns the write that says so.
+func (r *Record) giveUp() *Write {
 	r.Execution.Finish(call.OutcomeUnknown, time.Now())
 	if n := len(r.Execution.Attempts); n > 0 {
 		r.Execution.Attempts[n-1].Outcome = string(call.OutcomeUnknown)
 	}
+	return &Write{Op: OpSettle, Record: r, Message: r.event().Message()}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/caphost/caphost/host/internal/call"
 )
 
 // Message is an event as it is published.
@@ -81,7 +83,7 @@ func (r Receipt) String() string { return r.Parcel + "/" + strconv.Itoa(r.Index)
 func ParseReceipt(text string) (Receipt, bool) {
 	parcel, index, _ := strings.Cut(text, "/")
 	i, err := strconv.Atoi(index)
-	return Receipt{parcel, i}, err == nil && i >= 0 && i < ParcelSize
+	return Receipt{parcel, i}, call.IsID(parcel) && err == nil && i >= 0 && i < ParcelSize
 }
 
 // Progress is how far the stream and its consumers have come, in stream

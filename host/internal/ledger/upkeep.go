@@ -48,8 +48,7 @@ func (l *Ledger) sweep(ctx context.Context) {
 		var writes []*Write
 		for _, c := range group {
 			if r, err := l.Find(c.Tenant, c.ExecutionID); err == nil && r.Execution.Status == call.Running {
-				r.giveUp()
-				writes = append(writes, &Write{Op: OpSettle, Record: r, Message: r.event().Message()})
+				writes = append(writes, r.giveUp())
 			}
 		}
 		if len(writes) > 0 && l.commit(ctx, writes) == nil {

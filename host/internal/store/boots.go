@@ -23,6 +23,7 @@ func (s *Store) Join(ctx context.Context, boot string, lease time.Duration) erro
 func (s *Store) Renew(ctx context.Context, boot string, lease time.Duration) (hosts int, err error) {
 	now := s.dialect.Now
 	err = s.engine.Write(ctx, Lazy, func(tx Tx) error {
+		hosts = 0
 		changed, err := tx.Exec(stmt(`UPDATE boots SET expires_at = `+now+` + ? WHERE id = ? AND expires_at > `+now, lease.Milliseconds(), boot))
 		if err != nil || changed[0] == 0 {
 			return err

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 )
@@ -71,17 +73,26 @@ func discard(id string) Stmt {
 // whose receipts were still awaited, once each.
 func receive[T any](s *Store, tx Tx, consumer ledger.Consumer, items []T, receipt func(*T) ledger.Receipt) ([]T, error) {
 	column := string(consumer) + "_awaits"
-	awaits := map[string]ledger.Mask{}
+	named := make([]string, len(items))
 	for i := range items {
-		awaits[receipt(&items[i]).Parcel] = 0
+		named[i] = receipt(&items[i]).Parcel
 	}
-	ids := slices.Sorted(maps.Keys(awaits))
-	for _, id := range ids {
+	list, err := json.Marshal(slices.Compact(named))
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	awaits := map[string]ledger.Mask{}
+	query := stmt(`SELECT id, `+column+` FROM outbox WHERE id`+s.dialect.Among+` ORDER BY id`+s.dialect.ForUpdate, string(list))
+	err = tx.Query(query, func(row Row) error {
+		var id string
 		var mask int64
-		if err := tx.Query(stmt(`SELECT `+column+` FROM outbox WHERE id = ?`+s.dialect.ForUpdate, id), into(&mask)); err != nil {
-			return nil, err
-		}
-		awaits[id] = ledger.Mask(mask)
+		err := row.Scan(&id, &mask)
+		ids, awaits[id] = append(ids, id), ledger.Mask(mask)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	fresh := make([]T, 0, len(items))
 	for i := range items {
@@ -94,7 +105,7 @@ func receive[T any](s *Store, tx Tx, consumer ledger.Consumer, items []T, receip
 	for _, id := range ids {
 		stmts = append(stmts, stmt(`UPDATE outbox SET `+column+` = ? WHERE id = ?`, int64(awaits[id]), id), discard(id))
 	}
-	_, err := tx.Exec(stmts...)
+	_, err = tx.Exec(stmts...)
 	return fresh, err
 }
 

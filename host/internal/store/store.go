@@ -6,7 +6,9 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -25,7 +27,8 @@ const (
 
 // Engine is one database. It is safe for concurrent use.
 type Engine interface {
-	// Write runs fn in a transaction, and commits if it returns nil.
+	// Write runs fn in a transaction, and commits if it returns nil. It may
+	// roll back and run fn again, so fn must start afresh each time.
 	Write(ctx context.Context, durability Durability, fn func(Tx) error) error
 	// Snapshot runs fn on one unchanging view of the database.
 	Snapshot(ctx context.Context, fn func(Reader) error) error
@@ -41,6 +44,8 @@ type Dialect struct {
 	Now string
 	// ForUpdate ends a SELECT whose rows the transaction goes on to change.
 	ForUpdate string
+	// Among follows a column that must be one of a JSON array of strings.
+	Among string
 }
 
 // Reader runs queries, one at a time.
@@ -78,12 +83,28 @@ type Store struct {
 // closing it.
 func New(ctx context.Context, engine Engine) (*Store, error) {
 	s := &Store{engine: engine, dialect: engine.Dialect()}
-	if err := engine.Query(ctx, stmt(`SELECT id FROM ledger`), into(&s.id)); err != nil {
-		_ = engine.Close()
-		return nil, fmt.Errorf("reading the ledger's id: %w", err)
+	var state string
+	err := engine.Query(ctx, stmt(`SELECT id, state FROM ledger`), into(&s.id, &state))
+	switch {
+	case err != nil:
+		err = fmt.Errorf("reading the ledger's id: %w", err)
+	case state == Moved:
+		err = errors.New("the embedded store was moved to PostgreSQL; set ledger.url to that database")
+	case strings.HasPrefix(state, Arriving):
+		err = errors.New("a move into this database has not finished; run caphost migrate again")
+	default:
+		return s, nil
 	}
-	return s, nil
+	_ = engine.Close()
+	return nil, err
 }
+
+// The states of a ledger that must not be used, so that it is never in use in
+// two places. One that is in use has an empty state.
+const (
+	Moved    = "moved"
+	Arriving = "arriving" // and what is being copied
+)
 
 // ID tells this ledger from every other. Backups keep it.
 func (s *Store) ID() string { return s.id }

@@ -1,6 +1,6 @@
 -- +goose Up
-CREATE TABLE ledger (id TEXT NOT NULL);
-INSERT INTO ledger VALUES (lower(hex(randomblob(16))));
+CREATE TABLE ledger (id TEXT NOT NULL, state TEXT NOT NULL);
+INSERT INTO ledger VALUES (lower(hex(randomblob(16))), '');
 
 CREATE TABLE boots (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL);
 
