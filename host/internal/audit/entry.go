@@ -21,6 +21,18 @@ const (
 	KeyChange = "key"
 )
 
+// Statuses says, for a message, what ValidStatus accepts.
+const Statuses = "succeeded, failed, unknown, refused or an error code"
+
+// ValidStatus reports whether the log can be filtered by status.
+func ValidStatus(status string) bool {
+	switch call.Status(status) {
+	case call.Running, call.Succeeded, call.Failed, call.Unknown, Refused:
+		return true
+	}
+	return call.HTTPStatus[call.Code(status)] != 0
+}
+
 // Entry is one line of the call log.
 type Entry struct {
 	RequestID    string    `json:"request_id" doc:"The request's id."`

@@ -39,6 +39,24 @@ type Options struct {
 // Load reads and checks the configuration. Flags override variables, which
 // override the file. Mistakes come back all together, as [Problems].
 func Load(opts Options) (*Config, error) {
+	c, err := load(opts)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// DataDir finds the data folder as best it can, even in a file with mistakes.
+func DataDir(opts Options) (string, error) {
+	c, err := load(opts)
+	if c == nil {
+		return "", err
+	}
+	return c.DataDir, nil
+}
+
+// load returns, with a file's mistakes, what could be read in spite of them.
+func load(opts Options) (*Config, error) {
 	c, text, err := find(opts.File)
 	if err != nil {
 		return nil, err
@@ -51,9 +69,7 @@ func Load(opts Options) (*Config, error) {
 
 	file := newParser(c, vars)
 	k := koanf.New(".")
-	if err := k.Load(source(text), file); err != nil {
-		return nil, err
-	}
+	syntaxErr := k.Load(source(text), file)
 	problems := file.problems
 	c.setDefaults(file.labels, k.Exists)
 	table := c.settings()
@@ -76,11 +92,14 @@ func Load(opts Options) (*Config, error) {
 			}
 		}
 	}
+	if syntaxErr != nil {
+		return c, syntaxErr
+	}
 	(&checker{c, opts.Bundled, broken, &problems}).check()
 
 	if len(problems) > 0 {
 		slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Position.Line, b.Position.Line) })
-		return nil, problems
+		return c, problems
 	}
 	return c, nil
 }

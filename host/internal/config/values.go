@@ -142,16 +142,16 @@ var digest = scalar("64 hexadecimal digits, as sha256sum prints them", func(s st
 	return strings.ToLower(s), digestPattern.MatchString(s)
 })
 
-var duration = scalar(`a duration with its unit, such as "0s", "90m" or "7d"`, parseDuration)
+var duration = scalar(`a duration with its unit, such as "0s", "90m" or "7d"`, ParseDuration)
 
 var positiveDuration = scalar(`a duration above zero with its unit, such as "30s", "90m" or "7d"`, func(s string) (time.Duration, bool) {
-	d, ok := parseDuration(s)
+	d, ok := ParseDuration(s)
 	return d, ok && d > 0
 })
 
-// parseDuration reads Go's durations, with days of 24 hours allowed in front.
+// ParseDuration reads Go's durations, with days of 24 hours allowed in front.
 // Letter case counts, since "1M" may well mean a month.
-func parseDuration(s string) (time.Duration, bool) {
+func ParseDuration(s string) (time.Duration, bool) {
 	s = strings.ReplaceAll(s, " ", "")
 	days, rest, hasDays := strings.Cut(s, "d")
 	if !hasDays {
@@ -187,7 +187,7 @@ var rate = orNone(scalar(`a rate such as "3/s", "60/m", "1000/h" or "1/3s"`, fun
 	calls, err := strconv.Atoi(count)
 	per, ok := rateUnits[span]
 	if !ok {
-		per, ok = parseDuration(span)
+		per, ok = ParseDuration(span)
 	}
 	return Rate{calls, per}, err == nil && ok && calls > 0 && per > 0
 }))

@@ -57,8 +57,7 @@ func (a *API) executions(w http.ResponseWriter, r *http.Request, caller invoke.C
 func (a *API) calls(w http.ResponseWriter, r *http.Request, caller invoke.Caller) error {
 	q := a.query(r, listParameters)
 	f := q.filter(caller, call.RequestID)
-	q.check("status", slices.Contains(statuses, f.Status) || f.Status == audit.Refused || call.HTTPStatus[call.Code(f.Status)] != 0,
-		"must be succeeded, failed, unknown, refused or an error code")
+	q.check("status", audit.ValidStatus(f.Status), "must be "+audit.Statuses)
 	if err := q.err(); err != nil {
 		return err
 	}

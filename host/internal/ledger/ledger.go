@@ -86,6 +86,9 @@ func (l *Ledger) Boot() string { return *l.boot.Load() }
 // Waiting returns how many writes are not yet committed.
 func (l *Ledger) Waiting() int { return int(l.waiting.Load()) }
 
+// Away reports whether the store failed when it was last used.
+func (l *Ledger) Away() bool { return l.away.Load() }
+
 // Written receives after events have been added to the outbox.
 func (l *Ledger) Written() <-chan struct{} { return l.written }
 

@@ -118,11 +118,15 @@ type Backlog struct {
 
 // Backlog measures the outbox. It is zero once every event has been published
 // and stored by both consumers.
-func (s *Store) Backlog(ctx context.Context) (b Backlog, err error) {
+func (s *Store) Backlog(ctx context.Context) (Backlog, error) { return s.BacklogOf(ctx, "") }
+
+// BacklogOf measures one boot's part of the outbox.
+func (s *Store) BacklogOf(ctx context.Context, boot string) (b Backlog, err error) {
 	sum := func(condition string) string {
 		return `CAST(COALESCE(SUM(CASE WHEN ` + condition + ` THEN size ELSE 0 END), 0) AS BIGINT)`
 	}
-	query := stmt(`SELECT ` + sum("sent_at = 0") + `, ` + sum("usage_awaits <> 0") + `, ` + sum("audit_awaits <> 0") + ` FROM outbox`)
+	query := stmt(`SELECT ` + sum("sent_at = 0") + `, ` + sum("usage_awaits <> 0") + `, ` + sum("audit_awaits <> 0") + ` FROM outbox WHERE TRUE`)
+	query.and("boot = ?", boot)
 	err = s.engine.Query(ctx, query, into(&b.Unsent, &b.Usage, &b.Audit))
 	return b, err
 }

@@ -33,6 +33,11 @@ type Spec struct {
 // identity is a digest of the spec and of the files that its command names,
 // so that replacing a program or script counts as a change.
 func (s Spec) identity() string {
+	if s.Sandbox != nil {
+		// A secret file that another block names is no change to this plugin.
+		policy := *s.Sandbox
+		policy.Protected, s.Sandbox = nil, &policy
+	}
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(s)
 	for i, word := range s.Command {

@@ -1,0 +1,66 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/supervisor"
+	"github.com/caphost/caphost/sdk/hosting"
+)
+
+// Check starts each enabled plugin with its settings, away from the data
+// folder, and returns all that would keep one from serving as config.Problems.
+func Check(ctx context.Context, cfg *config.Config) error {
+	dir, err := os.MkdirTemp("", "caphost-check")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	plugins := supervisor.New(dir, hclog.NewNullLogger(), func() {})
+	defer plugins.Stop()
+	change := plugins.Prepare(ctx, specs(cfg, cfg.Protected()))
+	change.Commit()
+
+	failures := change.Failures()
+	providers := make([]*catalog.Provider, len(cfg.Plugins))
+	for i, p := range cfg.Plugins {
+		providers[i], _ = settle(p, plugins.State(p.Name))
+	}
+	for name, why := range catalog.Build(providers, nil).KeptOut {
+		if failures[name] == nil {
+			failures[name] = errors.New(why)
+		}
+	}
+	_, err = loadCertificate(cfg)
+	return errors.Join(err, locate(cfg, failures))
+}
+
+// locate gives each plugin's failure its place in the file. It is nil for none.
+func locate(cfg *config.Config, failures map[string]error) error {
+	var problems config.Problems
+	for _, p := range cfg.Plugins {
+		add := func(message string, path ...string) {
+			at := cfg.Where(append([]string{"plugin", p.Name}, path...)...)
+			problems = append(problems, config.Problem{Position: at, Message: fmt.Sprintf("plugin %q: %s", p.Name, message)})
+		}
+		if wrong, ok := errors.AsType[*hosting.SettingsError](failures[p.Name]); ok {
+			for _, fault := range wrong.Faults {
+				setting, _, _ := strings.Cut(fault.Path, "[")
+				add("the setting "+fault.String(), "settings", setting)
+			}
+		} else if err := failures[p.Name]; err != nil {
+			add(err.Error())
+		}
+	}
+	if problems == nil {
+		return nil
+	}
+	return problems
+}

@@ -1,0 +1,136 @@
+package app
+
+import (
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/admission"
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/invoke"
+	"github.com/caphost/caphost/host/internal/sandbox"
+	"github.com/caphost/caphost/host/internal/supervisor"
+)
+
+// BundledWord, followed by a name, makes this program run as that plugin.
+const BundledWord = "bundled-plugin"
+
+// BundledCommand returns the command of a plugin that is part of this program.
+func BundledCommand(name string) []string {
+	self := "/proc/self/exe" // still this program when an upgrade has replaced its file
+	if runtime.GOOS != "linux" {
+		self, _ = os.Executable()
+	}
+	return []string{self, BundledWord, name}
+}
+
+// specs says which processes cfg asks for.
+func specs(cfg *config.Config, protected []string) []supervisor.Spec {
+	all := make([]supervisor.Spec, len(cfg.Plugins))
+	for i, p := range cfg.Plugins {
+		spec := supervisor.Spec{Name: p.Name, Disabled: !p.Enabled, Command: p.Command, Dir: cfg.Dir, SHA256: p.SHA256, Settings: p.Settings}
+		if p.Use != "" {
+			spec.Bundled, spec.Command = true, BundledCommand(p.Use)
+		}
+		for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+			spec.Env = append(spec.Env, name+"="+p.Env[name])
+		}
+		if s := p.Sandbox; s.Enabled {
+			spec.Sandbox = &sandbox.Policy{Network: s.Network, Read: s.Read, Memory: s.Memory, Protected: protected}
+		}
+		all[i] = spec
+	}
+	return all
+}
+
+// specs also protects what the host has used since its start.
+func (h *host) specs(cfg *config.Config) []supervisor.Spec {
+	return specs(cfg, slices.Compact(slices.Sorted(slices.Values(append(cfg.Protected(), h.first.Protected()...)))))
+}
+
+// settle lays the operator's limits over the plugin's own.
+func settle(p config.Plugin, state supervisor.State) (*catalog.Provider, admission.Limits) {
+	own := state.Limits
+	units := int64(1)
+	if own.Free {
+		units = 0
+	}
+	provider := &catalog.Provider{
+		Name: p.Name, Description: state.Description, Enabled: p.Enabled, Available: p.Enabled && state.Phase == supervisor.Running,
+		Identity: state.Identity, Acquire: state.Acquire, MaxWait: p.MaxWait, Calls: access.NewGrants(p.Calls),
+		Units: or(p.Units, units), Timeout: or(p.Timeout, own.Timeout), CacheTTL: or(p.CacheTTL, own.CacheTTL),
+	}
+	return provider, admission.Limits{
+		Rate:        admission.Rate(or(p.RateLimit, config.Rate{Calls: own.RateCalls, Per: own.RatePer})),
+		Concurrency: or(p.Concurrency, own.Concurrency),
+	}
+}
+
+func or[T any](set *T, otherwise T) T {
+	if set != nil {
+		return *set
+	}
+	return otherwise
+}
+
+// publish gives later calls a new snapshot. It follows every change: to the
+// configuration, a plugin, a circuit or the number of hosts.
+func (h *host) publish() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	cfg, hosts := h.config.Load(), int(h.hosts.Load())
+	next := &invoke.Snapshot{Tenants: h.tenants(cfg, hosts), Gates: map[string]*admission.Gate{}, CallTimeout: cfg.Server.CallTimeout}
+
+	providers := make([]*catalog.Provider, len(cfg.Plugins))
+	starting := false
+	for i, p := range cfg.Plugins {
+		if h.gates[p.Name] == nil {
+			h.gates[p.Name] = admission.NewGate(p.Name, h.publish)
+		}
+		gate, state := h.gates[p.Name], h.supervisor.State(p.Name)
+		provider, limits := settle(p, state)
+		provider.Available = provider.Available && !gate.Tripped()
+		limits.Rate = limits.Rate.Share(hosts)
+		gate.SetLimits(limits)
+		providers[i], next.Gates[p.Name] = provider, gate
+		starting = starting || state.Phase == supervisor.Starting
+	}
+
+	// At the start the file's order settles a disagreement, not the race to be up.
+	var previous *catalog.Catalog
+	if closed(h.started) {
+		previous = h.invoker.Snapshot().Catalog
+	}
+	next.Catalog = catalog.Build(providers, previous)
+	h.invoker.Swap(next)
+	if previous == nil && starting {
+		return
+	}
+	for name, why := range next.Catalog.KeptOut {
+		if previous == nil || previous.KeptOut[name] != why {
+			h.log.Error("a provider is kept out", "provider", name, "reason", why)
+		}
+	}
+	if previous == nil {
+		close(h.started)
+	}
+}
+
+// tenants returns cfg's tenants, each with the limiter that it had before.
+func (h *host) tenants(cfg *config.Config, hosts int) map[string]*invoke.Tenant {
+	tenants := make(map[string]*invoke.Tenant, len(cfg.Tenants))
+	for _, t := range cfg.Tenants {
+		if h.limiters[t.Name] == nil {
+			h.limiters[t.Name] = new(admission.Limiter)
+		}
+		h.limiters[t.Name].SetRate(admission.Rate(t.RateLimit).Share(hosts))
+		tenants[t.Name] = &invoke.Tenant{Limiter: h.limiters[t.Name], Tenant: access.Tenant{
+			Name: t.Name, Grants: access.NewGrants(t.Allow), ReplayWindow: t.ReplayWindow,
+			Quota: access.Quota{Units: t.Quota.Units, Monthly: t.Quota.Period == config.Month, Zone: h.first.Usage.Timezone},
+		}}
+	}
+	return tenants
+}

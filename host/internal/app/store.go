@@ -1,0 +1,109 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/store/sqlite"
+)
+
+// Lock makes the data folder if need be, and keeps other hosts out of it until
+// unlock is called or this process ends.
+func Lock(dataDir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(dataDir, "lock"))
+	// A host that was killed a moment ago may have a child between fork and
+	// exec, which shares the lock until then.
+	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+	defer cancel()
+	switch _, err := lock.TryLockContext(ctx, 10*time.Millisecond); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, fmt.Errorf("another host is running on the data folder %s; stop it, or give this one its own with --data-dir", dataDir)
+	case err != nil:
+		return nil, fmt.Errorf("locking the data folder: %w", err)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// OpenStore opens the store that cfg names. Unless create is set, it must exist.
+func OpenStore(ctx context.Context, cfg *config.Config, create bool) (*store.Store, error) {
+	engine, err := openEmbedded(ctx, cfg, create)
+	if err != nil {
+		return nil, err
+	}
+	return store.New(ctx, engine)
+}
+
+func openEmbedded(ctx context.Context, cfg *config.Config, create bool) (*sqlite.Engine, error) {
+	path := filepath.Join(cfg.DataDir, sqlite.FileName)
+	if _, err := os.Stat(path); !create && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no store at %s; \"caphost serve\" creates one, and --config or --data-dir names another", path)
+	}
+	return sqlite.Open(ctx, path)
+}
+
+// Backup copies the embedded store to a new file, whether or not a host is running.
+func Backup(ctx context.Context, cfg *config.Config, file string) error {
+	if cfg.Ledger.URL != "" {
+		return errors.New("this ledger is in PostgreSQL; back it up with pg_dump")
+	}
+	engine, err := openEmbedded(ctx, cfg, false)
+	if err != nil {
+		return err
+	}
+	return errors.Join(engine.Backup(ctx, file), engine.Close())
+}
+
+func (h *host) ledgerOptions() ledger.Options {
+	return ledger.Options{
+		Store: h.store, Log: h.log.Named("ledger"),
+		Patience: 10 * time.Second, // A local disk can be slow, but does not go away.
+		HostsChanged: func(hosts int) {
+			h.hosts.Store(int64(hosts))
+			select {
+			case h.rehosted <- struct{}{}:
+			default:
+			}
+		},
+	}
+}
+
+// followHosts shares rates out again whenever a host joins or leaves.
+func (h *host) followHosts(ctx context.Context) {
+	for await(ctx, h.rehosted); ctx.Err() == nil; await(ctx, h.rehosted) {
+		h.publish()
+	}
+}
+
+// forget applies the two retentions, in steps between which calls get their turn.
+func (h *host) forget(ctx context.Context) {
+	for {
+		cfg := h.config.Load()
+		moreExecutions, errExecutions := h.store.Forget(ctx, time.Now().Add(-cfg.Ledger.Retention))
+		moreCalls, errCalls := h.store.ForgetCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
+		if err := errors.Join(errExecutions, errCalls); err != nil {
+			h.log.Debug("retention has to wait", "error", err) // The ledger reports a store that is away.
+		}
+		pause := time.Second
+		if moreExecutions || moreCalls {
+			pause = 5 * time.Millisecond
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/control"
+	"github.com/caphost/caphost/host/internal/status"
+)
+
+func (c *cli) status() *cobra.Command {
+	return c.scriptable(c.configured(command("status", "Show a running host's providers, and why one is down", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		host, err := c.runningHost()
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		s, err := host.Status(ctx)
+		switch {
+		case err != nil:
+			return err
+		case c.json:
+			return printJSON(s)
+		}
+		printHost(s)
+		return printList(false, s.Providers, "PROVIDER\tCAPABILITIES\tSTATE\tCIRCUIT\tPID\tRESTARTS\tWHY", func(p status.Provider) string {
+			state := string(p.State)
+			if p.PID != 0 && s.Sandbox.Enforced && !p.Sandboxed {
+				state += " (no sandbox)"
+			}
+			return cells(p.Name, strings.Join(p.Capabilities, ","), state, p.Admission.Circuit, strings.TrimLeft(fmt.Sprint(p.PID), "0"), p.Restarts, p.Problem)
+		})
+	})))
+}
+
+// runningHost finds the host even if its file now has mistakes, which is just
+// when an operator asks.
+func (c *cli) runningHost() (control.Client, error) {
+	dataDir, err := config.DataDir(c.options)
+	return control.Client{DataDir: dataDir}, err
+}
+
+func printHost(s status.Host) {
+	fmt.Printf("caphost %s at %s, pid %d, up %s, %d calls in flight\n", s.Version, s.URL, s.PID, time.Since(time.Time(s.StartedAt)).Round(time.Second), s.InFlight)
+	fmt.Println("config: ", cmp.Or(s.Config.File, "built in"))
+	if s.Config.Problem != "" {
+		fmt.Println("         the latest reload was refused:", strings.ReplaceAll("\n"+s.Config.Problem, "\n", "\n         "))
+	}
+	if len(s.Config.NeedsRestart) > 0 {
+		fmt.Println("         these changes need a restart:", strings.Join(s.Config.NeedsRestart, ", "))
+	}
+	ledger := fmt.Sprintf("%s, hosts: %d", s.Ledger.Store, s.Ledger.Hosts)
+	if s.Ledger.Away {
+		ledger = s.Ledger.Store + ", away, so calls are refused; the host's log says why"
+	}
+	fmt.Println("ledger: ", ledger)
+	b := s.Events.Backlog
+	fmt.Printf("events:  %s; waiting for NATS %d, for usage %d, for audit %d\n", cmp.Or(s.Events.Problem, "flowing"), b.Unsent, b.Usage, b.Audit)
+	fmt.Printf("sandbox: %s\n\n", s.Sandbox)
+}

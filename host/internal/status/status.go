@@ -1,0 +1,85 @@
+// Package status is a running host as its operator sees it, in "caphost
+// status" and in the console. It holds no secret.
+package status
+
+import (
+	"github.com/caphost/caphost/host/internal/admission"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/sandbox"
+	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/supervisor"
+)
+
+// Host is one process at one moment.
+type Host struct {
+	Version    string         `json:"version"`
+	URL        string         `json:"url"`
+	PID        int            `json:"pid"`
+	StartedAt  call.Time      `json:"started_at"`
+	Ready      bool           `json:"ready"`
+	InFlight   int            `json:"calls_in_flight"`
+	Goroutines int            `json:"goroutines"`
+	Sandbox    sandbox.Status `json:"sandbox"`
+	Config     Config         `json:"config"`
+	Ledger     Ledger         `json:"ledger"`
+	Events     Events         `json:"events"`
+	Providers  []Provider     `json:"providers"`
+}
+
+// Config says how the configuration in use stands to the file.
+type Config struct {
+	// File is empty for the built-in copy.
+	File string `json:"file"`
+	// Reloads counts the times that the file was read again, refused or not.
+	Reloads int `json:"reloads"`
+	// Problem says why the latest reload changed nothing.
+	Problem string `json:"problem,omitempty"`
+	// NeedsRestart names the changed settings that are not in force.
+	NeedsRestart []string `json:"needs_restart,omitempty"`
+}
+
+// Ledger is this host's place in the store.
+type Ledger struct {
+	// Store is "sqlite" or "postgres".
+	Store string `json:"store"`
+	Away  bool   `json:"away"`
+	Boot  string `json:"boot"`
+	// Hosts counts the live hosts that share the store.
+	Hosts int `json:"hosts"`
+}
+
+// Events says whether events flow, and how many wait.
+type Events struct {
+	Problem string        `json:"problem,omitempty"`
+	Backlog store.Backlog `json:"backlog"`
+}
+
+// Provider is one configured plugin.
+type Provider struct {
+	Name         string           `json:"name"`
+	Capabilities []string         `json:"capabilities"`
+	State        supervisor.Phase `json:"state"`
+	Since        call.Time        `json:"since"`
+	// Available is whether clients are offered it.
+	Available bool `json:"available"`
+	// Problem says why they are not, or why its replacement has not started.
+	Problem   string `json:"problem,omitempty"`
+	LastExit  string `json:"last_exit,omitempty"`
+	PID       int    `json:"pid,omitempty"`
+	Restarts  int    `json:"restarts"`
+	Sandboxed bool   `json:"sandboxed"`
+	Limits    Limits `json:"limits"`
+	// Admission is how much of the limits is in use.
+	Admission admission.State `json:"admission"`
+}
+
+// Limits are those in force: the operator's, or else the plugin's own. Zero is none.
+type Limits struct {
+	TimeoutMS int64 `json:"timeout_ms"`
+	// RateCalls in each RatePerMS is the whole installation's rate.
+	RateCalls   int   `json:"rate_calls"`
+	RatePerMS   int64 `json:"rate_per_ms"`
+	Concurrency int   `json:"concurrency"`
+	CacheTTLMS  int64 `json:"cache_ttl_ms"`
+	Units       int64 `json:"units"`
+}
