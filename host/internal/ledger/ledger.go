@@ -44,6 +44,7 @@ type Ledger struct {
 	waiting atomic.Int64
 	written chan struct{}
 	away    atomic.Bool
+	hosts   int // as last told to HostsChanged
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -56,7 +57,7 @@ type heldKey struct{ tenant, invocationID string }
 
 // Open joins the store as a new boot and settles what dead boots left running.
 func Open(ctx context.Context, opts Options) (*Ledger, error) {
-	l := &Ledger{Options: opts, writes: make(chan *pending, maxQueued), written: make(chan struct{}, 1), held: map[heldKey]*Record{}}
+	l := &Ledger{Options: opts, hosts: 1, writes: make(chan *pending, maxQueued), written: make(chan struct{}, 1), held: map[heldKey]*Record{}}
 	if err := l.join(ctx); err != nil {
 		return nil, err
 	}
@@ -66,7 +67,8 @@ func Open(ctx context.Context, opts Options) (*Ledger, error) {
 	l.sweep(ctx)
 	l.stopped.Go(func() { every(life, sweepEvery, l.sweep) })
 	if l.Lease > 0 {
-		l.stopped.Go(func() { l.keepLease(life) })
+		l.renew(ctx) // so that the first call already finds the rates shared
+		l.stopped.Go(func() { every(life, min(l.Lease/4, time.Second), l.renew) })
 	}
 	return l, nil
 }

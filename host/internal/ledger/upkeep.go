@@ -66,24 +66,19 @@ func (l *Ledger) join(ctx context.Context) error {
 	return nil
 }
 
-// keepLease renews this boot's lease. Once one has run out, others may have
+// renew extends this boot's lease. Once one has run out, others may have
 // declared its executions unknown, so the host goes on under a new boot.
-func (l *Ledger) keepLease(ctx context.Context) {
-	known := 1
-	renew := func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, l.Patience)
-		defer cancel()
-		switch hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease); {
-		case err != nil: // The sweep reports a store that is away.
-		case hosts == 0:
-			if l.join(ctx) == nil {
-				l.Log.Warn("this host's lease ran out; going on under a new boot", "boot", l.Boot())
-			}
-		case hosts != known:
-			known = hosts
-			l.HostsChanged(hosts)
+func (l *Ledger) renew(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, l.Patience)
+	defer cancel()
+	switch hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease); {
+	case err != nil: // The sweep reports a store that is away.
+	case hosts == 0:
+		if l.join(ctx) == nil {
+			l.Log.Warn("this host's lease ran out; going on under a new boot", "boot", l.Boot())
 		}
+	case hosts != l.hosts:
+		l.hosts = hosts
+		l.HostsChanged(hosts)
 	}
-	renew(ctx)
-	every(ctx, min(l.Lease/4, time.Second), renew)
 }
