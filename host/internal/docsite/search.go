@@ -37,6 +37,7 @@ func newIndex(site *content.Site, locale content.Locale, host string) *index {
 	var docs []search.Document
 	first := map[[3]string]int{}
 	add := func(item searchItem, doc search.Document) {
+		doc.Kind = item.Type
 		key := [3]string{item.Slug, item.Platform, item.ID}
 		if _, ok := first[key]; !ok {
 			first[key] = len(docs)

@@ -12,7 +12,12 @@ import (
 
 // Document is something to find. A match counts most in Title and least in
 // Body, from which snippets are taken.
-type Document struct{ Title, Keywords, Body string }
+type Document struct {
+	// A document's length is judged among those of its Kind. Beside a thousand
+	// short operations, no page would otherwise be found by its text.
+	Kind                  string
+	Title, Keywords, Body string
+}
 
 // Index is immutable, and safe for concurrent use.
 type Index struct {
@@ -36,16 +41,19 @@ func (d Document) fields() [3]string { return [...]string{d.Title, d.Keywords, d
 
 // New indexes docs.
 func New(docs []Document) *Index {
-	var average [3]float64
+	counts, lengths := map[string]int{}, map[string][3]int{}
 	for _, d := range docs {
+		sums := lengths[d.Kind]
 		for f, text := range d.fields() {
-			average[f] += float64(len(text)) / float64(len(docs))
+			sums[f] += len(text)
 		}
+		counts[d.Kind], lengths[d.Kind] = counts[d.Kind]+1, sums
 	}
 	lists := map[string]*[]posting{}
 	for i, d := range docs {
 		for f, text := range d.fields() {
-			weight := float32(fieldWeights[f] / (1 - lengthBias + lengthBias*float64(len(text))/average[f]))
+			average := float64(lengths[d.Kind][f]) / float64(counts[d.Kind])
+			weight := float32(fieldWeights[f] / (1 - lengthBias + lengthBias*float64(len(text))/average))
 			eachTerm(text, func(term []byte, offset int) {
 				list := lists[string(term)]
 				if list == nil {
@@ -57,7 +65,7 @@ func New(docs []Document) *Index {
 				}
 				p := &(*list)[len(*list)-1]
 				p.weight += weight
-				if f == len(average)-1 && p.offset < 0 {
+				if f == len(fieldWeights)-1 && p.offset < 0 {
 					p.offset = int32(offset)
 				}
 			})

@@ -30,6 +30,16 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestAPageIsNotOutrankedForBeingLongerThanOperations(t *testing.T) {
+	docs := []search.Document{{Kind: "page", Body: "Behind a proxy, readers share a limit. " + strings.Repeat("Filler. ", 500)}, {Body: "Sets a limit."}}
+	for range 100 {
+		docs = append(docs, search.Document{Body: "Does a thing."})
+	}
+	if hits := search.New(docs).Find("proxy limit"); len(hits) != 2 || hits[0].Doc != 0 {
+		t.Errorf("found %v", hits)
+	}
+}
+
 func TestAWordIsFoundAndShownWhereverItIs(t *testing.T) {
 	filler := rapid.StringMatching(`[a-cİ字文。 \n]{0,300}`)
 	rapid.Check(t, func(t *rapid.T) {
