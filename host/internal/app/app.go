@@ -163,6 +163,7 @@ func (h *host) run(ctx context.Context, server *http.Server, listener net.Listen
 	grace, cancel := context.WithTimeout(ctx, startGrace)
 	defer cancel()
 	await(grace, h.started)
+	h.configureDocs() // Any sooner, it would describe an API without its capabilities.
 	close(h.open)
 	// Calls never need NATS, but a stream that is not ours is a mistake to
 	// learn of now, and not from an outbox that has filled the disk.

@@ -77,7 +77,7 @@ func (h *host) reload(ctx context.Context) error {
 	h.config.Store(cfg)
 	h.publish()
 	h.certificate.Store(certificate)
-	h.docs.Configure(docsOptions(cfg))
+	h.configureDocs()
 	h.log.SetLevel(hclog.LevelFromString(cfg.Log.Level))
 	return nil
 }

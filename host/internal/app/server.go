@@ -102,11 +102,11 @@ func (h *host) routes() http.Handler {
 		Manual: docs.Manual, Version: h.Version, Log: h.log.Named("docs"),
 		API: func() []byte { return api.OpenAPI(h.documented()) },
 	})
-	h.docs.Configure(docsOptions(h.first))
 
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", h.onceOpen(web.Origins(func() []string { return h.config.Load().Server.AllowedOrigins }, v1)))
 	mux.Handle(docsite.Path, h.onceOpen(h.docs))
+	mux.Handle(docsite.Path+"/{$}", h.onceOpen(h.docs))
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { sendState(w, true, "alive") })
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
 		state := h.readiness()
@@ -161,10 +161,14 @@ func (h *host) documented() []*catalog.Tool {
 	return tools
 }
 
-func docsOptions(cfg *config.Config) docsite.Options {
+// configureDocs has the endpoint look afresh at its folder and at the API.
+func (h *host) configureDocs() {
+	h.mu.Lock() // The start must not undo a reload.
+	defer h.mu.Unlock()
+	cfg := h.config.Load()
 	d := cfg.Docs
-	return docsite.Options{
+	h.docs.Configure(docsite.Options{
 		Enabled: d.Enabled, Dir: d.Dir, Search: d.Search,
 		RateLimit: d.RateLimit.Calls, RatePeriod: d.RateLimit.Per, TrustedProxies: cfg.Server.TrustedProxies,
-	}
+	})
 }
