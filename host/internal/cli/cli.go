@@ -48,6 +48,7 @@ func Main(bundled ...sdk.Plugin) int {
 		c.audit(),
 		c.consume(),
 		c.backup(),
+		c.docs(),
 		c.version(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
