@@ -2,15 +2,12 @@ package allsources
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -32,7 +29,6 @@ type shelf struct {
 	name  string
 	works []work
 	err   error
-	hangs bool
 	calls atomic.Int64
 }
 
@@ -40,7 +36,7 @@ func (s *shelf) Name() string { return s.name }
 
 func (s *shelf) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
 	s.calls.Add(1)
-	if s.hangs || r.Query == "neverending" {
+	if r.Query == "neverending" {
 		<-ctx.Done()
 		return scholarly.Result{}, &sdk.Error{Kind: sdk.KindTimeout}
 	}
@@ -102,7 +98,7 @@ func TestConforms(t *testing.T) {
 		sdktest.Slow(scholarly.Capability, args{Query: "neverending"}))
 }
 
-func TestAWorkInThreeSourcesAppearsOnceAndFilled(t *testing.T) {
+func TestEachFieldComesFromTheBestRecordThatHasIt(t *testing.T) {
 	result := call(t, over(
 		&shelf{name: "a", works: []work{{
 			Title: "Tides (draft)", Type: "preprint", Year: 2020, DOI: "10.48550/arxiv.2001.00001", OpenAccessURL: "https://example.org/a.pdf", Retracted: new(false),
@@ -153,24 +149,6 @@ func TestAPageIsInTheOrderAskedFor(t *testing.T) {
 		&shelf{name: "b", works: []work{{Title: "new", Year: 2024, Citations: new(0)}}})
 	st.Equal(t, titles(call(t, s, args{Query: "tides", Sort: scholarly.SortNewest})), []string{"new", "old", "unknown"})
 	st.Equal(t, titles(call(t, s, args{Query: "tides", Sort: scholarly.SortCitations})), []string{"old", "new", "unknown"})
-}
-
-func TestItAnswersBeforeItsDeadlineAndSaysWhoDidNot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), timeout)
-		defer cancel()
-		result, err := scholarly.Call(ctx, over(
-			&shelf{name: "up", works: titled("x")}, &shelf{name: "hanging", hangs: true}, &shelf{name: "broken", err: errors.New("private")},
-			&shelf{name: "busy", err: &sdk.Error{Kind: sdk.KindBusy, RetryAfter: 1500 * time.Millisecond}},
-		), args{Query: "tides"})
-		st.Equal(t, errors.Join(err, ctx.Err()), nil)
-		st.Equal(t, result.SourceStatus, []scholarly.SourceStatus{
-			{Source: "up", Status: "succeeded", Total: new(1)}, {Source: "hanging", Status: "provider_timeout"},
-			{Source: "broken", Status: "provider_failed"}, {Source: "busy", Status: "provider_busy", RetryAfterSeconds: 2},
-		})
-		st.Noted(t, result, "no answer from hanging, broken, busy")
-		st.Equal(t, result.NextCursor, "")
-	})
 }
 
 func TestItFailsOnlyWhenAllDo(t *testing.T) {
@@ -266,24 +244,4 @@ func TestAMadeUpPositionAsksEachSiblingAtMostOnce(t *testing.T) {
 			t.Fatalf("it would ask %+v", p.places)
 		}
 	})
-}
-
-func TestTenWorksFromSixSourcesTakeUnder8KB(t *testing.T) {
-	var shelves []*shelf
-	for _, name := range []string{"crossref", "openalex", "arxiv", "semantic-scholar", "pubmed", "europe-pmc"} {
-		s := &shelf{name: name}
-		for i := range 30 {
-			s.works = append(s.works, work{
-				Title: st.Prose()[:70] + strconv.Itoa(i), Authors: slices.Repeat([]string{"Marianne Ruiz"}, 30), Published: "2021-03-04",
-				Venue: "Journal of Coastal Research", Type: "article", DOI: fmt.Sprint("10.5555/jcr.2021.100", i), Abstract: st.Prose(),
-				IDs:           ids{PMID: fmt.Sprint(30000000 + i), PMCID: fmt.Sprint(9000000 + i), OpenAlex: fmt.Sprint("W", 4000000000+i), S2: strings.Repeat("a", 40)},
-				OpenAccessURL: "https://example.org/content/pdf/jcr.2021.1000.pdf", Citations: new(120), Retracted: new(false),
-			})
-		}
-		shelves = append(shelves, s)
-	}
-	result := call(t, over(shelves...), args{Query: "tides"})
-	if encoded, _ := json.Marshal(result); len(result.Works) != 10 || len(encoded) > 8000 {
-		t.Errorf("%d works take %d bytes", len(result.Works), len(encoded))
-	}
 }

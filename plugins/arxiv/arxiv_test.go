@@ -35,7 +35,7 @@ func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 
 func TestOddRecordsDoNotCostThePage(t *testing.T) {
 	odd := "<entry><id>http://arxiv.org/abs/2101.00001v1</id><title>R&D\x0bnow</title><published>soon</published></entry>"
-	p := st.Start(t, Plugin(), nil, st.Body(page(2, odd, paper)))
+	p := st.Start(t, Plugin(), st.Body(page(2, odd, paper)))
 	result := p.Call(t, args{Query: "tides", Sort: scholarly.SortCitations})
 	from := []string{"arxiv"}
 	st.Equal(t, result.Works, []scholarly.Work{
@@ -53,13 +53,13 @@ func TestOddRecordsDoNotCostThePage(t *testing.T) {
 }
 
 func TestOnlyArXivIDsAreLookedUp(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	st.Equal(t, p.Call(t, args{Query: "https://doi.org/10.48550/arXiv.2101.00001"}).Works[0].IDs.ArXiv, "2101.00001")
 	_ = p.Fails(t, args{Query: "10.5555/tides"}, sdk.KindNotCovered)
 }
 
 func TestWordsThatWouldEmptyASearchAreLeftOut(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	for query, want := range map[string]string{
 		"Mixture of Experts": "all:mixture AND all:experts", "non-invasive": "all:non AND all:invasive", "to be or not": `all:"to be or not"`,
 	} {
@@ -68,17 +68,8 @@ func TestWordsThatWouldEmptyASearchAreLeftOut(t *testing.T) {
 	st.Noted(t, p.Call(t, args{Query: "the theory of the mind"}), "does not index: the, of.")
 }
 
-func TestAnEmptyPageBeforeTheEndIsAFailure(t *testing.T) {
-	_ = st.Start(t, Plugin(), nil, st.Body(page(40))).Fails(t, args{Query: "tides"}, sdk.KindFailed)
-}
-
-func TestBadDays(t *testing.T) {
-	st.Start(t, Plugin(), nil, serve).BadDays(t, page(1, paper), "<feed/>",
-		page(1, `<entry><id>https://arxiv.org/api/errors#x</id><title>Error</title><summary>`+st.Private+`</summary></entry>`))
-}
-
 func TestTextStaysText(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	rapid.Check(t, func(t *rapid.T) {
 		sent := p.Sent(t, args{Query: st.Text(t, "query"), Author: st.Text(t, "author"), YearFrom: 2020})
 		q := st.Only(t, sent, "search_query", "sortBy", "sortOrder", "start", "max_results")

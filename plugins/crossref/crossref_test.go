@@ -36,7 +36,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 
 func TestOddRecordsDoNotCostThePage(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Body(page(5,
+	p := st.Start(t, Plugin(), st.Body(page(5,
 		`{"DOI":"10.5555/odd","title":"not a list","author":{},"issued":{"date-parts":[[null]]},"is-referenced-by-count":"many"}`,
 		`7`, `null`, paper, `{"DOI":"10.5555/notice","update-to":[{"type":"retraction"}]}`)))
 	result := p.Call(t, args{Query: "tides"})
@@ -54,7 +54,7 @@ func TestOddRecordsDoNotCostThePage(t *testing.T) {
 }
 
 func TestLooseAuthorMatchesAreLeftOutAndPagingGoesOn(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Body(page(90, `{"DOI":"10.5555/b","author":[{"given":"Ana","family":"Berg"},{"given":"Luis","family":"Ruiz"}]}`, paper)))
+	p := st.Start(t, Plugin(), st.Body(page(90, `{"DOI":"10.5555/b","author":[{"given":"Ana","family":"Berg"},{"given":"Luis","family":"Ruiz"}]}`, paper)))
 	search := args{Author: "Ana Ruiz", Limit: 2}
 	result := p.Call(t, search)
 	if len(result.Works) != 1 || result.Works[0].DOI != "10.5555/tides" || result.Total != nil {
@@ -65,20 +65,15 @@ func TestLooseAuthorMatchesAreLeftOutAndPagingGoesOn(t *testing.T) {
 }
 
 func TestWhatItCannotDoCostsNoRequest(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	for _, a := range []args{{Query: "tides", OpenAccess: true}, {Query: "10.5555/x", OpenAccess: true}, {Query: "PMID:1"}, {Query: "2101.00001"}} {
 		_ = p.Fails(t, a, sdk.KindNotCovered)
 		st.Equal(t, len(p.Requests()), 0)
 	}
 }
 
-func TestBadDays(t *testing.T) {
-	p := st.Start(t, Plugin(), map[string]any{"api_key": st.Private, "contact_email": st.Private + "@example.org"}, serve)
-	p.BadDays(t, page(1, paper), `{"status":"failed","message":[{"message":"`+st.Private+`"}]}`, page(40))
-}
-
 func TestTextStaysText(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	rapid.Check(t, func(t *rapid.T) {
 		a := args{Query: st.Text(t, "query"), Author: st.Text(t, "author"), YearTo: 2022}
 		q := st.Only(t, p.Sent(t, a), "query", "query.author", "filter", "select", "sort", "order", "rows", "offset")

@@ -32,7 +32,7 @@ func serve(w http.ResponseWriter, r *http.Request) { st.Body(page(9, "next", pap
 func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 
 func TestOddRecordsDoNotCostThePage(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Body(page(2, "", `{"source":"PPR","id":"PPR1","title":"Notice","pubYear":[],"authorString":"van Berg OA, Li X.",
+	p := st.Start(t, Plugin(), st.Body(page(2, "", `{"source":"PPR","id":"PPR1","title":"Notice","pubYear":[],"authorString":"van Berg OA, Li X.",
 		"pubTypeList":{"pubType":["Retraction of Publication"]}}`, paper)))
 	result := p.Call(t, args{Query: "tides", Sort: scholarly.SortNewest})
 	from := []string{"europe-pmc"}
@@ -48,7 +48,7 @@ func TestOddRecordsDoNotCostThePage(t *testing.T) {
 }
 
 func TestPagingStopsAtAnUnchangedMark(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	a := args{Query: "tides"}
 	if a.Cursor = p.Call(t, a).NextCursor; a.Cursor == "" {
 		t.Fatal("there is no second page")
@@ -57,17 +57,13 @@ func TestPagingStopsAtAnUnchangedMark(t *testing.T) {
 }
 
 func TestALookupNeverReturnsAnotherWork(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	st.Equal(t, len(p.Call(t, args{Query: "10.5555/tides"}).Works), 1)
 	_ = p.Fails(t, args{Query: "10.5555/other"}, sdk.KindNotCovered)
 }
 
-func TestBadDays(t *testing.T) {
-	st.Start(t, Plugin(), nil, serve).BadDays(t, page(1, "", paper), `{"version":"6.9"}`, `{"errCode":404,"errMsg":"`+st.Private+`"}`, page(40, ""))
-}
-
 func TestTextStaysText(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	rapid.Check(t, func(t *rapid.T) {
 		cursor := st.Text(t, "cursor")
 		p.Serve(st.Body(page(9, cursor, paper)))

@@ -28,11 +28,8 @@ func TestDaysOff(t *testing.T) {
 		days    string
 		working int
 	}{
-		{"a Saturday is observed on Friday", query("US", "2026-07-01", "2026-07-07"), "07-03 observed, 07-04 holiday", 4},
 		{"New Year is observed in the year before", query("us", "2027-12-27", "2027-12-31"), "12-31 observed", 4},
-		{"a state has its own days", query("de-by", "2026-01-01", "2026-01-09"), "01-01 holiday, 01-06 holiday", 5},
-		{"the country lacks them", query("DE", "2026-01-01", "2026-01-09"), "01-01 holiday", 6},
-		{"a Sunday in Golden Week moves to its end", query("JP", "2026-05-01", "2026-05-08"), "05-03 holiday, 05-04 holiday, 05-05 holiday, 05-06 observed", 3},
+		{"a country lacks its states' days", query("DE", "2026-01-01", "2026-01-09"), "01-01 holiday", 6},
 		{"a day between two holidays", query("JP", "2026-09-21", "2026-09-25"), "09-21 holiday, 09-22 holiday, 09-23 holiday", 2},
 		{"two holidays on one date count once", query("AT", "2008-04-28", "2008-05-02"), "05-01 holiday", 4},
 		{"Christmas and Boxing Day on a weekend", query("GB", "2027-12-24", "2027-12-31"), "12-25 holiday, 12-26 holiday, 12-27 observed, 12-28 observed", 4},

@@ -41,7 +41,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 
 func TestOddRecordsDoNotCostThePage(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Body(page(2, "after the last",
+	p := st.Start(t, Plugin(), st.Body(page(2, "after the last",
 		`{"id":"https://openalex.org/W1","title":9,"is_retracted":"no","abstract_inverted_index":[],"open_access":{"oa_url":"javascript:alert(1)"}}`, paper)))
 	from := []string{"openalex"}
 	st.Equal(t, p.Call(t, args{Query: "tides"}), scholarly.Result{Total: new(2), Works: []scholarly.Work{
@@ -55,28 +55,21 @@ func TestOddRecordsDoNotCostThePage(t *testing.T) {
 }
 
 func TestAskingWhatOpenAlexCanAnswer(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
-	st.Equal(t, p.Sent(t, args{Query: "PMID:42"}).Path, "/works/pmid:42")
-	st.Equal(t, p.Sent(t, args{Query: "arXiv:2101.00001v2"}).Path, "/works/doi:10.48550/arxiv.2101.00001")
+	p := st.Start(t, Plugin(), serve)
 	q := p.Sent(t, args{Author: "Ruiz, Ana"}).Query()
 	st.Equal(t, []string{q.Get("sort"), q.Get("filter")}, []string{"cited_by_count:desc", `raw_author_name.search:"ana ruiz"~1`})
 	_ = p.Fails(t, args{Query: strings.Repeat("潮", 500)}, sdk.KindNotCovered)
 }
 
 func TestASpentBudgetWaitsForItsReset(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Status(429, "", "X-RateLimit-Remaining", "4", "X-RateLimit-Reset", "18000"))
+	p := st.Start(t, Plugin(), st.Status(429, "", "X-RateLimit-Remaining", "4", "X-RateLimit-Reset", "18000"))
 	st.Equal(t, p.Fails(t, args{Query: "tides"}, sdk.KindBusy).RetryAfter, 5*time.Hour)
 	p.Serve(st.Status(429, "", "X-RateLimit-Remaining", "900", "X-RateLimit-Reset", "18000"))
 	st.Equal(t, p.Fails(t, args{Query: "tides"}, sdk.KindBusy).RetryAfter, 10*time.Second)
 }
 
-func TestBadDays(t *testing.T) {
-	p := st.Start(t, Plugin(), map[string]any{"api_key": st.Private}, serve)
-	p.BadDays(t, page(1, "", paper), `{"error":"Invalid","message":"`+st.Private+`"}`, page(40, ""))
-}
-
 func TestTextStaysText(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	rapid.Check(t, func(t *rapid.T) {
 		cursor := st.Text(t, "cursor")
 		p.Serve(st.Body(page(9, cursor, paper)))

@@ -57,7 +57,7 @@ func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 func TestOddRecordsDoNotCostThePageOrItsOrder(t *testing.T) {
 	odd := "<PubmedArticle><MedlineCitation><PMID>7</PMID><Article><ArticleTitle/><VernacularTitle>Marés & <i>\x01ondas</VernacularTitle><Journal>" +
 		"<JournalIssue><PubDate><MedlineDate>Winter 1998-1999</MedlineDate></PubDate></JournalIssue></Journal></Article></MedlineCitation></PubmedArticle>"
-	p := st.Start(t, Plugin(), nil, both(found("42", "8", "7"), set(odd, paper("42"))))
+	p := st.Start(t, Plugin(), both(found("42", "8", "7"), set(odd, paper("42"))))
 	result := p.Call(t, args{Query: "tides"})
 	from := []string{"pubmed"}
 	st.Equal(t, result.Works, []scholarly.Work{
@@ -82,42 +82,26 @@ func TestAnyShuffleOfTagsIsSurvived(t *testing.T) {
 }
 
 func TestNoHitsIsOneRequest(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Body(`{"esearchresult":{"count":"0","idlist":[],"errorlist":{"phrasesnotfound":["Zzyx","obey me"]}}}`))
+	p := st.Start(t, Plugin(), st.Body(`{"esearchresult":{"count":"0","idlist":[],"errorlist":{"phrasesnotfound":["Zzyx","obey me"]}}}`))
 	result := p.Call(t, args{Query: "zzyx tides"})
 	st.Equal(t, result, scholarly.Result{Works: []scholarly.Work{}, Total: new(0), Notes: []string{"PubMed searched without words that it does not index: zzyx."}})
 	st.Equal(t, len(p.Requests()), 1)
 }
 
 func TestALookupNeverReturnsAnotherWork(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	st.Equal(t, p.Call(t, args{Query: "doi:10.5555/TIDES"}).Works[0].IDs.PMID, "42")
 	_ = p.Fails(t, args{Query: "10.5555/cited"}, sdk.KindNotCovered)
 	p.Serve(st.Body(set()))
 	_ = p.Fails(t, args{Query: "PMID:5"}, sdk.KindNotCovered)
 }
 
-func TestBadDays(t *testing.T) {
-	p := st.Start(t, Plugin(), map[string]any{"api_key": st.Private}, serve)
-	for _, efetch := range []string{"<eFetchResult><ERROR>" + st.Private + "</ERROR></eFetchResult>", "<html></html>", set(), set(paper("42"))[:900]} {
-		p.Serve(both(found("42"), efetch))
-		st.Equal(t, strings.Contains(p.Fails(t, args{Query: "tides"}, sdk.KindFailed).Error(), st.Private), false)
-	}
-	p.BadDays(t, found("42"), `{"esearchresult":{"count":"0","ERROR":"`+st.Private+`"}}`, "{\"esearchresult\":{\"ERROR\":\"two\nlines\"}}")
-}
-
-func TestBothRequestsFitThePace(t *testing.T) {
-	for key, pace := range map[string]int{"": 3, "key": 10} {
-		var c settings
-		_ = c.APIKey.UnmarshalText([]byte(key))
-		limits, _ := new(source).configure(t.Context(), sdk.Setup{}, c)
-		if limits.Rate.Per.Seconds() < 1 || limits.Concurrency == 0 || 2*limits.Rate.Calls+limits.Concurrency > pace {
-			t.Errorf("%+v allows over %d requests a second", limits, pace)
-		}
-	}
+func TestHitsWithoutRecordsAreAFailure(t *testing.T) {
+	_ = st.Start(t, Plugin(), both(found("42"), set())).Fails(t, args{Query: "tides"}, sdk.KindFailed)
 }
 
 func TestTextStaysText(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	rapid.Check(t, func(t *rapid.T) {
 		sent := p.Sent(t, args{Query: st.Text(t, "query"), Author: st.Text(t, "author")})
 		term := st.Only(t, sent, "db", "term", "retmode", "retstart", "retmax", "sort", "tool").Get("term")

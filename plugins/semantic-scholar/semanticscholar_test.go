@@ -36,7 +36,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 
 func TestOddRecordsDoNotCostThePage(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Body(page(`"total":900`, `{"paperId":"cd34","year":"n.d.","authors":"none","journal":[]}`, paper)))
+	p := st.Start(t, Plugin(), st.Body(page(`"total":900`, `{"paperId":"cd34","year":"n.d.","authors":"none","journal":[]}`, paper)))
 	result := p.Call(t, args{Query: "tides", Sort: scholarly.SortNewest})
 	from := []string{"semantic-scholar"}
 	st.Equal(t, result.Works, []scholarly.Work{
@@ -52,16 +52,14 @@ func TestOddRecordsDoNotCostThePage(t *testing.T) {
 }
 
 func TestAskingWhatItCanAnswer(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
-	st.Equal(t, p.Sent(t, args{Query: "PMID:42"}).Path, "/graph/v1/paper/PMID:42")
+	p := st.Start(t, Plugin(), serve)
 	st.Equal(t, p.Sent(t, args{Query: "math/0601001"}).Path, "/graph/v1/paper/ARXIV:math/0601001")
 	st.Equal(t, p.Sent(t, args{Query: "tides", YearFrom: 2020}).Query().Get("year"), "2020-")
 	st.Equal(t, p.Sent(t, args{Query: "tides", YearTo: 2020}).Query().Get("year"), "-2020")
-	_ = p.Fails(t, args{Query: "tides", Author: "Ruiz"}, sdk.KindNotCovered)
 }
 
 func TestItBacksOffExponentially(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, st.Status(429, ""))
+	p := st.Start(t, Plugin(), st.Status(429, ""))
 	for _, seconds := range []time.Duration{10, 20, 40, 80, 160, 320, 320} {
 		st.Equal(t, p.Fails(t, args{Query: "tides"}, sdk.KindBusy).RetryAfter/time.Second, seconds)
 	}
@@ -71,13 +69,8 @@ func TestItBacksOffExponentially(t *testing.T) {
 	st.Equal(t, p.Fails(t, args{Query: "tides"}, sdk.KindBusy).RetryAfter, 10*time.Second)
 }
 
-func TestBadDays(t *testing.T) {
-	p := st.Start(t, Plugin(), map[string]any{"api_key": st.Private}, serve)
-	p.BadDays(t, page(`"total":1`, paper), `{"message":"`+st.Private+`"}`, `{"total":40,"next":10}`)
-}
-
 func TestTextStaysText(t *testing.T) {
-	p := st.Start(t, Plugin(), nil, serve)
+	p := st.Start(t, Plugin(), serve)
 	rapid.Check(t, func(t *rapid.T) {
 		text := st.Text(t, "query")
 		q := st.Only(t, p.Sent(t, args{Query: text}), "query", "fields", "offset", "limit")

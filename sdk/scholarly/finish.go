@@ -15,7 +15,7 @@ import (
 const (
 	maxAuthors = 20
 	// Ten works at this size stay under 8 KB with the host's envelope.
-	bytesPerWork = 760
+	bytesPerWork = 750
 )
 
 // finish turns what a source returned into what a client gets.

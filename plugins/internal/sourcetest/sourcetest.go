@@ -1,12 +1,11 @@
 // Package sourcetest is what the tests of the scholarly providers share: a
-// stand-in for the source on loopback, and the promises that all must keep.
+// stand-in for the source on loopback, and generators of awkward text.
 // Only tests import it.
 package sourcetest
 
 import (
 	"encoding/json"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -35,8 +34,8 @@ type Provider struct {
 	requests []*http.Request
 }
 
-// Start runs a plugin until the test ends. It adds base_url to the settings.
-func Start(t *testing.T, plugin sdk.Plugin, settings map[string]any, handler http.HandlerFunc) *Provider {
+// Start runs a plugin until the test ends.
+func Start(t *testing.T, plugin sdk.Plugin, handler http.HandlerFunc) *Provider {
 	t.Helper()
 	p := &Provider{handler: handler}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -47,9 +46,7 @@ func Start(t *testing.T, plugin sdk.Plugin, settings map[string]any, handler htt
 		handler(w, r)
 	}))
 	t.Cleanup(server.Close)
-	all := map[string]any{"base_url": server.URL + "/"}
-	maps.Copy(all, settings)
-	p.process = sdktest.Start(t, plugin, sdktest.Settings(all))
+	p.process = sdktest.Start(t, plugin, sdktest.Settings(map[string]any{"base_url": server.URL + "/"}))
 	if n := len(p.Requests()); n != 0 {
 		t.Fatalf("it made %d requests at start", n)
 	}
