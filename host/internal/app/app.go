@@ -30,10 +30,13 @@ import (
 	"github.com/caphost/caphost/host/internal/events"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/metrics"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
+	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // startGrace is how long calls are held for plugins that are still starting.
@@ -69,6 +72,7 @@ type host struct {
 	bus         *events.Bus
 	supervisor  *supervisor.Supervisor
 	invoker     *invoke.Invoker
+	meter       *metrics.Meter
 	docs        *docsite.Handler
 	url         string
 	certificate atomic.Pointer[tls.Certificate]
@@ -125,11 +129,21 @@ func Serve(ctx context.Context, opts Options) error {
 	h.keys = access.NewKeyring(h.store)
 	defer background(h.keys.Run)()
 	defer background(h.forget)()
+	defer background(h.foldTraffic)()
 
 	h.bus = events.New(h.busOptions())
 	defer background(h.bus.Run)()
 
-	h.invoker = invoke.New(h.ledger, h.keys, h.log)
+	tracer, err := tracing.FromEnvironment(ctx, h.Version, h.log.Named("tracing"))
+	if err != nil {
+		return err
+	}
+	defer tracer.Close()
+	h.meter = metrics.NewMeter()
+	h.invoker = invoke.New(h.ledger, h.keys, h.log, invoke.Watchers{
+		Meter: h.meter, Tracer: tracer,
+		Failed: func(provider string, line hosting.LogLine) { h.supervisor.Note(provider, line) },
+	})
 	defer h.invoker.Close()
 	h.supervisor = supervisor.New(filepath.Join(cfg.DataDir, "plugins"), h.log.Named("plugin"), h.publish)
 	defer h.supervisor.Stop()

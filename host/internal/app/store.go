@@ -107,3 +107,16 @@ func (h *host) forget(ctx context.Context) {
 		}
 	}
 }
+
+// foldTraffic keeps the sums behind the console's charts small.
+func (h *host) foldTraffic(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := h.store.FoldTraffic(ctx, time.Now(), h.config.Load().Audit.Retention); err != nil {
+			h.log.Debug("retention has to wait", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(5 * time.Minute):
+		}
+	}
+}

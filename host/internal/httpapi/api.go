@@ -91,6 +91,7 @@ func (a *API) call(w http.ResponseWriter, r *http.Request, caller invoke.Caller)
 	}
 	reply, err := a.Invoker.Invoke(invoke.Request{
 		Caller: caller, RequestID: web.RequestID(w), Transport: "http", Capability: r.PathValue("name"), Arguments: body, Fault: fault,
+		Traceparent: web.Traceparent(r),
 	})
 	if err != nil {
 		return err

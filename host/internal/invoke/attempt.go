@@ -167,7 +167,7 @@ func (r *run) call(p *catalog.Provider, instance catalog.Instance, timeout, grac
 	request := &protocol.CallRequest{
 		Capability: r.Capability, Arguments: r.args.own, TimeoutMs: protocol.Millis(timeout),
 		Tenant: r.Tenant.Name, RequestId: r.RequestID, InvocationId: r.record.Execution.InvocationID,
-		ExecutionId: r.record.Execution.ID, Traceparent: r.Traceparent,
+		ExecutionId: r.record.Execution.ID, Traceparent: r.turnTrace,
 	}
 	if p.Calls.Empty() {
 		result, err = instance.Call(ctx, request, nil)
@@ -194,7 +194,7 @@ func retryAfter(err error) time.Duration {
 func (r *run) failure(p *catalog.Provider, err error) *call.Error {
 	f, answered := errors.AsType[*hosting.Failure](err)
 	if !answered {
-		r.log.Warn("a provider gave no answer", "request_id", r.RequestID, "provider", p.Name, "cause", err.Error())
+		r.warn(p, "a provider gave no answer", call.OutcomeUnknown, err.Error())
 		return &call.Error{Code: call.OutcomeUnknown, Message: describe(p, " was given the request and did not answer, so it may or may not have run")}
 	}
 	failure := &call.Error{Code: call.Code(f.Code)}
@@ -213,7 +213,7 @@ func (r *run) failure(p *catalog.Provider, err error) *call.Error {
 		advice = "it failed; try again later, or give the operator the request_id"
 	}
 	if failure.Code != call.InvalidArgument && failure.Code != call.NotCovered {
-		r.log.Warn("a provider failed", "request_id", r.RequestID, "provider", p.Name, "error_code", f.Code, "cause", cmp.Or(f.Cause, f.Message))
+		r.warn(p, "a provider failed", failure.Code, cmp.Or(f.Cause, f.Message))
 	}
 	message := cmp.Or(f.Message, advice)
 	if f.Field != "" {

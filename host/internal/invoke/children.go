@@ -27,6 +27,7 @@ type brood struct {
 	ancestors []string      // providers, this one last
 	born      *atomic.Int64 // shared by the whole tree
 	deadline  time.Time
+	trace     string
 
 	mu    sync.Mutex
 	over  bool
@@ -57,7 +58,7 @@ func (b *brood) mayCall(capability, provider string) bool {
 // newBrood works out whom p may call: those that the operator allows it, and
 // that the tenant could call itself.
 func (r *run) newBrood(p *catalog.Provider, deadline time.Time) *brood {
-	b := &brood{parent: r, ancestors: []string{p.Name}, born: new(atomic.Int64), deadline: deadline}
+	b := &brood{parent: r, ancestors: []string{p.Name}, born: new(atomic.Int64), deadline: deadline, trace: r.turnTrace}
 	if r.parent != nil {
 		b.ancestors, b.born = slices.Concat(r.parent.ancestors, b.ancestors), r.parent.born
 	}
@@ -80,7 +81,7 @@ func (b *brood) call(c *protocol.SiblingCall) *protocol.CallResponse {
 	parent, sibling := b.parent, c.GetSibling()
 	req := Request{
 		Caller: parent.Caller, RequestID: call.RequestID.New(time.Now()), Transport: "plugin",
-		Capability: sibling.GetCapability(), Arguments: c.GetArguments(), Traceparent: parent.Traceparent,
+		Capability: sibling.GetCapability(), Arguments: c.GetArguments(), Traceparent: b.trace,
 	}
 	b.mu.Lock()
 	over := b.over

@@ -29,6 +29,7 @@ type flood struct {
 }
 
 func (iv *Invoker) flood(req Request, refusal *call.Error) *call.Error {
+	iv.watchers.Meter.Ended(call.Summary{Tenant: req.Tenant.Name, Capability: iv.Snapshot().known(req.Capability), Code: refusal.Code})
 	f, key := &iv.floods, floodKey{req.Tenant.Name, refusal.Code}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -21,6 +21,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/tracing"
 )
 
 const (
@@ -61,7 +62,7 @@ type Request struct {
 	Capability string
 	// Arguments is the caller's JSON, unchecked.
 	Arguments []byte
-	// Traceparent is a valid W3C trace context, or empty.
+	// Traceparent is the caller's W3C trace context. One that is not valid is ignored.
 	Traceparent string
 	// Fault, if set, is what the transport found wrong. The call is refused
 	// with it, and logged like any other.
@@ -83,6 +84,7 @@ type Invoker struct {
 	snapshot atomic.Pointer[Snapshot]
 	inFlight atomic.Int64
 	floods   floods
+	watchers Watchers
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -90,9 +92,9 @@ type Invoker struct {
 
 // New returns an Invoker, which needs a Swap before its first call and a Close
 // after its last.
-func New(l *ledger.Ledger, keys *access.Keyring, log hclog.Logger) *Invoker {
+func New(l *ledger.Ledger, keys *access.Keyring, log hclog.Logger, watchers Watchers) *Invoker {
 	ctx, stop := context.WithCancel(context.Background())
-	iv := &Invoker{ledger: l, keys: keys, log: log, cache: cache.New(cacheBytes), stop: stop}
+	iv := &Invoker{ledger: l, keys: keys, log: log, cache: cache.New(cacheBytes), watchers: watchers, stop: stop}
 	iv.stopped.Go(func() { iv.sumFloods(ctx) })
 	return iv
 }
@@ -126,6 +128,7 @@ func (iv *Invoker) Authenticate(ctx context.Context, secret string) (Caller, *ca
 			return Caller{tenant, key.ID}, nil
 		}
 	}
+	iv.watchers.Meter.Unauthenticated()
 	return Caller{}, call.Errorf(call.Unauthenticated, `send a tenant's key as "Authorization: Bearer zsk_…"; this one is missing, wrong, expired or revoked`)
 }
 
@@ -134,6 +137,7 @@ func (iv *Invoker) Authenticate(ctx context.Context, secret string) (Caller, *ca
 func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
 	inFlight := iv.inFlight.Add(1)
 	defer iv.inFlight.Add(-1)
+	req.Traceparent = tracing.Parent(req.Traceparent)
 	if wait, ok := req.Tenant.Limiter.Take(); !ok {
 		return Reply{}, iv.flood(req, call.Errorf(call.RateLimited, "this tenant is over its rate; try again after retry_after_seconds").After(wait))
 	}

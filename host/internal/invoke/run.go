@@ -11,6 +11,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/tracing"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
@@ -33,6 +34,10 @@ type run struct {
 	attempts []call.Attempt
 	// asked names the providers that this call's children have tried.
 	asked []string
+
+	span *tracing.Span // nil when tracing is off
+	// turnTrace is the trace context of the provider whose turn it is.
+	turnTrace string
 }
 
 // ending is an answer that no further provider could change.
@@ -60,7 +65,9 @@ func (r *run) answer() (reply Reply, err *call.Error) {
 		if !r.claimed {
 			r.noteRefusal(reply, err)
 		}
+		r.report(&reply, err)
 	}()
+	r.startSpan()
 	end := r.steps()
 	return end.reply, end.err
 }
@@ -86,12 +93,12 @@ func (r *run) steps() *ending {
 		if slices.Contains(r.asked, p.Name) {
 			continue
 		}
-		o, end := r.attempt(p)
+		o, end := r.turn(p)
 		if end != nil {
 			return end
 		}
 		o.provider = p
-		r.attempts = append(r.attempts, call.Attempt{Provider: p.Name, Outcome: cmp.Or(string(o.code()), string(call.Succeeded))})
+		r.attempts = append(r.attempts, call.Attempt{Provider: p.Name, Outcome: o.code().Outcome()})
 		last := o.err == nil || o.code() == call.OutcomeUnknown || o.code() == call.InvalidArgument
 		if last || decisive.err == nil || decisive.code() == call.NotCovered && o.code() != call.NotCovered {
 			decisive = o

@@ -3,6 +3,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/jsonrpc"
+	"github.com/caphost/caphost/host/internal/tracing"
 	"github.com/caphost/caphost/host/internal/web"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
@@ -58,11 +60,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, fault := web.ReadBody(w, r, envelope)
 	if fault != nil {
 		// It may have been a call, so it is logged as one.
-		_, err := h.invoker.Invoke(invoke.Request{Caller: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault})
+		_, err := h.invoker.Invoke(invoke.Request{Caller: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Traceparent: web.Traceparent(r)})
 		web.Fail(w, err)
 		return
 	}
-	h.server.Serve(w, r, body, &exchange{h, w, caller})
+	h.server.Serve(w, r, body, &exchange{h, w, caller, web.Traceparent(r)})
 }
 
 // exchange is one request's view of the tools.
@@ -70,6 +72,8 @@ type exchange struct {
 	*Handler
 	w      http.ResponseWriter
 	caller invoke.Caller
+	// traceparent is the header's, which gives way to one in _meta.
+	traceparent string
 }
 
 func (e *exchange) List(dst []byte) []byte {
@@ -108,6 +112,7 @@ func render(t *catalog.Tool) []byte {
 func (e *exchange) Call(_ context.Context, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
 	reply, err := e.invoker.Invoke(invoke.Request{
 		Caller: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments,
+		Traceparent: cmp.Or(tracing.Parent(c.Traceparent), e.traceparent),
 	})
 	const opening = `"content":[{"type":"text","text":`
 	switch {

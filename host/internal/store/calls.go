@@ -53,6 +53,7 @@ func (s *Store) AppendCalls(ctx context.Context, additions []audit.Addition) err
 				head.Seq, slices.Clone(head.Hash[:]), e.RequestID, time.Time(e.Time).UnixMilli(), e.Tenant, e.Transport, e.KeyID, e.Capability, e.Provider,
 				e.Status, e.Outcome, e.DurationMS, e.Units, e.Cached, e.InvocationID, e.ExecutionID, e.ParentID, e.Count, e.TargetKeyID))
 		}
+		stmts = append(stmts, tally(fresh)...)
 		_, err = tx.Exec(append(stmts, stmt(`UPDATE chain SET head_seq = ?, head_hash = ?`, head.Seq, head.Hash[:]))...)
 		return err
 	})

@@ -30,6 +30,9 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"CallsArePagedAndFiltered":      callsArePagedAndFiltered,
 	"ChainSurvivesRetention":        chainSurvivesRetention,
 	"KeysAreKeptAndRevoked":         keysAreKeptAndRevoked,
+	"TrafficSumsTheLog":             trafficSumsTheLog,
+	"IDsLeadToCalls":                idsLeadToCalls,
+	"SignInsAreSharedAndEnd":        signInsAreSharedAndEnd,
 	"OddTextFindsNothing":           oddTextFindsNothing,
 }
 

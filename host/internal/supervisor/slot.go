@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"encoding/json"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -257,6 +258,7 @@ func (s *slot) report(inst *instance, phase Phase, problem error) {
 	s.mu.Unlock()
 	if problem != nil {
 		s.log.Error("the plugin is "+string(phase), "reason", problem.Error())
+		s.recent.add(LogLine{time.Now(), hosting.LogLine{Level: slog.LevelError, Message: "the plugin is " + string(phase), Fields: []string{"reason", problem.Error()}}})
 	} else {
 		s.log.Info("the plugin is healthy again")
 	}

@@ -10,10 +10,12 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // Supervisor is safe for concurrent use, but takes one change at a time.
@@ -140,12 +142,19 @@ func (s *Supervisor) State(name string) State {
 	return State{Phase: Starting, Acquire: func() catalog.Instance { return nil }}
 }
 
-// RecentLog returns the last lines that the named provider wrote, oldest first.
+// RecentLog returns the last lines by or about the named provider, oldest first.
 func (s *Supervisor) RecentLog(name string) []LogLine {
 	if slot := s.slot(name); slot != nil {
 		return slot.recent.lines()
 	}
 	return nil
+}
+
+// Note adds a line of the host's own to the named provider's recent log.
+func (s *Supervisor) Note(name string, line hosting.LogLine) {
+	if slot := s.slot(name); slot != nil {
+		slot.recent.add(LogLine{time.Now(), line})
+	}
 }
 
 // Stop ends every process, without waiting for calls, and returns when all are gone.

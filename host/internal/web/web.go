@@ -29,6 +29,14 @@ func Identify(next http.Handler) http.Handler {
 // RequestID returns the id that Identify gave.
 func RequestID(w http.ResponseWriter) string { return w.Header()[requestIDHeader][0] }
 
+// Traceparent returns the request's trace context, unchecked. Two count as none.
+func Traceparent(r *http.Request) string {
+	if values := r.Header["Traceparent"]; len(values) == 1 {
+		return values[0]
+	}
+	return ""
+}
+
 // Authenticate returns the caller, or answers the request itself.
 func Authenticate(w http.ResponseWriter, r *http.Request, iv *invoke.Invoker) (invoke.Caller, bool) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")

@@ -19,7 +19,7 @@ const importStep = 20_000
 var (
 	// longTables are copied in steps, in the order of their seq.
 	longTables  = []string{"executions", "calls"}
-	shortTables = []string{"keys", "quotas", "usage", "chain", "outbox", "parcels"}
+	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels"}
 )
 
 // fingerprint changes whenever a host changes one of the long tables.

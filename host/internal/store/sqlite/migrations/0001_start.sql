@@ -14,6 +14,8 @@ CREATE TABLE keys (
   revoked_at INTEGER NOT NULL
 );
 
+CREATE TABLE sign_ins (token_hash BLOB PRIMARY KEY, key_hash BLOB NOT NULL, expires_at INTEGER NOT NULL);
+
 CREATE TABLE executions (
   seq           INTEGER PRIMARY KEY,
   tenant        TEXT NOT NULL,
@@ -101,6 +103,33 @@ CREATE INDEX calls_by_capability ON calls (tenant, capability, request_id);
 CREATE INDEX calls_by_provider ON calls (tenant, provider, request_id);
 CREATE INDEX calls_by_status ON calls (tenant, status, request_id) WHERE status <> 'succeeded';
 CREATE INDEX calls_by_outcome ON calls (tenant, outcome, request_id) WHERE status <> 'succeeded';
+
+-- Sums of calls, for charts. A column ms_N counts those that took up to N ms.
+CREATE TABLE traffic (
+  span      INTEGER NOT NULL,
+  start     INTEGER NOT NULL,
+  provider  TEXT NOT NULL,
+  succeeded INTEGER NOT NULL,
+  failed    INTEGER NOT NULL,
+  refused   INTEGER NOT NULL,
+  cached    INTEGER NOT NULL,
+  ms_1      INTEGER NOT NULL,
+  ms_2      INTEGER NOT NULL,
+  ms_5      INTEGER NOT NULL,
+  ms_10     INTEGER NOT NULL,
+  ms_25     INTEGER NOT NULL,
+  ms_50     INTEGER NOT NULL,
+  ms_100    INTEGER NOT NULL,
+  ms_250    INTEGER NOT NULL,
+  ms_500    INTEGER NOT NULL,
+  ms_1000   INTEGER NOT NULL,
+  ms_2500   INTEGER NOT NULL,
+  ms_5000   INTEGER NOT NULL,
+  ms_10000  INTEGER NOT NULL,
+  ms_30000  INTEGER NOT NULL,
+  ms_60000  INTEGER NOT NULL,
+  PRIMARY KEY (span, start, provider)
+) WITHOUT ROWID;
 
 CREATE TABLE chain (
   anchor_seq  INTEGER NOT NULL,

@@ -1,0 +1,89 @@
+package invoke
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/sdk/hosting"
+)
+
+// Watchers are told about calls as they happen. None may block.
+type Watchers struct {
+	Meter Meter
+	// Tracer is nil when tracing is off.
+	Tracer *tracing.Tracer
+	// Failed receives the line that was logged about a provider's failure.
+	Failed func(provider string, line hosting.LogLine)
+}
+
+// Meter counts calls.
+type Meter interface {
+	// Ended is called once for each entry that the call log will count.
+	Ended(call.Summary)
+	// Attempted is called for each provider's turn in a call.
+	Attempted(capability, provider string, code call.Code)
+	// Unauthenticated is called for each request without a good key.
+	Unauthenticated()
+}
+
+// known returns the name of a capability if there is one, and "" otherwise.
+func (s *Snapshot) known(capability string) string {
+	if c := s.Catalog.Capability(capability); c != nil {
+		return c.Name
+	}
+	return ""
+}
+
+// startSpan makes the call's span the trace context of all that follows.
+func (r *run) startSpan() {
+	if r.watchers.Tracer != nil {
+		r.span = r.watchers.Tracer.Call(r.Traceparent, r.snapshot.known(r.Capability), r.RequestID, r.Transport)
+		r.Traceparent = r.span.Traceparent()
+	}
+	r.turnTrace = r.Traceparent
+}
+
+// turn is attempt, counted and traced.
+func (r *run) turn(p *catalog.Provider) (o outcome, end *ending) {
+	var span *tracing.Span
+	if r.span != nil {
+		span = r.span.Attempt(p.Name)
+		r.turnTrace = span.Traceparent()
+	}
+	if o, end = r.attempt(p); end == nil {
+		r.watchers.Meter.Attempted(r.Capability, p.Name, o.code())
+		span.EndAttempt(o.code(), o.cached)
+	} else {
+		span.Abandon()
+	}
+	return o, end
+}
+
+// report tells the watchers how the call ended.
+func (r *run) report(reply *Reply, err *call.Error) {
+	s := call.Summary{Tenant: r.Tenant.Name, Capability: r.snapshot.known(r.Capability), Duration: time.Since(r.started)}
+	e := &reply.Execution
+	if err != nil {
+		s.Code, e = err.Code, err.Execution
+	}
+	if r.claimed {
+		// What was not settled here becomes unknown in the ledger.
+		s.ExecutionID, s.Provider, s.Status = r.record.Execution.ID, r.record.Execution.Provider, call.Unknown
+		if e != nil && e.Status != call.Running {
+			s.Provider, s.Status, s.Cached, s.Units = e.Provider, e.Status, e.Cached, e.Usage.Units
+		}
+	}
+	r.watchers.Meter.Ended(s)
+	r.span.EndCall(s)
+}
+
+// warn logs a provider's failure, for the host and beside the plugin's own lines.
+func (r *run) warn(p *catalog.Provider, message string, code call.Code, cause string) {
+	r.log.Warn(message, "request_id", r.RequestID, "provider", p.Name, "error_code", string(code), "cause", cause)
+	r.watchers.Failed(p.Name, hosting.LogLine{
+		Level: slog.LevelWarn, Message: message, Fields: []string{"request_id", r.RequestID, "error_code", string(code), "cause", cause},
+	})
+}

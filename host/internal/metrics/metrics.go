@@ -1,0 +1,110 @@
+// Package metrics serves /metrics for Prometheus. The configuration alone
+// decides which series there are, and each exists from the first scrape.
+//
+// Start at Meter.Handler. calls.go counts on the path of a call; all else is
+// read from the host's status when it is scraped.
+package metrics
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/host/internal/supervisor"
+)
+
+const namespace = "caphost"
+
+// Host is what a scrape reads.
+type Host struct {
+	Status  func(context.Context) status.Host
+	Tenants func() []string
+}
+
+// Handler answers scrapes. It checks no key.
+func (m *Meter) Handler(host Host) http.Handler {
+	lasting := prometheus.NewRegistry()
+	lasting.MustRegister(m.vectors...)
+	lasting.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s := host.Status(r.Context())
+		// rate() would miss the first count of a series that did not start at zero.
+		m.capabilities.get("")
+		for _, name := range host.Tenants() {
+			m.tenants.get(name)
+		}
+		for _, p := range s.Providers {
+			for _, capability := range p.Capabilities {
+				m.capabilities.get(capability)
+				m.routes.get([2]string{capability, p.Name})
+			}
+		}
+		now := prometheus.NewRegistry()
+		now.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { samples(out).host(&s) }))
+		promhttp.HandlerFor(prometheus.Gatherers{lasting, now}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	})
+}
+
+type samples chan<- prometheus.Metric
+
+// send takes labels as pairs of name and value.
+func (out samples) send(kind prometheus.ValueType, name, help string, value float64, labels ...string) {
+	var names, values []string
+	for i := 0; i < len(labels); i += 2 {
+		names, values = append(names, labels[i]), append(values, labels[i+1])
+	}
+	out <- prometheus.MustNewConstMetric(prometheus.NewDesc(namespace+"_"+name, help, names, nil), kind, value, values...)
+}
+
+func (out samples) gauge(name, help string, value float64, labels ...string) {
+	out.send(prometheus.GaugeValue, name, help, value, labels...)
+}
+
+func (out samples) flag(name, help string, on bool, labels ...string) {
+	var value float64
+	if on {
+		value = 1
+	}
+	out.gauge(name, help, value, labels...)
+}
+
+func (out samples) host(s *status.Host) {
+	out.gauge("build_info", "Always 1.", 1, "version", s.Version)
+	out.flag("ready", "Whether /readyz answers 200.", s.Ready)
+	out.gauge("calls_in_flight", "Calls under way, children among them.", float64(s.InFlight))
+	out.flag("config_reload_ok", "0 while the latest reload stands refused.", s.Config.Problem == "")
+	out.flag("ledger_up", "Whether the ledger answers.", !s.Ledger.Away)
+	out.gauge("ledger_hosts", "Live hosts that share the ledger.", float64(s.Ledger.Hosts))
+	out.flag("events_up", "Whether events reach NATS.", s.Events.Problem == "")
+	if b := s.Events.Backlog; !s.Ledger.Away { // A backlog that cannot be read is not zero.
+		const lag = "Events in batches that the consumer has not finished storing, for the whole ledger."
+		out.gauge("outbox_events", "Events in the ledger that are not yet in NATS, for the whole ledger.", float64(b.Unsent))
+		out.gauge("consumer_lag_events", lag, float64(b.Usage), "consumer", "usage")
+		out.gauge("consumer_lag_events", lag, float64(b.Audit), "consumer", "audit")
+	}
+	for i := range s.Providers {
+		out.provider(&s.Providers[i])
+	}
+}
+
+func (out samples) provider(p *status.Provider) {
+	for _, phase := range []supervisor.Phase{supervisor.Starting, supervisor.Running, supervisor.Unhealthy, supervisor.Down, supervisor.Disabled} {
+		out.flag("provider_state", "1 for the state that the plugin is in.", p.State == phase, "provider", p.Name, "state", string(phase))
+	}
+	if p.State != supervisor.Disabled {
+		out.flag("provider_available", "Whether clients are offered the provider. A disabled one has no series.", p.Available, "provider", p.Name)
+	}
+	for _, state := range []string{"closed", "half-open", "open"} {
+		out.flag("provider_circuit", "1 for the state that the circuit is in.", p.Admission.Circuit == state, "provider", p.Name, "state", state)
+	}
+	out.send(prometheus.CounterValue, "provider_restarts_total", "Times that the plugin was started again after it ended or failed to start.", float64(p.Restarts), "provider", p.Name)
+	out.gauge("provider_calls_running", "Calls that the provider has now.", float64(p.Admission.Running), "provider", p.Name)
+	out.gauge("provider_calls_queued", "Calls that wait for the provider's rate or concurrency.", float64(p.Admission.Queued), "provider", p.Name)
+	out.gauge("provider_concurrency_limit", "The most calls that the provider is given at once, or 0 for no limit.", float64(p.Limits.Concurrency), "provider", p.Name)
+	out.gauge("provider_pause_seconds", "What is left of a pause that the provider's upstream asked for.", max(time.Until(time.Time(p.Admission.PausedUntil)).Seconds(), 0), "provider", p.Name)
+}

@@ -1,0 +1,76 @@
+package store_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/store"
+)
+
+func trafficSumsTheLog(t *testing.T, open func() *store.Store) {
+	s, ctx := open(), t.Context()
+	history(t, s, 150) // two and a half minutes
+	commit(t, s, "boot_a", refusal("ab", call.NotFound, epoch), refusal("ab", call.NotFound, epoch.Add(time.Hour)))
+	deliveries := publish(t, s)
+	deliver(t, s, deliveries[:100])
+	deliver(t, s, deliveries)
+	ofMinute := audit.Traffic{Succeeded: 36, Failed: 24}
+	ofMinute.Latency[2] = 48 // 3 ms each, and none for the unknown
+	minutes := must(s.Traffic(ctx, "", epoch, time.Minute, 4))
+	same(t, "the second minute", minutes[1], ofMinute)
+	same(t, "calls by minute", []int64{minutes[0].Calls(), minutes[2].Calls(), minutes[3].Calls()}, []int64{61, 30, 0})
+	same(t, "one provider", must(s.Traffic(ctx, "second", epoch, time.Hour, 1))[0].Calls(), 74)
+
+	hours, providers := must(s.Traffic(ctx, "", epoch, time.Hour, 2)), must(s.TrafficByProvider(ctx, epoch))
+	same(t, "calls by provider", []int64{providers["first"].Calls(), providers["second"].Calls(), providers[""].Refused}, []int64{76, 74, 2})
+	for _, age := range []time.Duration{7*time.Hour + time.Minute, 7*time.Hour + time.Minute, 20 * time.Hour} {
+		ok(t, s.FoldTraffic(ctx, epoch.Add(age), 24*time.Hour))
+		same(t, "hours after folding", must(s.Traffic(ctx, "", epoch, time.Hour, 2)), hours)
+		same(t, "providers after folding", must(s.TrafficByProvider(ctx, epoch)), providers)
+	}
+	same(t, "a minute that was folded", must(s.Traffic(ctx, "", epoch, time.Minute, 2))[1].Calls(), 0)
+	ok(t, s.FoldTraffic(ctx, epoch.Add(25*time.Hour+time.Minute), 24*time.Hour))
+	same(t, "after retention", must(s.Traffic(ctx, "", epoch, time.Hour, 2)), []audit.Traffic{{}, {Refused: 1}})
+}
+
+func idsLeadToCalls(t *testing.T, open func() *store.Store) {
+	s, ctx := open(), t.Context()
+	records := history(t, s, 4)
+	parent, slow := records[3], running("a-b", "slow", epoch.Add(time.Hour))
+	slow.RequestID = call.RequestID.New(epoch.Add(time.Hour - 10*time.Second))
+	child := running(parent.Tenant, "child", time.Time(parent.Execution.StartedAt).Add(3*time.Millisecond))
+	child.Execution.ParentID = parent.Execution.ID
+	commit(t, s, "boot_a", claim(child), claim(slow))
+	commit(t, s, "boot_a", settle(child, "", 1), settle(slow, "", 1))
+	deliver(t, s, publish(t, s))
+	for _, r := range []ledger.Record{records[0], parent, child, slow} {
+		same(t, "by request", must(s.FindCall(ctx, r.RequestID)).ExecutionID, r.Execution.ID)
+		same(t, "by execution", must(s.FindCall(ctx, r.Execution.ID)).RequestID, r.RequestID)
+	}
+	for _, id := range []string{"", "id-1", "req_\x00", call.RequestID.New(epoch), call.ExecutionID.New(epoch)} {
+		same(t, "an id of nothing", must(s.FindCall(ctx, id)), nil)
+	}
+	entry := must(s.FindCall(ctx, child.RequestID))
+	same(t, "children", must(s.Children(ctx, must(s.FindCall(ctx, parent.RequestID)))), []audit.Entry{*entry})
+	same(t, "grandchildren", must(s.Children(ctx, entry)), nil)
+}
+
+func signInsAreSharedAndEnd(t *testing.T, open func() *store.Store) {
+	s, other, ctx := open(), open(), t.Context()
+	live, expired, key := access.Hash{1}, access.Hash{2}, access.Hash{3}
+	until := time.Now().Add(time.Hour)
+	ok(t, s.AddSignIn(ctx, live, key, until))
+	ok(t, s.AddSignIn(ctx, expired, key, time.Now().Add(-time.Second)))
+	found, expires, err := other.SignIn(ctx, live)
+	same(t, "on another host", []any{found, expires.UnixMilli(), err}, []any{key, until.UnixMilli(), nil})
+	ok(t, other.EndSignIn(ctx, live))
+	for _, token := range []access.Hash{live, expired, key} {
+		_, _, err := s.SignIn(ctx, token)
+		same(t, "refused", errors.Is(err, access.ErrNoKey), true)
+	}
+}

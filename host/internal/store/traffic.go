@@ -1,0 +1,138 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/audit"
+)
+
+// The table traffic sums the call log by provider and span of time. A call is
+// added to its minute, and old minutes are folded into their hours, so every
+// call is in exactly one row. Writers hold the lock on the chain.
+const (
+	minute = int64(time.Minute / time.Millisecond)
+	hour   = int64(time.Hour / time.Millisecond)
+	// minutesKept is how far back traffic can be had in steps under an hour.
+	minutesKept = 7 * time.Hour
+)
+
+type trafficParts struct{ insert, values, sums, upsert string }
+
+var trafficSQL = sync.OnceValue(func() trafficParts {
+	columns := []string{"succeeded", "failed", "refused", "cached"}
+	for _, bound := range audit.LatencyBounds {
+		columns = append(columns, fmt.Sprint("ms_", bound))
+	}
+	each := func(pattern string) string {
+		parts := make([]string, len(columns))
+		for i, name := range columns {
+			parts[i] = strings.ReplaceAll(pattern, "%", name)
+		}
+		return strings.Join(parts, ", ")
+	}
+	return trafficParts{
+		insert: `INSERT INTO traffic (span, start, provider, ` + each("%") + `) `,
+		values: `VALUES (?, ?, ?, ` + each("?") + `)`,
+		sums:   each("CAST(SUM(%) AS BIGINT)"),
+		upsert: ` ON CONFLICT (span, start, provider) DO UPDATE SET ` + each("% = traffic.% + excluded.%"),
+	}
+})
+
+var addTraffic = sync.OnceValue(func() string { return trafficSQL().insert + trafficSQL().values + trafficSQL().upsert })
+
+// counts lists t's numbers in the order of their columns.
+func counts(t *audit.Traffic) []*int64 {
+	all := append(make([]*int64, 0, 4+len(t.Latency)), &t.Succeeded, &t.Failed, &t.Refused, &t.Cached)
+	for i := range t.Latency {
+		all = append(all, &t.Latency[i])
+	}
+	return all
+}
+
+// tally returns one statement for each minute and provider among additions.
+func tally(additions []audit.Addition) []Stmt {
+	type key struct {
+		start    int64
+		provider string
+	}
+	sums := map[key]*audit.Traffic{}
+	for i := range additions {
+		e := &additions[i].Entry
+		k := key{time.Time(e.Time).UnixMilli() / minute * minute, e.Provider}
+		switch e.Status {
+		case audit.KeyChange:
+			continue
+		case audit.Refused:
+			k.provider = "" // The caller may have made it up.
+		}
+		if sums[k] == nil {
+			sums[k] = new(audit.Traffic)
+		}
+		sums[k].Count(e)
+	}
+	var stmts []Stmt
+	for k, t := range sums {
+		args := []any{minute, k.start, k.provider}
+		for _, n := range counts(t) {
+			args = append(args, *n)
+		}
+		stmts = append(stmts, Stmt{addTraffic(), args})
+	}
+	return stmts
+}
+
+// Traffic returns the calls of n steps in a row, for one provider or for all.
+// since and step must be whole minutes, and whole hours beyond the last seven.
+func (s *Store) Traffic(ctx context.Context, provider string, since time.Time, step time.Duration, n int) ([]audit.Traffic, error) {
+	from := since.UnixMilli()
+	query := stmt(`SELECT (start - ?) / ?, `+trafficSQL().sums+` FROM traffic WHERE span IN (?, ?) AND start >= ? AND start < ?`,
+		from, step.Milliseconds(), minute, hour, from, from+int64(n)*step.Milliseconds())
+	query.and("provider = ?", provider)
+	query.SQL += " GROUP BY 1"
+	steps := make([]audit.Traffic, n)
+	return steps, s.engine.Query(ctx, query, scanTraffic(func(i int64, t audit.Traffic) { steps[i] = t }))
+}
+
+// TrafficByProvider returns the calls since a whole hour. Refusals are under "".
+func (s *Store) TrafficByProvider(ctx context.Context, since time.Time) (map[string]audit.Traffic, error) {
+	query := stmt(`SELECT provider, `+trafficSQL().sums+` FROM traffic WHERE span IN (?, ?) AND start >= ? GROUP BY provider`, minute, hour, since.UnixMilli())
+	providers := map[string]audit.Traffic{}
+	return providers, s.engine.Query(ctx, query, scanTraffic(func(name string, t audit.Traffic) { providers[name] = t }))
+}
+
+func scanTraffic[K any](take func(K, audit.Traffic)) func(Row) error {
+	return func(row Row) error {
+		var key K
+		var t audit.Traffic
+		dest := []any{&key}
+		for _, n := range counts(&t) {
+			dest = append(dest, n)
+		}
+		err := row.Scan(dest...)
+		if err == nil {
+			take(key, t)
+		}
+		return err
+	}
+}
+
+// FoldTraffic folds old minutes into hours, and deletes the sums that ended
+// more than retention ago.
+func (s *Store) FoldTraffic(ctx context.Context, now time.Time, retention time.Duration) error {
+	old, expired := now.Add(-minutesKept).UnixMilli(), now.Add(-retention).UnixMilli()
+	fold := fmt.Sprintf(`SELECT %[1]d, start / %[1]d * %[1]d, provider, %s FROM traffic WHERE span = ? AND start < ? GROUP BY 2, 3`, hour, trafficSQL().sums)
+	const forget = `DELETE FROM traffic WHERE span = ? AND start < ?`
+	return s.engine.Write(ctx, Lazy, func(tx Tx) error {
+		_, err := chainEnds(tx, s.dialect.ForUpdate)
+		if err == nil {
+			_, err = tx.Exec(
+				stmt(trafficSQL().insert+fold+trafficSQL().upsert, minute, old),
+				stmt(forget, minute, max(old, expired-minute)), stmt(forget, hour, expired-hour))
+		}
+		return err
+	})
+}
