@@ -59,9 +59,6 @@ func TestNoGuessing(t *testing.T) {
 			t.Errorf("%v gave %v, want not_covered", q, err)
 		}
 	}
-	if _, err := holidays(t.Context(), query("AU", "2026-01-01", "2026-01-01")); !strings.Contains(err.Error(), "AU-VIC") {
-		t.Errorf("%q does not name the states that are covered", err)
-	}
 }
 
 func TestEdgesOfTheCoveredYears(t *testing.T) {

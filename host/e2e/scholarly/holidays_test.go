@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -39,5 +40,10 @@ func TestTheDefaultConfigurationFindsEachRegionsHolidays(t *testing.T) {
 	for _, region := range []string{"MX", "NZ", "DE-BE", "KR", "ZZ"} {
 		ask(call.NotCovered, region, "2026-01-01", "2026-12-31")
 	}
-	ask(call.NotCovered, "CN", "2040-01-01", "2040-12-31")
+	// Either provider may be the one with the useful reason.
+	for region, hint := range map[string]string{"CN": "cover 2007 to", "AU": "AU-VIC"} {
+		if answer := ask(call.NotCovered, region, "2040-01-01", "2040-12-31"); !strings.Contains(answer.Message, hint) {
+			t.Errorf("%s gives %q", region, answer.Message)
+		}
+	}
 }

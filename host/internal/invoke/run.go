@@ -16,6 +16,9 @@ import (
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
+// maxDeclines keeps a message short when there are many providers.
+const maxDeclines = 3
+
 // run is one call on its way along the path.
 type run struct {
 	*Invoker
@@ -32,6 +35,8 @@ type run struct {
 	// claimed is set once the call has an execution.
 	claimed  bool
 	attempts []call.Attempt
+	// declines are the first few providers' reasons for not covering the call.
+	declines []string
 	// asked names the providers that this call's children have tried.
 	asked []string
 
@@ -99,6 +104,9 @@ func (r *run) steps() *ending {
 		}
 		o.provider = p
 		r.attempts = append(r.attempts, call.Attempt{Provider: p.Name, Outcome: o.code().Outcome()})
+		if o.code() == call.NotCovered && len(r.declines) < maxDeclines {
+			r.declines = append(r.declines, o.err.Message)
+		}
 		last := o.err == nil || o.code() == call.OutcomeUnknown || o.code() == call.InvalidArgument
 		if last || decisive.err == nil || decisive.code() == call.NotCovered && o.code() != call.NotCovered {
 			decisive = o
@@ -214,7 +222,7 @@ func (r *run) explain(o outcome) *call.Error {
 	if o.code() != call.NotCovered || len(r.attempts) == 1 {
 		return o.err
 	}
-	return call.Errorf(call.NotCovered, "none of the %d providers covers this request; %s", len(r.attempts), o.err.Message)
+	return call.Errorf(call.NotCovered, "none of the %d providers covers this request; %s", len(r.attempts), strings.Join(r.declines, "; "))
 }
 
 // noteRefusal logs a call that made no execution.
