@@ -24,6 +24,7 @@ type child struct {
 	cmd       *exec.Cmd
 	program   string
 	unguarded bool
+	confined  bool
 	log       *logSink
 
 	handshake     string        // the first line of stdout
@@ -39,7 +40,7 @@ type child struct {
 
 func newChild(cmd *exec.Cmd, spec Spec) *child {
 	return &child{
-		cmd: cmd, program: cmd.Path, unguarded: spec.Unguarded, log: newLogSink(spec.Log),
+		cmd: cmd, program: cmd.Path, unguarded: spec.Unguarded, confined: spec.Confine != nil, log: newLogSink(spec.Log),
 		handshakeRead: make(chan struct{}), exited: make(chan struct{}),
 	}
 }
@@ -136,6 +137,8 @@ func (c *child) explainHandshake(err error) error {
 	<-c.exited
 	match := handshakeLine.FindStringSubmatch(c.handshake)
 	switch {
+	case !c.printed && c.confined && c.log.denial() != "":
+		return fmt.Errorf("%s before the handshake, after writing %.300q; if it needs that path, add it to sandbox.read (or --read)", c.exitReason(), c.log.denial())
 	case !c.printed:
 		return fmt.Errorf("%s before the handshake; check that its main calls sdk.Serve%s", c.exitReason(), c.log.lastWords())
 	case match == nil:

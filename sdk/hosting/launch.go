@@ -192,7 +192,9 @@ func Checksum(path string) (string, error) {
 
 func explainStart(path string, err error) error {
 	switch {
-	case errors.Is(err, os.ErrNotExist), errors.Is(err, exec.ErrNotFound):
+	case errors.Is(err, exec.ErrNotFound):
+		return fmt.Errorf("%s does not exist on PATH; install it, or correct command (a file in this folder is ./%[1]s)", path)
+	case errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf("%s does not exist; build it, or correct command", path)
 	case errors.Is(err, syscall.EISDIR):
 		return fmt.Errorf("%s is a folder; in command, name the program inside it", path)

@@ -58,6 +58,8 @@ type logSink struct {
 	mu    sync.Mutex
 	words string // the line most likely to explain an exit
 	fatal bool
+	// denied is the first line that tells of a refused file.
+	denied string
 }
 
 func newLogSink(emit func(LogLine)) *logSink {
@@ -118,6 +120,9 @@ func (s *logSink) line(text []byte) {
 		s.words = line.Message
 		s.fatal = strings.HasPrefix(line.Message, "panic: ") || strings.HasPrefix(line.Message, "fatal error: ")
 	}
+	if s.denied == "" && (strings.Contains(line.Message, "permission denied") || strings.Contains(line.Message, "Permission denied")) {
+		s.denied = line.Message
+	}
 	s.mu.Unlock()
 	s.emit(line)
 }
@@ -154,6 +159,12 @@ func (s *logSink) lastWords() string {
 		return ""
 	}
 	return fmt.Sprintf("; it last wrote %.300q", s.words)
+}
+
+func (s *logSink) denial() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.denied
 }
 
 // lineWriter splits one stream into lines, in bounded memory.
