@@ -49,6 +49,7 @@ func Main(bundled ...sdk.Plugin) int {
 		c.consume(),
 		c.backup(),
 		c.docs(),
+		c.plugin(),
 		c.version(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
