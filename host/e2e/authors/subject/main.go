@@ -1,0 +1,125 @@
+// Subject is each of the odd plugins that the authors' tests need. Its argument
+// says which.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/holiday"
+)
+
+// oldCalendar is public_holiday's result with none of its optional fields.
+type oldCalendar struct {
+	Region           string   `json:"region"`
+	Days             []oldDay `json:"days"`
+	UnpublishedYears []int    `json:"unpublished_years"`
+	Sources          []string `json:"sources"`
+}
+
+type oldDay struct {
+	Date     string `json:"date" format:"date"`
+	Name     string `json:"name"`
+	Kind     string `json:"kind" enum:"holiday,observed,makeup_workday"`
+	IsOffDay bool   `json:"is_off_day"`
+}
+
+func older(_ context.Context, q holiday.Query) (oldCalendar, error) {
+	if q.Region != "XO" {
+		return oldCalendar{}, sdk.NotCovered("only XO is covered")
+	}
+	return oldCalendar{Region: q.Region, Days: []oldDay{{q.StartDate, "Old Day", "holiday", true}}}, nil
+}
+
+// newQuery and newCalendar are a later release's, with one more optional field each.
+type newQuery struct {
+	holiday.Query
+	Trade string `json:"trade,omitempty" doc:"A line of work."`
+}
+
+type newCalendar struct {
+	holiday.Calendar
+	Trade string `json:"trade,omitempty"`
+}
+
+func newer(_ context.Context, q newQuery) (newCalendar, error) {
+	return newCalendar{holiday.Calendar{Region: q.Region}, q.Trade}, nil
+}
+
+type strictQuery struct {
+	holiday.Query
+	Trade string `json:"trade" doc:"A line of work."`
+}
+
+func disagreeing(context.Context, strictQuery) (holiday.Calendar, error) {
+	return holiday.Calendar{}, nil
+}
+
+type order struct {
+	Do string `json:"do" doc:"What to do."`
+}
+
+type report struct {
+	Text string `json:"text"`
+}
+
+// chatty uses all that the flags of "plugin call" can give it.
+func chatty() sdk.Plugin {
+	type settings struct {
+		Key sdk.Secret `json:"key,omitzero" doc:"A key."`
+	}
+	var key sdk.Secret
+	var state string
+	return sdk.New("chatty",
+		sdk.Settings(func(_ context.Context, setup sdk.Setup, s settings) (sdk.Limits, error) {
+			key, state = s.Key, setup.StateDir
+			return sdk.Limits{}, nil
+		}),
+		sdk.Capability("obey", "Obeys.", func(ctx context.Context, o order) (report, error) {
+			switch o.Do {
+			case "log":
+				sdk.Logger(ctx).Info("logged", "key", key.Reveal())
+				fmt.Println("printed")
+				return report{os.Getenv("REGION")}, nil
+			case "fail":
+				return report{}, errors.New("the disk is full")
+			case "wait":
+				<-ctx.Done()
+				return report{}, ctx.Err()
+			case "keep":
+				return report{}, os.WriteFile(filepath.Join(state, "kept"), nil, 0o600)
+			}
+			text, err := os.ReadFile(o.Do)
+			return report{string(text)}, err
+		}))
+}
+
+func main() {
+	switch os.Args[1] {
+	case "older":
+		sdk.Serve(sdk.New("older", sdk.Capability(holiday.Capability, "Holidays.", older)))
+	case "newer":
+		sdk.Serve(sdk.New("newer", sdk.Capability(holiday.Capability, "Holidays.", newer)))
+	case "disagrees":
+		sdk.Serve(sdk.New("disagrees", sdk.Capability(holiday.Capability, "Holidays.", disagreeing)))
+	case "chatty":
+		sdk.Serve(chatty())
+	case "prints":
+		fmt.Println("starting up")
+		sdk.Serve(chatty())
+	case "exits":
+		log.Fatal("no licence file")
+	case "reads":
+		_, err := os.ReadFile("plugins.hcl")
+		log.Fatal(err)
+	case "from-the-future":
+		fmt.Println("1|2|unix|plugin.sock|grpc|")
+		time.Sleep(time.Minute)
+	}
+}
