@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/sdk/scholarly"
 )
 
@@ -123,4 +124,12 @@ func requestsAreAsEachSourceDocuments(t *testing.T, l library) {
 			r.sent(t, s, 0, want, "")
 		}
 	})
+}
+
+func TestRequestsGoThroughTheHostsProxy(t *testing.T) {
+	t.Parallel()
+	proxy, behind := newStandIn(t, "crossref"), standIn{source: "crossref", url: "http://crossref.invalid"}
+	h := harness.Start(t, behind.block("crossref", "", "")+harness.Everyone, "HTTP_PROXY="+proxy.url)
+	host{h.Client()}.search(t, "", arguments{Query: "tides"}).result(t)
+	equal(t, proxy.seen()[0].URL.Host, "crossref.invalid")
 }
