@@ -55,7 +55,7 @@ func Health(check func(context.Context) error) Part {
 // build derives the schemas, and reports every mistake in the parts.
 func (p Plugin) build() (*server, error) {
 	s := &server{
-		description: &protocol.DescribeResponse{Name: p.name, Converses: true},
+		description: &protocol.DescribeResponse{Name: p.name, Converses: true, Streams: true},
 		handlers:    map[string]handler{},
 	}
 	var mistakes []error

@@ -14,10 +14,6 @@ import (
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
-// streamWorkers goroutines are kept for calls, so that each call does not
-// grow a new stack. Further calls get goroutines of their own.
-const streamWorkers = 64
-
 // Serve runs the plugin for the host that started this process, and does not
 // return: the process exits when the host stops it or is gone. Run by hand,
 // the process says what it is and how to use it.
@@ -43,7 +39,6 @@ func Serve(p Plugin) {
 				grpc.MaxRecvMsgSize(protocol.MaxMessage),
 				grpc.StaticStreamWindowSize(protocol.Window),
 				grpc.StaticConnWindowSize(protocol.Window),
-				grpc.NumStreamWorkers(streamWorkers),
 			)...)
 		},
 	})

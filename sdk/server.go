@@ -56,6 +56,18 @@ func (s *server) Call(ctx context.Context, r *protocol.CallRequest) (*protocol.C
 	return s.run(ctx, activeCall{request: r}), nil
 }
 
+func (s *server) Calls(stream protocol.Provider_CallsServer) error {
+	for {
+		request, err := stream.Recv()
+		if err == nil {
+			err = stream.Send(s.run(stream.Context(), activeCall{request: request}))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 func (s *server) run(ctx context.Context, call activeCall) *protocol.CallResponse {
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, call), protocol.Duration(call.request.GetTimeoutMs()))
 	defer cancel()

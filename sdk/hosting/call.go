@@ -53,9 +53,12 @@ func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, sibli
 	}
 	var response *protocol.CallResponse
 	var err error
-	if p.converses && len(request.GetSiblings()) > 0 {
+	switch {
+	case p.converses && len(request.GetSiblings()) > 0:
 		response, err = p.converse(ctx, request, sibling)
-	} else {
+	case p.streams != nil:
+		response, err = p.streams.call(ctx, request)
+	default:
 		response, err = p.provider.Call(ctx, request)
 	}
 	switch code := status.Code(err); {

@@ -160,7 +160,9 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return fmt.Errorf("it could not describe itself: %.2000s%s", p.child.log.clean(status.Convert(err).Message()), p.child.log.lastWords())
 	}
-	p.converses = described.GetConverses()
+	if p.converses = described.GetConverses(); described.GetStreams() {
+		p.streams = &streams{provider: p.provider}
+	}
 	if p.description, err = readDescription(described); err != nil {
 		return &DescriptionError{err}
 	}

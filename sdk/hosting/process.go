@@ -25,6 +25,7 @@ type Process struct {
 	provider    protocol.ProviderClient
 	description *Description
 	converses   bool
+	streams     *streams // nil if the plugin takes only single calls
 }
 
 // Limits are a provider's own defaults. Zero means none.
@@ -84,8 +85,11 @@ func (p *Process) Configure(ctx context.Context, name, stateDir string, settings
 }
 
 // Health returns the problem that the plugin reports, if any. An error means
-// that it did not answer.
+// that it did not answer. It also frees what no call has used since the last time.
 func (p *Process) Health(ctx context.Context) (problem string, err error) {
+	if p.streams != nil {
+		p.streams.trim()
+	}
 	r, err := p.provider.Health(ctx, &protocol.HealthRequest{})
 	return fmt.Sprintf("%.1000s", p.child.log.clean(strings.TrimSpace(string(r.GetProblem())))), err
 }

@@ -71,7 +71,9 @@ type DescribeResponse struct {
 	// JSON Schema of the settings; empty for none. `writeOnly` marks a secret.
 	SettingsSchema []byte `protobuf:"bytes,3,opt,name=settings_schema,json=settingsSchema,proto3" json:"settings_schema,omitempty"`
 	// Whether Converse is implemented.
-	Converses     bool `protobuf:"varint,4,opt,name=converses,proto3" json:"converses,omitempty"`
+	Converses bool `protobuf:"varint,4,opt,name=converses,proto3" json:"converses,omitempty"`
+	// Whether Calls is implemented.
+	Streams       bool `protobuf:"varint,5,opt,name=streams,proto3" json:"streams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +132,13 @@ func (x *DescribeResponse) GetSettingsSchema() []byte {
 func (x *DescribeResponse) GetConverses() bool {
 	if x != nil {
 		return x.Converses
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetStreams() bool {
+	if x != nil {
+		return x.Streams
 	}
 	return false
 }
@@ -1093,12 +1102,13 @@ var File_provider_proto protoreflect.FileDescriptor
 const file_provider_proto_rawDesc = "" +
 	"\n" +
 	"\x0eprovider.proto\x12\x13caphost.provider.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xb2\x01\n" +
+	"\x0fDescribeRequest\"\xcc\x01\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
 	"\fcapabilities\x18\x02 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\fcapabilities\x12'\n" +
 	"\x0fsettings_schema\x18\x03 \x01(\fR\x0esettingsSchema\x12\x1c\n" +
-	"\tconverses\x18\x04 \x01(\bR\tconverses\"\xbc\x01\n" +
+	"\tconverses\x18\x04 \x01(\bR\tconverses\x12\x18\n" +
+	"\astreams\x18\x05 \x01(\bR\astreams\"\xbc\x01\n" +
 	"\n" +
 	"Capability\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1170,11 +1180,12 @@ const file_provider_proto_rawDesc = "" +
 	"\bresponse\x18\x02 \x01(\v2!.caphost.provider.v1.CallResponseR\bresponse\"\x0f\n" +
 	"\rHealthRequest\"*\n" +
 	"\x0eHealthResponse\x12\x18\n" +
-	"\aproblem\x18\x01 \x01(\fR\aproblem2\xbc\x03\n" +
+	"\aproblem\x18\x01 \x01(\fR\aproblem2\x8e\x04\n" +
 	"\bProvider\x12W\n" +
 	"\bDescribe\x12$.caphost.provider.v1.DescribeRequest\x1a%.caphost.provider.v1.DescribeResponse\x12Z\n" +
 	"\tConfigure\x12%.caphost.provider.v1.ConfigureRequest\x1a&.caphost.provider.v1.ConfigureResponse\x12K\n" +
-	"\x04Call\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse\x12[\n" +
+	"\x04Call\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse\x12P\n" +
+	"\x05Calls\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse(\x010\x01\x12[\n" +
 	"\bConverse\x12$.caphost.provider.v1.ConverseRequest\x1a%.caphost.provider.v1.ConverseResponse(\x010\x01\x12Q\n" +
 	"\x06Health\x12\".caphost.provider.v1.HealthRequest\x1a#.caphost.provider.v1.HealthResponseB/Z-github.com/caphost/caphost/sdk/protocolb\x06proto3"
 
@@ -1224,15 +1235,17 @@ var file_provider_proto_depIdxs = []int32{
 	0,  // 11: caphost.provider.v1.Provider.Describe:input_type -> caphost.provider.v1.DescribeRequest
 	3,  // 12: caphost.provider.v1.Provider.Configure:input_type -> caphost.provider.v1.ConfigureRequest
 	6,  // 13: caphost.provider.v1.Provider.Call:input_type -> caphost.provider.v1.CallRequest
-	10, // 14: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
-	14, // 15: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
-	1,  // 16: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
-	4,  // 17: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
-	7,  // 18: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
-	11, // 19: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
-	15, // 20: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
-	16, // [16:21] is the sub-list for method output_type
-	11, // [11:16] is the sub-list for method input_type
+	6,  // 14: caphost.provider.v1.Provider.Calls:input_type -> caphost.provider.v1.CallRequest
+	10, // 15: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
+	14, // 16: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
+	1,  // 17: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
+	4,  // 18: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
+	7,  // 19: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
+	7,  // 20: caphost.provider.v1.Provider.Calls:output_type -> caphost.provider.v1.CallResponse
+	11, // 21: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
+	15, // 22: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
+	17, // [17:23] is the sub-list for method output_type
+	11, // [11:17] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name

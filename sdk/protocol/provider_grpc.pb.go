@@ -28,6 +28,7 @@ const (
 	Provider_Describe_FullMethodName  = "/caphost.provider.v1.Provider/Describe"
 	Provider_Configure_FullMethodName = "/caphost.provider.v1.Provider/Configure"
 	Provider_Call_FullMethodName      = "/caphost.provider.v1.Provider/Call"
+	Provider_Calls_FullMethodName     = "/caphost.provider.v1.Provider/Calls"
 	Provider_Converse_FullMethodName  = "/caphost.provider.v1.Provider/Converse"
 	Provider_Health_FullMethodName    = "/caphost.provider.v1.Provider/Health"
 )
@@ -43,6 +44,11 @@ type ProviderClient interface {
 	// Call runs one call. Calls arrive concurrently. A failure belongs in the
 	// response: a gRPC error may leave the outcome unknown.
 	Call(ctx context.Context, in *CallRequest, opts ...grpc.CallOption) (*CallResponse, error)
+	// Calls replaces Call for a plugin that sets `streams`, and saves setting up
+	// a stream for each. The host sends a request only once the last has its
+	// response, and opens more streams for concurrent calls. It cancels a call
+	// by cancelling its stream, which the plugin must otherwise keep open.
+	Calls(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CallRequest, CallResponse], error)
 	// Converse replaces Call for a plugin that sets `converses` and that the
 	// operator allows to call siblings. One stream carries one call and its
 	// children, so the right to make children ends with the parent.
@@ -89,9 +95,22 @@ func (c *providerClient) Call(ctx context.Context, in *CallRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *providerClient) Calls(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CallRequest, CallResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[0], Provider_Calls_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CallRequest, CallResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_CallsClient = grpc.BidiStreamingClient[CallRequest, CallResponse]
+
 func (c *providerClient) Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[0], Provider_Converse_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[1], Provider_Converse_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +142,11 @@ type ProviderServer interface {
 	// Call runs one call. Calls arrive concurrently. A failure belongs in the
 	// response: a gRPC error may leave the outcome unknown.
 	Call(context.Context, *CallRequest) (*CallResponse, error)
+	// Calls replaces Call for a plugin that sets `streams`, and saves setting up
+	// a stream for each. The host sends a request only once the last has its
+	// response, and opens more streams for concurrent calls. It cancels a call
+	// by cancelling its stream, which the plugin must otherwise keep open.
+	Calls(grpc.BidiStreamingServer[CallRequest, CallResponse]) error
 	// Converse replaces Call for a plugin that sets `converses` and that the
 	// operator allows to call siblings. One stream carries one call and its
 	// children, so the right to make children ends with the parent.
@@ -147,6 +171,9 @@ func (UnimplementedProviderServer) Configure(context.Context, *ConfigureRequest)
 }
 func (UnimplementedProviderServer) Call(context.Context, *CallRequest) (*CallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Call not implemented")
+}
+func (UnimplementedProviderServer) Calls(grpc.BidiStreamingServer[CallRequest, CallResponse]) error {
+	return status.Error(codes.Unimplemented, "method Calls not implemented")
 }
 func (UnimplementedProviderServer) Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error {
 	return status.Error(codes.Unimplemented, "method Converse not implemented")
@@ -229,6 +256,13 @@ func _Provider_Call_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_Calls_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ProviderServer).Calls(&grpc.GenericServerStream[CallRequest, CallResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_CallsServer = grpc.BidiStreamingServer[CallRequest, CallResponse]
+
 func _Provider_Converse_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(ProviderServer).Converse(&grpc.GenericServerStream[ConverseRequest, ConverseResponse]{ServerStream: stream})
 }
@@ -279,6 +313,12 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Calls",
+			Handler:       _Provider_Calls_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
 		{
 			StreamName:    "Converse",
 			Handler:       _Provider_Converse_Handler,
