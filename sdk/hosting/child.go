@@ -51,10 +51,6 @@ func (c *child) Start(context.Context) error {
 	if c.killed {
 		return errors.New("stopped while starting")
 	}
-	// A launcher would hide these faults of the program behind its own exit.
-	if _, err := exec.LookPath(c.program); err != nil {
-		return explainStart(c.program, err)
-	}
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return err

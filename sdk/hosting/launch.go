@@ -64,8 +64,9 @@ var inherited = []string{
 // and the cure. The caller must Stop the process. ctx bounds only the start.
 func Launch(ctx context.Context, spec Spec) (*Process, error) {
 	cmd := exec.Command(spec.Command[0], spec.Command[1:]...)
-	if cmd.Err != nil {
-		return nil, explainStart(cmd.Path, cmd.Err)
+	// A launcher would hide these faults of the program behind its own.
+	if _, err := exec.LookPath(spec.Command[0]); err != nil {
+		return nil, explainStart(cmd.Path, err)
 	}
 	if spec.SHA256 != "" {
 		sum, err := Checksum(cmd.Path)

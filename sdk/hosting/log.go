@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,8 @@ const (
 	minSecret = 4
 )
 
+var goCrash = regexp.MustCompile(`^(panic|fatal error|runtime/cgo|SIG[A-Z]+): `)
+
 // LogLine is one line that a plugin wrote. Its texts hold no control characters.
 type LogLine struct {
 	Level   slog.Level
@@ -53,6 +56,7 @@ type logSink struct {
 	emit    func(LogLine)
 	limit   *rate.Limiter
 	dropped atomic.Int64
+	notices rate.Sometimes // of what was dropped, which must not be a flood themselves
 	secrets atomic.Pointer[strings.Replacer]
 
 	mu    sync.Mutex
@@ -66,7 +70,7 @@ func newLogSink(emit func(LogLine)) *logSink {
 	if emit == nil {
 		emit = func(LogLine) {}
 	}
-	s := &logSink{emit: emit, limit: rate.NewLimiter(logLinesPerSec, logBurst)}
+	s := &logSink{emit: emit, limit: rate.NewLimiter(logLinesPerSec, logBurst), notices: rate.Sometimes{Interval: time.Second}}
 	s.secrets.Store(strings.NewReplacer())
 	return s
 }
@@ -111,14 +115,16 @@ func (s *logSink) line(text []byte) {
 		s.dropped.Add(1)
 		return
 	}
-	if n := s.dropped.Swap(0); n > 0 {
-		s.emit(LogLine{Level: slog.LevelWarn, Message: fmt.Sprintf("dropped %d lines: the plugin logs more than %d a second", n, logLinesPerSec)})
+	if s.dropped.Load() > 0 {
+		s.notices.Do(func() {
+			s.emit(LogLine{Level: slog.LevelWarn, Message: fmt.Sprintf("dropped %d lines: the plugin logs more than %d a second", s.dropped.Swap(0), logLinesPerSec)})
+		})
 	}
 	line := s.parse(text)
 	s.mu.Lock()
 	if !s.fatal { // A Go crash gives its reason first, and then pages of stack.
 		s.words = line.Message
-		s.fatal = strings.HasPrefix(line.Message, "panic: ") || strings.HasPrefix(line.Message, "fatal error: ")
+		s.fatal = goCrash.MatchString(line.Message)
 	}
 	if s.denied == "" && (strings.Contains(line.Message, "permission denied") || strings.Contains(line.Message, "Permission denied")) {
 		s.denied = line.Message

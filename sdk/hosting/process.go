@@ -39,7 +39,11 @@ type Limits struct {
 }
 
 // SettingsError lists what is wrong with a plugin's settings.
-type SettingsError struct{ Faults schema.Faults }
+type SettingsError struct {
+	Faults schema.Faults
+	// Schema is what the settings should have been.
+	Schema *schema.Schema
+}
 
 // Error continues a sentence about the plugin.
 func (e *SettingsError) Error() string { return "its settings are wrong: " + e.Faults.String() }
@@ -57,7 +61,7 @@ func (p *Process) Configure(ctx context.Context, name, stateDir string, settings
 		settings = []byte("{}")
 	}
 	if faults := p.description.Settings.Validate(settings); faults != nil {
-		return Limits{}, &SettingsError{faults}
+		return Limits{}, &SettingsError{faults, p.description.Settings}
 	}
 	p.child.log.hide(p.description.Settings, settings)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -69,7 +73,7 @@ func (p *Process) Configure(ctx context.Context, name, stateDir string, settings
 	if r.GetFailure() != nil {
 		f := p.failure(r.GetFailure())
 		if f.Field != "" {
-			return Limits{}, &SettingsError{schema.Faults{{Path: f.Field, Problem: f.Message}}}
+			return Limits{}, &SettingsError{schema.Faults{{Path: f.Field, Problem: f.Message}}, p.description.Settings}
 		}
 		return Limits{}, errors.New("it refused its settings: " + cmp.Or(f.Cause, f.Message))
 	}
