@@ -145,6 +145,10 @@ func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
 		return Reply{}, iv.flood(req, call.Errorf(call.Overloaded, "the host has more calls than it can carry; try again after retry_after_seconds").After(time.Second))
 	}
 	snapshot := iv.Snapshot()
+	// A reload may have come while the request's body was read.
+	if tenant := snapshot.Tenants[req.Tenant.Name]; tenant != nil {
+		req.Tenant = tenant
+	}
 	return iv.newRun(snapshot, req, snapshot.CallTimeout, nil).answer()
 }
 
