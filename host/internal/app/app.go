@@ -87,6 +87,8 @@ type host struct {
 	gates    map[string]*admission.Gate
 	limiters map[string]*admission.Limiter
 	reloads  status.Config
+	// switching holds snapshots back while a reload takes effect.
+	switching bool
 }
 
 // Serve runs a host until ctx ends, then drains it. Each part is stopped in

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,14 +14,15 @@ import (
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/sdk/hosting"
+	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
 // Check starts each enabled plugin with its settings, away from the data
-// folder, and returns all that would keep one from serving as config.Problems.
-func Check(ctx context.Context, cfg *config.Config) error {
+// folder, and returns all that would keep one from serving.
+func Check(ctx context.Context, cfg *config.Config) (config.Problems, error) {
 	dir, err := os.MkdirTemp("", "caphost-check")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	plugins := supervisor.New(dir, hclog.NewNullLogger(), func() {})
@@ -39,11 +41,12 @@ func Check(ctx context.Context, cfg *config.Config) error {
 		}
 	}
 	_, err = loadCertificate(cfg)
-	return errors.Join(err, locate(cfg, failures))
+	problems, _ := errors.AsType[config.Problems](err)
+	return append(problems, locate(cfg, failures)...), ctx.Err()
 }
 
-// locate gives each plugin's failure its place in the file. It is nil for none.
-func locate(cfg *config.Config, failures map[string]error) error {
+// locate gives each plugin's failure its place in the file.
+func locate(cfg *config.Config, failures map[string]error) config.Problems {
 	var problems config.Problems
 	for _, p := range cfg.Plugins {
 		add := func(message string, path ...string) {
@@ -53,14 +56,30 @@ func locate(cfg *config.Config, failures map[string]error) error {
 		if wrong, ok := errors.AsType[*hosting.SettingsError](failures[p.Name]); ok {
 			for _, fault := range wrong.Faults {
 				setting, _, _ := strings.Cut(fault.Path, "[")
-				add("the setting "+fault.String(), "settings", setting)
+				add("the setting "+fault.String()+suggestSetting(wrong.Schema, fault.Path), "settings", setting)
 			}
 		} else if err := failures[p.Name]; err != nil {
 			add(err.Error())
 		}
 	}
-	if problems == nil {
-		return nil
-	}
 	return problems
+}
+
+// suggestSetting ends a message about a path that the schema does not have.
+func suggestSetting(s *schema.Schema, path string) string {
+	for step := range strings.SplitSeq(path, ".") {
+		name, _, _ := strings.Cut(step, "[")
+		inner := cmp.Or(s.Property(name), s.Additional.Values)
+		if inner == nil {
+			var names []string
+			for _, p := range s.Properties {
+				names = append(names, p.Name)
+			}
+			return config.Suggest(name, names)
+		}
+		for s = inner; s.Items != nil; {
+			s = s.Items
+		}
+	}
+	return ""
 }

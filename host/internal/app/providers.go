@@ -81,6 +81,9 @@ func or[T any](set *T, otherwise T) T {
 func (h *host) publish() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.switching {
+		return
+	}
 	cfg, hosts := h.config.Load(), int(h.hosts.Load())
 	next := &invoke.Snapshot{Tenants: h.tenants(cfg, hosts), Gates: map[string]*admission.Gate{}, CallTimeout: cfg.Server.CallTimeout}
 

@@ -3,27 +3,27 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // reloadOnChange takes reloads in turn until ctx ends.
 func (h *host) reloadOnChange(ctx context.Context) {
 	changed := make(chan struct{}, 1)
-	if h.first.File != "" {
-		defer background(func(ctx context.Context) {
-			config.Watch(ctx, h.first.File, func() {
-				select {
-				case changed <- struct{}{}:
-				default:
-				}
-			})
-		})()
-	}
+	defer background(func(ctx context.Context) {
+		h.first.Watch(ctx, func() {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		})
+	})()
 	for {
 		select {
 		case <-ctx.Done():
@@ -58,7 +58,12 @@ func (h *host) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	certificate, err := loadCertificate(h.first)
+	// At a start these would mean the built-in copy, and a host with nothing.
+	// Here they are far more likely an editor or a deployment half-way through.
+	if file := h.config.Load().File; file != "" && (cfg.File == "" || cfg.Blank()) {
+		return fmt.Errorf("%s is missing or blank", file)
+	}
+	certificate, err := loadCertificate(cfg)
 	if err != nil {
 		return err
 	}
@@ -69,15 +74,32 @@ func (h *host) reload(ctx context.Context) error {
 			delete(failures, name)
 		}
 	}
-	if err := errors.Join(locate(cfg, failures), ctx.Err()); err != nil {
+	if err = ctx.Err(); len(failures) > 0 {
+		err = locate(cfg, failures)
+	}
+	if err != nil {
 		change.Abort()
 		return err
 	}
-	change.Commit()
-	h.config.Store(cfg)
-	h.publish()
-	h.certificate.Store(certificate)
+	h.switchTo(cfg, change)
+	if cfg.Server.TLSCert == h.first.Server.TLSCert && cfg.Server.TLSKey == h.first.Server.TLSKey {
+		h.certificate.Store(certificate)
+	}
 	h.configureDocs()
 	h.log.SetLevel(hclog.LevelFromString(cfg.Log.Level))
 	return nil
+}
+
+// switchTo changes the plugins and the configuration in one snapshot. One made
+// in between would pair the old configuration with the new plugins.
+func (h *host) switchTo(cfg *config.Config, change *supervisor.Change) {
+	h.mu.Lock()
+	h.switching = true
+	h.mu.Unlock()
+	change.Commit()
+	h.mu.Lock()
+	h.config.Store(cfg)
+	h.switching = false
+	h.mu.Unlock()
+	h.publish()
 }

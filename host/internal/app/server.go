@@ -63,7 +63,7 @@ func (h *host) bind(setting, address string) (net.Listener, string, error) {
 
 // loadCertificate returns nil if cfg names none.
 func loadCertificate(cfg *config.Config) (*tls.Certificate, error) {
-	if cfg.Server.TLSCert == "" {
+	if cfg.Server.TLSCert == "" || cfg.Server.TLSKey == "" {
 		return nil, nil
 	}
 	certificate, err := tls.LoadX509KeyPair(cfg.Server.TLSCert, cfg.Server.TLSKey)

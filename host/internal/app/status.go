@@ -35,7 +35,7 @@ func (h *host) status(ctx context.Context) status.Host {
 	h.mu.Lock()
 	s.Config = h.reloads
 	h.mu.Unlock()
-	s.Config.File = h.first.File
+	s.Config.File = h.config.Load().File
 	snapshot := h.invoker.Snapshot()
 	for _, p := range h.config.Load().Plugins {
 		if snapshot.Gates[p.Name] != nil { // A reload may be under way.

@@ -53,6 +53,10 @@ func Main(bundled ...sdk.Plugin) int {
 		c.version(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
+	// Cobra's own group answers a shell that it does not know with help, and exit 0.
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = noSuchCommand
 
 	// The first signal asks a command to finish. A second one ends it.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -61,6 +65,10 @@ func Main(bundled ...sdk.Plugin) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if problems, ok := errors.AsType[config.Problems](err); ok {
+		fmt.Fprintln(os.Stderr, problems) // Each line begins with its place, for editors.
+		return 1
 	}
 	fmt.Fprintln(os.Stderr, "caphost:", err)
 	if _, failed := errors.AsType[failure](err); failed {
@@ -72,6 +80,8 @@ func Main(bundled ...sdk.Plugin) int {
 
 // failure is an error from a command that was used rightly.
 type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
 
 // misuse is an error in how a command was used.
 type misuse struct{ error }
@@ -91,19 +101,20 @@ func command(use, short string, args cobra.PositionalArgs, run func(ctx context.
 
 // group makes a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			fmt.Fprintln(os.Stderr, cmd.UsageString())
-			return errors.New("a command is missing")
-		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return fmt.Errorf("there is no command %q; did you mean %q?", args[0], near[0])
-		}
-		return fmt.Errorf("there is no command %q", args[0])
-	}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2, RunE: noSuchCommand}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+func noSuchCommand(group *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		fmt.Fprintln(os.Stderr, group.UsageString())
+		return errors.New("a command is missing")
+	}
+	if near := group.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("there is no command %q; did you mean %q?", args[0], near[0])
+	}
+	return fmt.Errorf("there is no command %q", args[0])
 }
 
 // configured gives cmd the flags that say which installation it works on.
@@ -125,7 +136,7 @@ func (c *cli) load() (*config.Config, error) { return config.Load(c.options) }
 // a host is running.
 func (c *cli) storeCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, *config.Config, *store.Store, []string) error) *cobra.Command {
 	return c.configured(command(use, short, args, func(ctx context.Context, args []string) error {
-		cfg, err := c.load()
+		cfg, err := config.LoadForStore(c.options)
 		if err != nil {
 			return err
 		}

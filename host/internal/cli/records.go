@@ -122,7 +122,7 @@ func (c *cli) audit() *cobra.Command {
 
 func (c *cli) backup() *cobra.Command {
 	return c.configured(command("backup FILE", "Copy the embedded store to a new file, even while serving", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		cfg, err := c.load()
+		cfg, err := config.LoadForStore(c.options)
 		if err == nil {
 			err = app.Backup(ctx, cfg, args[0])
 		}

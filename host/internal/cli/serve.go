@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -53,17 +52,4 @@ claude mcp add --transport http caphost %s --header %s
 printf '{"mcpServers":{"caphost":{"url":"%%s","headers":{"Authorization":"Bearer %%s"}}}}\n' %s "%s"
 
 `, call, endpoint, header, endpoint, key)
-}
-
-func (c *cli) check() *cobra.Command {
-	return c.configured(command("check", "Check the configuration and each plugin's settings, and serve nothing", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		cfg, err := c.load()
-		if err == nil {
-			err = app.Check(ctx, cfg)
-		}
-		if err == nil {
-			fmt.Printf("%s is valid (plugins: %d, tenants: %d)\n", cmp.Or(cfg.File, "The built-in configuration"), len(cfg.Plugins), len(cfg.Tenants))
-		}
-		return err
-	}))
 }

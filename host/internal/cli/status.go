@@ -24,6 +24,8 @@ func (c *cli) status() *cobra.Command {
 		defer cancel()
 		s, err := host.Status(ctx)
 		switch {
+		case err != nil && ctx.Err() != nil:
+			return fmt.Errorf("the host on %s is running, but did not answer in time", host.DataDir)
 		case err != nil:
 			return err
 		case c.json:
@@ -43,8 +45,11 @@ func (c *cli) status() *cobra.Command {
 // runningHost finds the host even if its file now has mistakes, which is just
 // when an operator asks.
 func (c *cli) runningHost() (control.Client, error) {
-	dataDir, err := config.DataDir(c.options)
-	return control.Client{DataDir: dataDir}, err
+	cfg, err := config.Draft(c.options)
+	if cfg == nil {
+		return control.Client{}, err
+	}
+	return control.Client{DataDir: cfg.DataDir}, nil
 }
 
 func printHost(s status.Host) {

@@ -18,6 +18,7 @@ type checker struct {
 
 func (c *checker) fail(key, format string, args ...any) {
 	c.problems.add(c.origins.of(key), "%s: %s", key, fmt.Sprintf(format, args...))
+	c.broken[key] = true
 }
 
 // needs reports a setting that has no effect without another.
@@ -81,12 +82,12 @@ func (c *checker) checkProgram(p *Plugin) {
 		c.fail(key+".sha256", "pins the program in command, and there is none")
 	case p.Use != "":
 		if !slices.Contains(c.bundled, p.Use) {
-			c.fail(key+".use", "no bundled plugin is named %q%s", p.Use, suggest(p.Use, c.bundled))
+			c.fail(key+".use", "no bundled plugin is named %q%s", p.Use, Suggest(p.Use, c.bundled))
 		}
 	default:
 		p.Use = p.Name
 		if !slices.Contains(c.bundled, p.Use) {
-			c.fail(key, "has no command, and no bundled plugin has this name%s", suggest(p.Use, c.bundled))
+			c.fail(key, "has no command, and no bundled plugin has this name%s", Suggest(p.Use, c.bundled))
 		}
 	}
 }
@@ -105,7 +106,7 @@ func (c *checker) checkPatterns(key string, patterns, providers []string) {
 		case !labelPattern.MatchString(capability) || provider != "*" && !labelPattern.MatchString(provider):
 			c.problems.add(at, `%s: item %d: expected "*", "capability/*" or "capability/provider", in lower case`, key, i+1)
 		case provider != "*" && !slices.Contains(providers, provider):
-			c.problems.add(at, "%s: no plugin block is labelled %q%s", key, provider, suggest(provider, providers))
+			c.problems.add(at, "%s: no plugin block is labelled %q%s", key, provider, Suggest(provider, providers))
 		}
 	}
 }

@@ -37,6 +37,8 @@ type Config struct {
 	Audit   Audit
 
 	origins origins
+	path    string // where the file is, or was looked for
+	text    []byte
 }
 
 // Server is the listener for clients.
@@ -176,6 +178,9 @@ type Audit struct {
 func (c *Config) Where(path ...string) Position {
 	return c.origins.of(strings.Join(path, "."))
 }
+
+// Blank reports whether the file had nothing in it, not even a comment.
+func (c *Config) Blank() bool { return blank(c.text) }
 
 // Protected lists the files and folders that no plugin may read.
 func (c *Config) Protected() []string {

@@ -39,24 +39,35 @@ type Options struct {
 // Load reads and checks the configuration. Flags override variables, which
 // override the file. Mistakes come back all together, as [Problems].
 func Load(opts Options) (*Config, error) {
-	c, err := load(opts)
+	c, err := Draft(opts)
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// DataDir finds the data folder as best it can, even in a file with mistakes.
-func DataDir(opts Options) (string, error) {
-	c, err := load(opts)
-	if c == nil {
-		return "", err
+// LoadForStore is Load for a command that only works on the store. It passes
+// over mistakes in the blocks that only a serving host reads, so that a key can
+// be revoked from a shell that lacks a plugin's secret.
+func LoadForStore(opts Options) (*Config, error) {
+	c, err := Draft(opts)
+	if problems, ok := errors.AsType[Problems](err); ok {
+		problems = slices.DeleteFunc(problems, func(p Problem) bool {
+			block, _, _ := strings.Cut(p.Message, ".") // A message begins with its setting's name.
+			return slices.Contains([]string{"plugin", "tenant", "server", "admin", "docs"}, block)
+		})
+		if len(problems) > 0 {
+			return nil, problems
+		}
+		return c, nil
 	}
-	return c.DataDir, nil
+	return c, err
 }
 
-// load returns, with a file's mistakes, what could be read in spite of them.
-func load(opts Options) (*Config, error) {
+// Draft is Load, but with the mistakes it returns what could be read in spite
+// of them, less the plugins that they would keep from starting as meant. The
+// Config is nil only if the file cannot be read.
+func Draft(opts Options) (*Config, error) {
 	c, text, err := find(opts.File)
 	if err != nil {
 		return nil, err
@@ -73,7 +84,7 @@ func load(opts Options) (*Config, error) {
 	problems := file.problems
 	c.setDefaults(file.labels, k.Exists)
 	table := c.settings()
-	table.checkNames(k.Raw(), c.origins, &problems)
+	misnamed := table.checkNames(k.Raw(), c.origins, &problems)
 
 	for _, o := range overrides(c, table, k, vars, opts) {
 		if err := k.Set(o.key, o.value); err != nil {
@@ -98,10 +109,24 @@ func load(opts Options) (*Config, error) {
 	(&checker{c, opts.Bundled, broken, &problems}).check()
 
 	if len(problems) > 0 {
-		slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Position.Line, b.Position.Line) })
-		return c, problems
+		maps.Copy(broken, misnamed)
+		c.Plugins = slices.DeleteFunc(c.Plugins, func(p Plugin) bool { return !startable(p.Name, broken) })
+		return c, problems.Sorted()
 	}
 	return c, nil
+}
+
+// startable reports whether all that decides a plugin's process was read.
+func startable(name string, broken map[string]bool) bool {
+	for key := range broken {
+		if rest, ok := strings.CutPrefix(key+".", "plugin."+name+"."); ok {
+			setting, _, _ := strings.Cut(rest, ".")
+			if slices.Contains([]string{"", "enabled", "use", "command", "sha256", "env", "sandbox", "settings"}, setting) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // find returns the configuration's text, and a Config that says where it is from.
@@ -111,7 +136,7 @@ func find(named string) (*Config, []byte, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("find the configuration: %w", err)
 	}
-	c := &Config{File: path, Dir: filepath.Dir(path)}
+	c := &Config{File: path, Dir: filepath.Dir(path), path: path}
 	text, err := readText(path)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
 		// A dangling link was meant to be a configuration, and the built-in
@@ -123,7 +148,7 @@ func find(named string) (*Config, []byte, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the configuration %s: %w", path, err)
 	}
-	c.origins = origins{"": {Source: name}}
+	c.text, c.origins = text, origins{"": {Source: name}}
 	return c, text, nil
 }
 

@@ -139,6 +139,7 @@ func loadFull(t *testing.T, dir, text string) *Config {
 	write(t, filepath.Join(dir, "secret"), "\ufeffs3cret\r\n")
 	c, err := loadIn(t, dir, text, "DATABASE_URL=postgres://db/caphost")
 	must(t, err)
+	c.text = nil // Only the watcher reads it.
 	return c
 }
 
@@ -186,7 +187,7 @@ func TestEverySettingIsRead(t *testing.T) {
 func TestEmptyFileGivesTheDefaults(t *testing.T) {
 	c := load(t, "")
 	equal(t, c, &Config{
-		File: c.File, Dir: c.Dir, origins: c.origins, DataDir: filepath.Join(c.Dir, "data"),
+		File: c.File, Dir: c.Dir, origins: c.origins, path: c.path, text: c.text, DataDir: filepath.Join(c.Dir, "data"),
 		Server: Server{Listen: "127.0.0.1:8080", CallTimeout: 30 * time.Second, DrainTimeout: 30 * time.Second},
 		Log:    Log{"info", "text"},
 		Docs:   Docs{RateLimit: Rate{60, time.Minute}},

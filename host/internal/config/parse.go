@@ -135,7 +135,7 @@ func (p *parser) block(parent string, block *hclsyntax.Block, into map[string]an
 		into, name = into[kind].(map[string]any), block.Labels[0]
 		key = join(kind, name)
 	case len(block.Labels) > 0 && parent == "":
-		p.problems.add(at, "%s is not a block that takes a label%s", key, suggest(name, []string{"plugin", "tenant"}))
+		p.problems.add(at, "%s is not a block that takes a label%s", key, Suggest(name, []string{"plugin", "tenant"}))
 		return
 	case len(block.Labels) > 0:
 		p.problems.add(at, "%s takes no label", key)

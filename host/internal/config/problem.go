@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
@@ -37,6 +39,11 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// Sorted returns the problems in the order of their lines.
+func (ps Problems) Sorted() Problems {
+	return slices.SortedStableFunc(slices.Values(ps), func(a, b Problem) int { return cmp.Compare(a.Position.Line, b.Position.Line) })
+}
+
 func (ps *Problems) add(at Position, format string, args ...any) {
 	*ps = append(*ps, Problem{at, fmt.Sprintf(format, args...)})
 }
@@ -60,16 +67,21 @@ func join(parent, name string) string {
 	return parent + "." + name
 }
 
-// suggest ends a message about a wrong name: with the nearest valid one, or
-// with all of them when none is near.
-func suggest(name string, valid []string) string {
+// nearest returns the valid name that is most like name, or "" if none is near.
+func nearest(name string, valid []string) string {
 	best, score := "", 0.5
 	for _, candidate := range valid {
 		if s := levenshtein.Match(strings.ToLower(name), candidate, nil); s > score {
 			best, score = candidate, s
 		}
 	}
-	switch {
+	return best
+}
+
+// Suggest ends a message about a wrong name: with the nearest valid one, or
+// with all of them when none is near.
+func Suggest(name string, valid []string) string {
+	switch best := nearest(name, valid); {
 	case best != "":
 		return fmt.Sprintf("; did you mean %q?", best)
 	case len(valid) == 0:

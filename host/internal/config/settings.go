@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -158,9 +159,10 @@ func (t table) blocks() map[string]map[string]bool {
 	return blocks
 }
 
-// checkNames reports all in the file that is no setting.
-func (t table) checkNames(file map[string]any, origins origins, problems *Problems) {
-	blocks := t.blocks()
+// checkNames reports all in the file that is no setting. It returns the keys
+// that were most likely meant.
+func (t table) checkNames(file map[string]any, origins origins, problems *Problems) map[string]bool {
+	blocks, meant := t.blocks(), map[string]bool{}
 	var walk func(block string, values map[string]any)
 	walk = func(block string, values map[string]any) {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -168,13 +170,17 @@ func (t table) checkNames(file map[string]any, origins origins, problems *Proble
 			inner, isBlock := values[name].(map[string]any)
 			switch {
 			case !blocks[block][name]:
-				problems.add(origins.of(key), "%s is not a setting%s", key, suggest(name, slices.Sorted(maps.Keys(blocks[block]))))
+				valid := slices.Sorted(maps.Keys(blocks[block]))
+				problems.add(origins.of(key), "%s is not a setting%s", key, Suggest(name, valid))
+				meant[join(block, cmp.Or(nearest(name, valid), name))] = true
 			case blocks[key] != nil && isBlock:
 				walk(key, inner)
 			case blocks[key] != nil:
 				problems.add(origins.of(key), "%s is a block: write %s { … }", key, name)
+				meant[key] = true
 			}
 		}
 	}
 	walk("", file)
+	return meant
 }

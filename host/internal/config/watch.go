@@ -13,15 +13,16 @@ const (
 	brokenPolls = 10
 )
 
-// Watch calls changed each time the file at path has settled on new content,
-// and returns when ctx ends. Calls do not overlap. A file that is missing or
-// blank is never reported, nor is a change from before Watch began.
+// Watch calls changed each time c's file has settled on new content since c
+// was read, and returns when ctx ends. Calls do not overlap. A file that is
+// missing or blank is never reported. One that appears in place of the
+// built-in copy is.
 //
 // It reads the file again by its path rather than wait for notifications. That
 // sees through renames and swapped links at any depth, and works on network
 // and container mounts, which send none.
-func Watch(ctx context.Context, path string, changed func()) {
-	reported, _ := readText(path)
+func (c *Config) Watch(ctx context.Context, changed func()) {
+	path, reported := c.path, c.text
 	previous, steady := reported, 0
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
@@ -36,7 +37,7 @@ func Watch(ctx context.Context, path string, changed func()) {
 			previous, steady = text, 0
 			continue
 		}
-		if bytes.Equal(text, reported) || len(bytes.TrimSpace(text)) == 0 || beingWritten(path) {
+		if bytes.Equal(text, reported) || blank(text) || beingWritten(path) {
 			continue
 		}
 		steady++
@@ -46,3 +47,5 @@ func Watch(ctx context.Context, path string, changed func()) {
 		}
 	}
 }
+
+func blank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }

@@ -16,7 +16,8 @@ func watching(t *testing.T, test func(t *testing.T, after func(time.Duration, ..
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		seen := make(chan string, 100)
-		go Watch(ctx, defaultFile, func() {
+		c, _ := Draft(Options{})
+		go c.Watch(ctx, func() {
 			text, _ := os.ReadFile(defaultFile)
 			seen <- string(text)
 		})
@@ -90,5 +91,20 @@ func TestWatchWaitsForAWholeFile(t *testing.T) {
 			must(t, f.Close())
 			after(time.Second, "a = 1\nb = 2\n")
 		}
+	})
+}
+
+func TestWatchSeesAChangeFromBeforeItBegan(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, defaultFile, "log {}")
+	c, err := Load(Options{})
+	must(t, err)
+	write(t, defaultFile, "server {}")
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		defer stop()
+		changes := 0
+		c.Watch(ctx, func() { changes++ })
+		equal(t, changes, 1)
 	})
 }

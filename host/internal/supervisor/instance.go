@@ -51,7 +51,8 @@ func (s *slot) start(ctx context.Context, spec Spec) (p *hosting.Process, stateD
 }
 
 // launch starts and configures a process.
-func (s *slot) launch(ctx context.Context, spec Spec, identity string) (*instance, error) {
+func (s *slot) launch(ctx context.Context, spec Spec) (*instance, error) {
+	identity := spec.identity() // After a crash, the program may be a newer one.
 	process, stateDir, err := s.start(ctx, spec)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,9 @@ const (
 	longestBackOff = 30 * time.Second
 	// stableRun is how long a process must last for the back-off to start over.
 	stableRun = 10 * time.Second
+	// linger is how long a provider that has left the configuration still takes
+	// the calls that arrived before it left.
+	linger = 2 * time.Second
 )
 
 // Phase is where a provider stands.
@@ -60,8 +63,9 @@ type slot struct {
 	recent     recentLog
 
 	// Only the change in progress uses these.
-	wanted  string // the identity of the latest spec
-	dismiss func() // ends the keeper, and waits for it
+	wanted   string // the identity of the latest spec
+	disabled bool   // whether that spec is
+	dismiss  func() // ends the keeper, and waits for it
 
 	mu      sync.Mutex
 	serving *instance
@@ -124,14 +128,11 @@ func (s *slot) enter(phase Phase, problem error) {
 // adopt takes on a new spec, and puts a keeper in charge of it.
 func (s *slot) adopt(step *step) {
 	s.dismiss()
-	s.wanted = step.identity
+	s.wanted, s.disabled = step.identity, step.spec.Disabled
 	ctx, cancel := context.WithCancel(s.supervisor.life)
 	done := make(chan struct{})
 	s.dismiss = func() { cancel(); <-done }
-	switch {
-	case step.spec.Disabled:
-		s.replace(nil)
-	case step.tried:
+	if step.tried {
 		s.started(step.instance, step.err)
 	}
 	s.supervisor.work.Go(func() {
@@ -146,7 +147,13 @@ func (s *slot) adopt(step *step) {
 
 func (s *slot) close() {
 	s.dismiss()
-	s.replace(nil)
+	s.supervisor.work.Go(func() {
+		select {
+		case <-time.After(linger):
+		case <-s.supervisor.life.Done():
+		}
+		s.replace(nil)
+	})
 }
 
 // describe ends the start of a disabled provider.
@@ -171,7 +178,7 @@ func (s *slot) keep(ctx context.Context, step *step) {
 	for backOff := time.Duration(0); ; tried = false {
 		if !tried {
 			var err error
-			if inst, err = s.launch(ctx, step.spec, step.identity); ctx.Err() != nil {
+			if inst, err = s.launch(ctx, step.spec); ctx.Err() != nil {
 				if inst != nil {
 					inst.process.Stop()
 				}
@@ -197,7 +204,9 @@ func (s *slot) keep(ctx context.Context, step *step) {
 			return
 		}
 		s.mu.Lock()
-		s.state.Restarts++
+		if s.serving == nil { // Otherwise this only tries its replacement again.
+			s.state.Restarts++
+		}
 		s.mu.Unlock()
 	}
 }
@@ -234,14 +243,13 @@ func (s *slot) replace(inst *instance) {
 		close(s.serving.retired)
 	}
 	s.serving, s.state.PID = inst, 0
-	switch {
-	case inst != nil:
-		s.enter(Running, nil)
-		s.state.Since, s.state.PID = inst.born, inst.process.PID()
-		s.state.Description, s.state.Limits, s.state.Identity = inst.process.Description(), inst.limits, inst.identity
-	case s.state.Phase != Starting:
+	if inst == nil {
 		s.enter(Disabled, nil)
+		return
 	}
+	s.enter(Running, nil)
+	s.state.Since, s.state.PID = inst.born, inst.process.PID()
+	s.state.Description, s.state.Limits, s.state.Identity = inst.process.Description(), inst.limits, inst.identity
 }
 
 // report notes a change in inst's health, if it is still the one serving.

@@ -48,7 +48,7 @@ func (s Spec) identity() string {
 		}
 		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && !s.Bundled {
 			target, _ := filepath.EvalSymlinks(word)
-			fmt.Fprintln(hash, target, info.Size(), info.ModTime().UnixNano())
+			fmt.Fprintln(hash, target, info.Size(), info.ModTime().UnixNano(), inode(info))
 		}
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])

@@ -64,8 +64,14 @@ func (s *Supervisor) plan(specs []Spec) *Change {
 	c := &Change{supervisor: s, slots: map[string]*slot{}}
 	for _, spec := range specs {
 		slot := s.slot(spec.Name)
-		if slot == nil {
+		switch {
+		case slot == nil:
 			slot = s.newSlot(spec.Name)
+		case spec.Disabled && !slot.disabled:
+			// It leaves as a removed provider does, and a new slot stands for it.
+			last := slot.snapshot()
+			slot = s.newSlot(spec.Name)
+			slot.state.Phase, slot.state.Description, slot.state.Limits = Disabled, last.Description, last.Limits
 		}
 		c.slots[spec.Name] = slot
 		if identity := spec.identity(); identity != slot.wanted {
@@ -83,7 +89,7 @@ func (s *Supervisor) Prepare(ctx context.Context, specs []Spec) *Change {
 	for _, step := range c.steps {
 		if !step.spec.Disabled {
 			step.tried = true
-			starting.Go(func() { step.instance, step.err = step.slot.launch(ctx, step.spec, step.identity) })
+			starting.Go(func() { step.instance, step.err = step.slot.launch(ctx, step.spec) })
 		}
 	}
 	starting.Wait()
@@ -122,7 +128,7 @@ func (c *Change) Commit() {
 	s.slots = maps.Clone(c.slots)
 	s.mu.Unlock()
 	for name, slot := range removed {
-		if c.slots[name] == nil {
+		if c.slots[name] != slot {
 			slot.close()
 		}
 	}
