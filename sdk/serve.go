@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
@@ -29,6 +30,10 @@ func Serve(p Plugin) {
 	}
 	life, stop := context.WithCancel(context.Background())
 	s.life, s.broken = life, err
+	// After the handshake go-plugin relays these over gRPC, which loses what is
+	// printed just before an exit. The host reads the real ones to their end.
+	stdout, stderr := os.Stdout, os.Stderr
+	s.connected = sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
 	go exitWithHost()
 	plugin.Serve(&plugin.ServeConfig{
 		HandshakeConfig: protocol.Handshake,

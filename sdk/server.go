@@ -16,7 +16,8 @@ import (
 type server struct {
 	protocol.UnimplementedProviderServer
 	life        context.Context
-	broken      error // why the plugin's parts were refused
+	broken      error  // why the plugin's parts were refused
+	connected   func() // called when the host is first heard from
 	description *protocol.DescribeResponse
 	handlers    map[string]handler
 	configure   func(context.Context, Setup, []byte) (Limits, error)
@@ -24,6 +25,7 @@ type server struct {
 }
 
 func (s *server) Describe(context.Context, *protocol.DescribeRequest) (*protocol.DescribeResponse, error) {
+	s.connected()
 	if s.broken != nil {
 		return nil, status.Error(codes.FailedPrecondition, s.broken.Error())
 	}

@@ -127,6 +127,10 @@ func puppet() sdk.Plugin {
 						return text{}, err
 					}
 				}
+			case "quit":
+				fmt.Println("out")
+				fmt.Fprintln(os.Stderr, "err")
+				os.Exit(1)
 			case "crash":
 				go panic("in a goroutine")
 				<-ctx.Done()

@@ -3,6 +3,7 @@ package hosting_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,6 +47,15 @@ func TestWhatAPluginWritesReachesTheLog(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestWhatIsPrintedJustBeforeAnExitIsKept(t *testing.T) {
+	p := launch(t)
+	_, _ = do(t.Context(), p.Process, "quit")
+	<-p.Exited()
+	if !slices.Contains(p.lines, "INFO out") || !slices.Contains(p.lines, "INFO err") {
+		t.Errorf("the log has %q", p.lines)
+	}
 }
 
 func TestALogFloodIsCut(t *testing.T) {
