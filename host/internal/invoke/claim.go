@@ -108,7 +108,7 @@ func (r *run) judge(earlier *ledger.Record) *ending {
 		err = call.Errorf(call.InvocationInProgress, "a call with this invocation_id is still running; send it again after retry_after_seconds, or read its execution").After(time.Second)
 	case e.Status == call.Unknown:
 		err = call.Errorf(call.OutcomeUnknown, "a provider may have run the earlier call with this invocation_id, and no answer was recorded. %s", spent)
-	case e.Status == call.Succeeded && time.Since(time.Time(e.FinishedAt)) < r.Tenant.ReplayWindow:
+	case earlier.Result != nil && time.Since(time.Time(e.FinishedAt)) < r.Tenant.ReplayWindow:
 		e.Replayed = true
 		return &ending{reply: Reply{e, earlier.Result}}
 	default:

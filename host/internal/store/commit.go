@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -24,12 +23,13 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 	slices.SortStableFunc(changes, func(a, b *ledger.Write) int {
 		return cmp.Or(cmp.Compare(a.Record.Tenant, b.Record.Tenant), cmp.Compare(a.Record.Execution.InvocationID, b.Record.Execution.InvocationID))
 	})
+	results, places := bundle(changes)
 	return s.engine.Write(ctx, Synced, func(tx Tx) error {
 		used, err := s.lockQuotas(tx, changes)
 		if err != nil {
 			return err
 		}
-		if err := apply(tx, boot, changes, used); err != nil {
+		if err := apply(tx, boot, changes, places, used); err != nil {
 			return err
 		}
 		var messages []ledger.Message
@@ -38,7 +38,7 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 				messages = append(messages, w.Message)
 			}
 		}
-		stmts := enqueue(boot, messages)
+		stmts := append(enqueue(boot, messages), results...)
 		for key, units := range used {
 			stmts = append(stmts, stmt(`UPDATE quotas SET used = ? WHERE tenant = ? AND period = ?`, units, key.tenant, key.period))
 		}
@@ -102,7 +102,7 @@ func extra(w *ledger.Write) int64 { return holds(w) - w.Record.Reserved }
 
 // apply runs the writes that the quotas allow, and keeps used up to date. If
 // some give units back, those that were over quota get another turn.
-func apply(tx Tx, boot string, writes []*ledger.Write, used map[quotaKey]int64) error {
+func apply(tx Tx, boot string, writes []*ledger.Write, places map[*ledger.Write]place, used map[quotaKey]int64) error {
 	for {
 		var allowed, over []*ledger.Write
 		stmts := make([]Stmt, 0, len(writes))
@@ -115,11 +115,7 @@ func apply(tx Tx, boot string, writes []*ledger.Write, used map[quotaKey]int64) 
 			if n := extra(w); n > 0 {
 				used[quotaOf(w)] += n
 			}
-			change, err := statement(boot, w)
-			if err != nil {
-				return err
-			}
-			allowed, stmts = append(allowed, w), append(stmts, change)
+			allowed, stmts = append(allowed, w), append(stmts, statement(boot, w, places[w]))
 		}
 		changed, err := tx.Exec(stmts...)
 		if err != nil {
@@ -146,22 +142,33 @@ func apply(tx Tx, boot string, writes []*ledger.Write, used map[quotaKey]int64) 
 // and only if it has reckoned with the units that the row holds.
 const stillRunning = ` WHERE tenant = ? AND id = ? AND status = 'running' AND reserved = ?`
 
-func statement(boot string, w *ledger.Write) (Stmt, error) {
+// settled drops the boot, which leaves the row room for all that it gains.
+const settled = `status = ?, reserved = ?, duration_ms = ?, units = ?, cached = ?, error_code = ?,
+	result_seq = ?, result_offset = ?, result_size = ?, boot = ''`
+
+func statement(boot string, w *ledger.Write, result place) Stmt {
 	r, e := w.Record, &w.Record.Execution
-	execution, err := json.Marshal(e)
-	switch {
-	case w.Op == ledger.OpClaim:
-		return stmt(`INSERT INTO executions (tenant, id, invocation_id, capability, provider, status, started_at, boot,
-				request_id, key_id, transport, traceparent, digest, period, reserved, execution)
-			VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-			r.Tenant, e.ID, e.InvocationID, e.Capability, e.Provider, time.Time(e.StartedAt).UnixMilli(), boot,
-			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.Period, holds(w), execution), err
-	case len(e.Attempts) == 0: // The provider is the claim's, so its index is left alone.
-		return stmt(`UPDATE executions SET status = ?, reserved = ?, execution = ?, result = ?`+stillRunning,
-			string(e.Status), holds(w), execution, r.Result, r.Tenant, e.ID, r.Reserved), err
+	var attempts string
+	if len(e.Attempts) > 0 {
+		text, _ := json.Marshal(e.Attempts) // They are checked names.
+		attempts = string(text)
 	}
-	return stmt(`UPDATE executions SET provider = ?, status = ?, reserved = ?, execution = ?, result = ?`+stillRunning,
-		e.Provider, string(e.Status), holds(w), execution, r.Result, r.Tenant, e.ID, r.Reserved), err
+	switch w.Op {
+	case ledger.OpClaim:
+		return stmt(`INSERT INTO executions (tenant, id, invocation_id, capability, provider, status, started_at, boot,
+				request_id, key_id, transport, traceparent, digest, period, reserved, parent_id, attempts)
+			VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+			r.Tenant, e.ID, e.InvocationID, e.Capability, e.Provider, toMillis(e.StartedAt), boot,
+			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.Period, holds(w), e.ParentID, attempts)
+	case ledger.OpAttempt:
+		return stmt(`UPDATE executions SET provider = ?, attempts = ?, reserved = ?`+stillRunning, e.Provider, attempts, holds(w), r.Tenant, e.ID, r.Reserved)
+	}
+	settle := stmt(`UPDATE executions SET `+settled+stillRunning,
+		string(e.Status), holds(w), e.DurationMS, e.Usage.Units, e.Cached, string(e.ErrorCode), result.bundle, result.offset, result.size, r.Tenant, e.ID, r.Reserved)
+	if attempts == "" { // The provider is the claim's, so its index is left alone.
+		return settle
+	}
+	return Stmt{`UPDATE executions SET provider = ?, attempts = ?, ` + settled + stillRunning, append([]any{e.Provider, attempts}, settle.Args...)}
 }
 
 // QuotaUsed implements ledger.Store.

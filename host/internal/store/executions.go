@@ -15,6 +15,23 @@ import (
 // keeps a call's write waiting for long.
 const forgetStep = 500
 
+const executionColumns = `id, invocation_id, capability, provider, status, cached, started_at, duration_ms, units, error_code, attempts, parent_id`
+
+// scanExecution reads executionColumns, and then any further columns.
+func scanExecution(row Row, e *call.Execution, further ...any) error {
+	var started int64
+	var attempts string
+	err := row.Scan(append([]any{&e.ID, &e.InvocationID, &e.Capability, &e.Provider, (*string)(&e.Status), &e.Cached,
+		&started, &e.DurationMS, &e.Usage.Units, (*string)(&e.ErrorCode), &attempts, &e.ParentID}, further...)...)
+	if e.StartedAt = fromMillis(started); e.Status != call.Running {
+		e.FinishedAt = fromMillis(started + e.DurationMS)
+	}
+	if err != nil || attempts == "" {
+		return err
+	}
+	return json.Unmarshal([]byte(attempts), &e.Attempts)
+}
+
 // Record implements ledger.Store.
 func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, error) {
 	column := "invocation_id"
@@ -22,16 +39,13 @@ func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, 
 		column = "id"
 	}
 	var found *ledger.Record
-	query := stmt(`SELECT request_id, key_id, transport, traceparent, digest, period, reserved, execution, result
+	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, period, reserved,
+			(SELECT substr(data, CAST(result_offset AS INTEGER) + 1, CAST(result_size AS INTEGER)) FROM results WHERE results.seq = result_seq)
 		FROM executions WHERE tenant = ? AND `+column+` = ?`, tenant, id)
 	err := s.engine.Query(ctx, query, func(row Row) error {
 		r := &ledger.Record{Origin: ledger.Origin{Tenant: tenant}}
-		var execution []byte
-		if err := row.Scan(&r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.Period, &r.Reserved, &execution, &r.Result); err != nil {
-			return err
-		}
 		found = r
-		return json.Unmarshal(execution, &r.Execution)
+		return scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.Period, &r.Reserved, &r.Result)
 	})
 	if err == nil && found == nil {
 		err = ledger.ErrNotFound
@@ -41,19 +55,15 @@ func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, 
 
 // Executions returns one page of a tenant's executions.
 func (s *Store) Executions(ctx context.Context, f call.Filter) ([]call.Execution, error) {
-	query := stmt(`SELECT execution FROM executions WHERE tenant = ?`, f.Tenant)
+	query := stmt(`SELECT `+executionColumns+` FROM executions WHERE tenant = ?`, f.Tenant)
 	query.and("capability = ?", f.Capability)
 	query.and("provider = ?", f.Provider)
 	query.status(f.Status)
 	query.page("id", call.ExecutionID, f, "")
 	var executions []call.Execution
 	err := s.engine.Query(ctx, query, func(row Row) error {
-		var text []byte
-		if err := row.Scan(&text); err != nil {
-			return err
-		}
 		executions = append(executions, call.Execution{})
-		return json.Unmarshal(text, &executions[len(executions)-1])
+		return scanExecution(row, &executions[len(executions)-1])
 	})
 	return executions, err
 }
@@ -80,9 +90,12 @@ func (s *Store) Unsettled(ctx context.Context, boot string) ([]ledger.Claim, err
 // Forget implements ledger.Store.
 func (s *Store) Forget(ctx context.Context, before time.Time) (bool, error) {
 	// Rows are in order of their claims, which is near enough the order of
-	// their starts that only the first few need looking at.
-	changed, err := s.exec(ctx, Lazy, stmt(`DELETE FROM executions
-		WHERE seq IN (SELECT seq FROM executions ORDER BY seq LIMIT ?) AND started_at < ? AND status <> 'running'`,
-		int64(forgetStep), before.UnixMilli()))
-	return err == nil && changed[0] > forgetStep/2, err
+	// their starts that only the first few need looking at. A bundle that is
+	// older than the first row left cannot hold the result of any later one.
+	step, ms := int64(forgetStep), before.UnixMilli()
+	changed, err := s.exec(ctx, Lazy,
+		stmt(`DELETE FROM executions WHERE seq IN (SELECT seq FROM executions ORDER BY seq LIMIT ?) AND started_at < ? AND status <> 'running'`, step, ms),
+		stmt(`DELETE FROM results WHERE seq IN (SELECT seq FROM results ORDER BY seq LIMIT ?) AND seq / 1000000 < ?
+			AND seq / 1000000 < COALESCE((SELECT started_at FROM executions ORDER BY seq LIMIT 1), ?)`, step, ms, ms))
+	return err == nil && max(changed[0], changed[1]) > forgetStep/2, err
 }

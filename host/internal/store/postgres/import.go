@@ -18,7 +18,7 @@ const importStep = 20_000
 
 var (
 	// longTables are copied in steps, in the order of their seq.
-	longTables  = []string{"executions", "calls"}
+	longTables  = []string{"executions", "results", "calls"}
 	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels"}
 )
 

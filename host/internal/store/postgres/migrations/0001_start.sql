@@ -36,8 +36,15 @@ CREATE TABLE executions (
   digest        TEXT NOT NULL,
   period        TEXT COLLATE "C" NOT NULL,
   reserved      BIGINT NOT NULL,
-  execution     BYTEA NOT NULL, -- JSON, as clients see it
-  result        BYTEA
+  parent_id     TEXT NOT NULL,
+  attempts      TEXT NOT NULL, -- JSON, or empty
+  duration_ms   BIGINT NOT NULL DEFAULT 0,
+  units         BIGINT NOT NULL DEFAULT 0,
+  cached        BOOLEAN NOT NULL DEFAULT FALSE,
+  error_code    TEXT NOT NULL DEFAULT '',
+  result_seq    BIGINT NOT NULL DEFAULT 0,
+  result_offset BIGINT NOT NULL DEFAULT 0,
+  result_size   BIGINT NOT NULL DEFAULT 0
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 -- Only one index begins with the tenant. Before a table has statistics, the
 -- planner thinks that the tenant alone finds one row, and takes any that does.
@@ -46,6 +53,11 @@ CREATE UNIQUE INDEX executions_by_id ON executions (tenant, id);
 CREATE INDEX executions_by_capability ON executions (capability, tenant, id);
 CREATE INDEX executions_by_provider ON executions (provider, tenant, id);
 CREATE INDEX executions_unsuccessful ON executions (status, tenant, id) WHERE status <> 'succeeded';
+
+-- Results end to end, numbered by the time of their commit in nanoseconds.
+CREATE TABLE results (seq BIGINT PRIMARY KEY, data BYTEA NOT NULL);
+-- Uncompressed, one result can be read without the rest.
+ALTER TABLE results ALTER data SET STORAGE EXTERNAL;
 
 CREATE TABLE quotas (
   tenant TEXT COLLATE "C" NOT NULL,

@@ -33,14 +33,24 @@ CREATE TABLE executions (
   digest        TEXT NOT NULL,
   period        TEXT NOT NULL,
   reserved      INTEGER NOT NULL,
-  execution     BLOB NOT NULL, -- JSON, as clients see it
-  result        BLOB
+  parent_id     TEXT NOT NULL,
+  attempts      TEXT NOT NULL, -- JSON, or empty
+  duration_ms   INTEGER NOT NULL DEFAULT 0,
+  units         INTEGER NOT NULL DEFAULT 0,
+  cached        INTEGER NOT NULL DEFAULT 0,
+  error_code    TEXT NOT NULL DEFAULT '',
+  result_seq    INTEGER NOT NULL DEFAULT 0,
+  result_offset INTEGER NOT NULL DEFAULT 0,
+  result_size   INTEGER NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX executions_once ON executions (tenant, invocation_id);
 CREATE UNIQUE INDEX executions_by_id ON executions (tenant, id);
 CREATE INDEX executions_by_capability ON executions (tenant, capability, id);
 CREATE INDEX executions_by_provider ON executions (tenant, provider, id);
 CREATE INDEX executions_unsuccessful ON executions (status, tenant, id) WHERE status <> 'succeeded';
+
+-- Results end to end, numbered by the time of their commit in nanoseconds.
+CREATE TABLE results (seq INTEGER PRIMARY KEY, data BLOB NOT NULL);
 
 CREATE TABLE quotas (
   tenant TEXT NOT NULL,
