@@ -75,6 +75,7 @@ type host struct {
 	meter       *metrics.Meter
 	docs        *docsite.Handler
 	url         string
+	adminURL    string // empty when off
 	certificate atomic.Pointer[tls.Certificate]
 
 	hosts    atomic.Int64  // how many share the ledger
@@ -116,12 +117,19 @@ func Serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
+	admin, err := h.listenAdmin()
+	if err != nil {
+		return err
+	}
+	if admin != nil {
+		defer func() { _ = admin.Close() }()
+	}
 
 	if h.store, err = OpenStore(ctx, cfg, true); err != nil {
 		return err
 	}
 	defer func() { _ = h.store.Close() }()
-	if err := h.makeFirstKey(ctx); err != nil {
+	if err := h.makeFirstKeys(ctx); err != nil {
 		return err
 	}
 	if h.ledger, err = ledger.Open(ctx, h.ledgerOptions()); err != nil {
@@ -164,6 +172,7 @@ func Serve(ctx context.Context, opts Options) error {
 	server := h.newServer(h.routes())
 	defer h.docs.Close()
 	defer func() { _ = server.Close() }()
+	defer h.serveAdmin(admin)()
 
 	err = h.run(ctx, server, listener)
 	h.drain(server)

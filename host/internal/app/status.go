@@ -15,7 +15,7 @@ import (
 
 func (h *host) status(ctx context.Context) status.Host {
 	s := status.Host{
-		Version: h.Version, URL: h.url, PID: os.Getpid(), StartedAt: call.Time(h.startedAt), Ready: h.readiness() == ready,
+		Version: h.Version, URL: h.url, AdminURL: h.adminURL, PID: os.Getpid(), StartedAt: call.Time(h.startedAt), Ready: h.readiness() == ready,
 		InFlight: h.invoker.InFlight(), Goroutines: runtime.NumGoroutine(), Sandbox: sandbox.Support(),
 		Ledger: status.Ledger{Store: "sqlite", Away: h.ledger.Away(), Boot: h.ledger.Boot(), Hosts: int(h.hosts.Load())},
 	}

@@ -23,17 +23,28 @@ type Welcome struct {
 	// or empty.
 	Capability string
 	Arguments  json.RawMessage
+	// AdminURL is empty if the console is off, and AdminKeyFile if no file holds its key.
+	AdminURL, AdminKeyFile string
 }
 
 func (h *host) firstKeyFile() string { return filepath.Join(h.first.DataDir, "first.key") }
 
-// makeFirstKey gives a new store a key.
-func (h *host) makeFirstKey(ctx context.Context) error {
+func (h *host) adminKeyFile() string { return filepath.Join(h.first.DataDir, "admin.key") }
+
+// makeFirstKeys gives a store the first key of each kind that the host has a
+// use for. A revoked key counts, so revoking one never brings another.
+func (h *host) makeFirstKeys(ctx context.Context) error {
 	keys, err := h.store.Keys(ctx)
-	if err != nil || len(keys) > 0 || !slices.ContainsFunc(h.first.Tenants, func(t config.Tenant) bool { return t.Name == firstTenant }) {
-		return err
+	lacks := func(admin bool) bool {
+		return err == nil && !slices.ContainsFunc(keys, func(k access.Key) bool { return k.Admin == admin })
 	}
-	return h.makeKey(ctx, firstTenant, h.firstKeyFile())
+	if lacks(false) && slices.ContainsFunc(h.first.Tenants, func(t config.Tenant) bool { return t.Name == firstTenant }) {
+		err = h.makeKey(ctx, firstTenant, h.firstKeyFile())
+	}
+	if lacks(true) && h.adminURL != "" {
+		err = h.makeKey(ctx, "", h.adminKeyFile())
+	}
+	return err
 }
 
 // makeKey writes the file first: if the host dies in between, the next start
@@ -54,7 +65,10 @@ func (h *host) makeKey(ctx context.Context, tenant, file string) error {
 }
 
 func (h *host) welcome() Welcome {
-	w := Welcome{URL: h.baseURL()}
+	w := Welcome{URL: h.baseURL(), AdminURL: h.adminURL}
+	if _, err := os.Stat(h.adminKeyFile()); err == nil {
+		w.AdminKeyFile = h.adminKeyFile()
+	}
 	snapshot := h.invoker.Snapshot()
 	grants := access.NewGrants([]string{"*"})
 	if _, err := os.Stat(h.firstKeyFile()); err == nil && snapshot.Tenants[firstTenant] != nil {

@@ -30,6 +30,13 @@ func (c *cli) serve() *cobra.Command {
 func greet(w app.Welcome) {
 	key := "$CAPHOST_KEY"
 	fmt.Printf("\n# caphost is serving at %s\n", w.URL)
+	switch {
+	case w.AdminURL == "":
+	case w.AdminKeyFile != "":
+		fmt.Printf("# Its console is at %s; sign in with the key in %s\n", w.AdminURL, w.AdminKeyFile)
+	default:
+		fmt.Printf("# Its console is at %s; \"caphost key create --admin\" makes a key to sign in with.\n", w.AdminURL)
+	}
 	if w.KeyFile != "" {
 		key = "$(cat " + shellWord(w.KeyFile) + ")"
 	} else {

@@ -54,6 +54,7 @@ func (c *cli) runningHost() (control.Client, error) {
 
 func printHost(s status.Host) {
 	fmt.Printf("caphost %s at %s, pid %d, up %s, %d calls in flight\n", s.Version, s.URL, s.PID, time.Since(time.Time(s.StartedAt)).Round(time.Second), s.InFlight)
+	fmt.Println("console:", cmp.Or(s.AdminURL, "off"))
 	fmt.Println("config: ", cmp.Or(s.Config.File, "built in"))
 	if s.Config.Problem != "" {
 		fmt.Println("         the latest reload was refused:", strings.ReplaceAll("\n"+s.Config.Problem, "\n", "\n         "))

@@ -14,6 +14,7 @@ import (
 type Host struct {
 	Version    string         `json:"version"`
 	URL        string         `json:"url"`
+	AdminURL   string         `json:"admin_url,omitempty"`
 	PID        int            `json:"pid"`
 	StartedAt  call.Time      `json:"started_at"`
 	Ready      bool           `json:"ready"`

@@ -1,0 +1,151 @@
+package console_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/events"
+	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/store/sqlite"
+	"github.com/caphost/caphost/host/internal/usage"
+)
+
+// installation is the bundled plugins and a few tenants. The harness's proxy
+// keeps the plugins from their services.
+const installation = adminBlock + harness.Everyone + `
+plugin "holiday-cn" {
+  settings { refresh_interval = "0s" }
+}
+plugin "holiday-world" {}
+plugin "all-sources" { calls = ["scholarly_search/*"] }
+plugin "crossref" {}
+plugin "openalex" {}
+plugin "arxiv" {}
+plugin "pubmed" {}
+tenant "acme" {
+  allow = ["*"]
+  quota = "60000/month"
+}
+tenant "research" {
+  allow = ["scholarly_search/*"]
+  quota = "9000/day"
+}
+tenant "payroll" { allow = ["public_holiday/*"] }
+`
+
+// madeUp returns the event that ends a plausible call.
+func madeUp(random *rand.Rand, at time.Time) *ledger.Event {
+	routes := []struct {
+		provider string
+		ms       float64
+	}{{"holiday-cn", 2}, {"holiday-cn", 2}, {"holiday-world", 3}, {"crossref", 260}, {"crossref", 260}, {"openalex", 180}, {"openalex", 180}, {"arxiv", 520}, {"pubmed", 340}, {"all-sources", 700}}
+	route := routes[random.IntN(len(routes))]
+	capability, tenants := "scholarly_search", []string{"acme", "research", "research", "acme", "default"}
+	if strings.HasPrefix(route.provider, "holiday") {
+		capability, tenants = "public_holiday", []string{"acme", "payroll", "payroll"}
+	}
+	origin := ledger.Origin{Tenant: tenants[random.IntN(len(tenants))], RequestID: call.RequestID.New(at), KeyID: "key_madeup", Transport: []string{"http", "mcp", "mcp"}[random.IntN(3)]}
+	e := &call.Execution{ID: call.ExecutionID.New(at), InvocationID: call.InvocationID.New(at), Capability: capability, Provider: route.provider, StartedAt: call.Time(at)}
+	ms, luck := route.ms*math.Exp(random.NormFloat64()/2), random.Float64()
+	var code call.Code
+	switch outage := route.provider == "crossref" && (time.Since(at)-22*time.Minute).Abs() < 3*time.Minute; {
+	case luck < 0.012:
+		return ledger.NewEvent(ledger.TypeRefused, at, origin, ledger.Facts{Capability: capability, ErrorCode: call.InvalidArgument, Count: 1})
+	case luck < 0.017, outage && luck < 0.5:
+		code, ms = call.ProviderFailed, 4*ms
+	case luck > 0.8 && capability == "scholarly_search":
+		e.Cached, ms = true, 2
+	}
+	if e.Finish(code, at.Add(time.Duration(ms*float64(time.Millisecond)))); code == "" {
+		e.Usage.Units = 1
+	}
+	return ledger.NewEvent(ledger.TypeExecution+string(e.Status), at, origin, ledger.Facts{Capability: capability, Provider: e.Provider, ErrorCode: code, Execution: e})
+}
+
+// logHistory passes n made-up calls of the last 30 days through the outbox and
+// both consumers of a host that is not running. Recent days have the most.
+func logHistory(t testing.TB, h *harness.Host, n int) (last *ledger.Event) {
+	ctx, random, now := t.Context(), rand.New(rand.NewPCG(7, 7)), time.Now()
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	s := must(store.New(ctx, must(sqlite.Open(ctx, filepath.Join(h.DataDir, sqlite.FileName)))))
+	defer func() { check(s.Close()) }()
+	for done := 0; done < n; {
+		var writes []*ledger.Write
+		byID := map[string]*ledger.Event{}
+		for ; done < n && len(writes) < 2000; done++ {
+			age := 30 * 24 * 60 * math.Pow(1-float64(done)/float64(n), 3) // minutes
+			if done > n*8/9 {
+				age = 60 * 9 * (1 - float64(done)/float64(n))
+			}
+			age = max(age+2*math.Sin(age/6)+random.NormFloat64()*0.7, random.Float64()*0.9)
+			last = madeUp(random, now.Add(-time.Duration(age*float64(time.Minute))))
+			byID[last.ID], writes = last, append(writes, &ledger.Write{Op: ledger.OpNote, Message: last.Message()})
+		}
+		check(s.Commit(ctx, "boot_history", writes))
+		var deliveries []events.Delivery
+		sent := map[string]int64{}
+		for _, parcel := range must(s.Unsent(ctx, "boot_history", len(writes))) {
+			for i, message := range parcel.Messages {
+				if event := byID[message.ID]; event != nil {
+					sent[parcel.ID], deliveries = 1, append(deliveries, events.Delivery{Receipt: ledger.Receipt{Parcel: parcel.ID, Index: i}, Event: *event})
+				}
+			}
+		}
+		check(s.Sent(ctx, sent))
+		check(usage.Consumer(s, time.UTC).Store(ctx, deliveries))
+		check(audit.Consumer(s).Store(ctx, deliveries))
+	}
+	check(s.FoldTraffic(ctx, now, 90*24*time.Hour))
+	return last
+}
+
+// BenchmarkPages fetches each page from a host with a million calls logged.
+// The target is 200 ms. Logging them takes about a minute; -short logs a tenth.
+func BenchmarkPages(b *testing.B) {
+	calls := 1_000_000
+	if testing.Short() {
+		calls /= 10
+	}
+	h := harness.Start(b, installation)
+	h.Stop()
+	last := logHistory(b, h, calls)
+	h.Start()
+	o := signedIn(b, h, adminKey(h))
+	live := h.Client().Expect("", harness.HTTP, "public_holiday", `{"region":"CN","year":2025}`)
+	h.Settle()
+	weekAgo := url.QueryEscape(time.Now().AddDate(0, 0, -7).Format(time.RFC3339))
+	for _, p := range [][2]string{
+		{"overview", "/"}, {"overview-6h", "/?period=6h"}, {"overview-30d", "/?period=30d"},
+		{"providers-30d", "/providers?period=30d"}, {"provider-30d", "/providers/crossref?period=30d"},
+		{"calls", "/calls"}, {"calls-old", "/calls?until=" + weekAgo}, {"calls-of-provider", "/calls?provider=arxiv&tenant=acme"},
+		{"calls-failed", "/calls?status=provider_failed"}, {"calls-rare", "/calls?status=unknown"},
+		{"calls-failed-of-provider", "/calls?status=failed&provider=holiday-world"},
+		{"calls-none-of-provider", "/calls?status=provider_timeout&provider=crossref"},
+		{"calls-none-of-pair", "/calls?capability=public_holiday&provider=crossref"},
+		{"calls-none-of-pair-2", "/calls?capability=scholarly_search&provider=holiday-cn"},
+		{"call", "/calls/" + last.Data.RequestID}, {"call-by-execution", "/calls/" + live.Execution.ID},
+		{"usage", "/usage"}, {"usage-csv", "/usage.csv"}, {"keys", "/keys"}, {"try", "/try"}, {"metrics", "/metrics"},
+	} {
+		b.Run(p[0], func(b *testing.B) {
+			for b.Loop() {
+				if got := o.send(p[1], nil); got.status != 200 || strings.Contains(got.body, "did not answer") {
+					b.Fatal(got.status, got.text())
+				}
+			}
+			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/page")
+		})
+	}
+}

@@ -1,0 +1,85 @@
+package console_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/caphost/caphost/host/internal/harness"
+)
+
+var screenshots = flag.String("screenshots", "", "write a picture of each page, in light and dark and on a phone, into this `folder`")
+
+// TestEveryPageFitsAPhone goes through the console when it is empty and when it is full.
+func TestEveryPageFitsAPhone(t *testing.T) {
+	t.Parallel()
+	h := harness.Start(t, installation)
+	b := newBrowser(t, h.Status().AdminURL)
+	tour := func(state string) {
+		for _, p := range [][2]string{{"overview", "/"}, {"providers", "/providers"}, {"provider", "/providers/crossref"}, {"calls", "/calls"}, {"usage", "/usage"}, {"keys", "/keys"}} {
+			b.open(p[1])
+			b.look(state + "-" + p[0])
+		}
+	}
+	b.open("/")
+	b.look("empty-sign-in")
+	b.signIn(adminKey(h))
+	tour("empty")
+	b.open("/try")
+	b.look("empty-try")
+	b.open("/nowhere")
+	b.look("empty-missing")
+
+	h.Stop()
+	history := 500
+	if *screenshots != "" {
+		history = 90_000
+	}
+	logHistory(t, h, history)
+	h.Start()
+	b.url = h.Status().AdminURL
+	b.open("/keys")
+	b.fill("#name", "Nightly export")
+	b.follow("#create")
+	b.look("full-key")
+	b.open("/try?tenant=acme")
+	b.follow("#call")
+	b.look("full-try")
+	b.open("/try?tenant=research&provider=all-sources")
+	b.follow("#call")
+	b.look("full-try-error")
+	h.Settle()
+	b.follow("#logged")
+	b.reads("#children", "crossref", "openalex")
+	b.look("full-call")
+	tour("full")
+}
+
+// look checks the page at a phone's width, and takes the pictures if they are wanted.
+func (b *browser) look(name string) {
+	b.t.Helper()
+	for _, screen := range []struct {
+		name, scheme string
+		width        int64
+	}{{"phone", "light", 375}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
+		run(b, chromedp.EmulateViewport(screen.width, 800))
+		if width := run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")); width > screen.width {
+			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, screen.width)
+		}
+		if *screenshots == "" {
+			break
+		}
+		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}))
+		if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
+			b.t.Fatal(err)
+		}
+	}
+	const unnamed = `[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter(e => !e.labels.length && !e.ariaLabel).length`
+	if n := run(b, chromedp.Evaluate[int](unnamed)); n > 0 {
+		b.t.Errorf("%s has %d fields without a label", name, n)
+	}
+}

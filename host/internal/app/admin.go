@@ -1,0 +1,59 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/console"
+	"github.com/caphost/caphost/host/internal/metrics"
+)
+
+// listenAdmin returns nil if the configuration asks for no admin listener.
+func (h *host) listenAdmin() (listener net.Listener, err error) {
+	if h.first.Admin.Listen != "" {
+		listener, h.adminURL, err = h.bind("admin.listen", h.first.Admin.Listen)
+	}
+	return listener, err
+}
+
+// serveAdmin serves the console and metrics until stop is called, which is
+// after the drain, so that an operator can watch that too.
+func (h *host) serveAdmin(listener net.Listener) (stop func()) {
+	if listener == nil {
+		return func() {}
+	}
+	pages := console.New(console.Host{
+		Store: h.store, Keys: h.keys, Invoker: h.invoker, Status: h.status, RecentLog: h.supervisor.RecentLog,
+		BaseURL: h.baseURL, Zone: h.first.Usage.Timezone, Version: h.Version, Log: h.log.Named("console"),
+		Metrics: h.meter.Handler(metrics.Host{
+			Status:  h.status,
+			Tenants: func() []string { return slices.Collect(maps.Keys(h.invoker.Snapshot().Tenants)) },
+		}),
+	})
+	server := h.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && h.stopping.Load() {
+			http.Error(w, "The host is stopping, so nothing was changed.", http.StatusServiceUnavailable)
+			return
+		}
+		pages.ServeHTTP(w, r)
+	}))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			h.log.Error("the console and metrics have stopped", "error", err)
+		}
+	}()
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+		defer cancel()
+		_ = server.Shutdown(ctx) // A browser keeps spare connections open, so this may well time out.
+		_ = server.Close()
+		<-done
+	}
+}

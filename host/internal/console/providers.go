@@ -1,0 +1,95 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/host/internal/supervisor"
+)
+
+// provider is a provider's state here, and its calls on every host.
+type provider struct {
+	status.Provider
+	Traffic audit.Traffic
+}
+
+// Standing is one word for whether calls reach it, which a running process
+// alone does not say.
+func (p provider) Standing() string {
+	switch {
+	case p.State != supervisor.Running:
+		return string(p.State)
+	case p.Admission.Circuit == "open":
+		return "resting"
+	case !p.Available:
+		return "kept out"
+	case !p.Admission.PausedUntil.IsZero():
+		return "paused"
+	}
+	return string(p.State)
+}
+
+func (c *console) providerList(v *visit, host status.Host) []provider {
+	ctx, cancel := context.WithTimeout(v.Context(), sumsTimeout)
+	defer cancel()
+	sums, err := c.Store.TrafficByProvider(ctx, periodOf(v).since())
+	if err != nil {
+		c.Log.Debug("the providers' sums have to wait", "error", err)
+	}
+	list := make([]provider, len(host.Providers))
+	for i, p := range host.Providers {
+		list[i] = provider{p, sums[p.Name]}
+	}
+	return list
+}
+
+func (c *console) providers(v *visit) (view, error) {
+	data := struct {
+		Period    period
+		Providers []provider
+	}{periodOf(v), c.providerList(v, c.Status(v.Context()))}
+	return view{Template: "providers", Title: "Providers", Section: "providers", Live: true, Data: data}, nil
+}
+
+// logLine is a line of a plugin's log, with its fields paired.
+type logLine struct {
+	Time           time.Time
+	Level, Message string
+	Fields         []logField
+}
+
+type logField struct{ Name, Value string }
+
+// recentLog returns a provider's lines, newest first: all, or those about one request.
+func (c *console) recentLog(provider, requestID string) []logLine {
+	var lines []logLine
+	for _, l := range slices.Backward(c.RecentLog(provider)) {
+		line := logLine{Time: l.Time, Level: l.Level.String(), Message: l.Message}
+		for i := 1; i < len(l.Fields); i += 2 {
+			line.Fields = append(line.Fields, logField{l.Fields[i-1], l.Fields[i]})
+		}
+		if requestID == "" || slices.Contains(line.Fields, logField{"request_id", requestID}) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func (c *console) provider(v *visit) (view, error) {
+	name, host := v.PathValue("name"), c.Status(v.Context())
+	i := slices.IndexFunc(host.Providers, func(p status.Provider) bool { return p.Name == name })
+	if i < 0 {
+		return view{}, refusal{http.StatusNotFound, "There is no such provider", "It may have been removed from the configuration. Its calls stay in the call log."}
+	}
+	data := struct {
+		Provider provider
+		Period   period
+		Traffic  traffic
+		Log      []logLine
+	}{provider{Provider: host.Providers[i]}, periodOf(v), c.traffic(v, name), c.recentLog(name, "")}
+	return view{Template: "provider", Title: name, Section: "providers", Live: true, Data: data}, nil
+}

@@ -1,0 +1,207 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/access"
+)
+
+const (
+	signInLifetime = 12 * time.Hour
+	// signInTimeout is how long a store that is away holds up each page.
+	signInTimeout = 1500 * time.Millisecond
+)
+
+type signInStore interface {
+	// ID tells one installation from another.
+	ID() string
+	AddSignIn(ctx context.Context, token, key access.Hash, expires time.Time) error
+	SignIn(ctx context.Context, token access.Hash) (key access.Hash, expires time.Time, err error)
+	EndSignIn(ctx context.Context, token access.Hash) error
+}
+
+// signIns are kept in the store, so that they hold on every host and through
+// a restart. Those seen here are remembered too, because the console is most
+// needed when the store is away.
+type signIns struct {
+	store signInStore
+	mu    sync.Mutex
+	seen  map[access.Hash]signIn
+}
+
+type signIn struct {
+	key     access.Hash
+	expires time.Time
+}
+
+func hash(token string) access.Hash { return sha256.Sum256([]byte(token)) }
+
+func (s *signIns) begin(ctx context.Context, key access.Hash) (token string, err error) {
+	token = rand.Text()
+	begun := signIn{key, time.Now().Add(signInLifetime)}
+	if err = s.store.AddSignIn(ctx, hash(token), key, begun.expires); err == nil {
+		s.remember(token, begun)
+	}
+	return token, err
+}
+
+// find returns the key behind a token, or access.ErrNoKey.
+func (s *signIns) find(ctx context.Context, token string) (access.Hash, error) {
+	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
+	defer cancel()
+	key, expires, err := s.store.SignIn(ctx, hash(token))
+	switch {
+	case err == nil:
+		s.remember(token, signIn{key, expires})
+	case errors.Is(err, access.ErrNoKey):
+		s.remember(token, signIn{})
+	default:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if seen := s.seen[hash(token)]; time.Now().Before(seen.expires) {
+			return seen.key, nil
+		}
+	}
+	return key, err
+}
+
+func (s *signIns) end(ctx context.Context, token string) error {
+	s.remember(token, signIn{})
+	return s.store.EndSignIn(ctx, hash(token))
+}
+
+// remember also forgets all that have expired, as the zero signIn has.
+func (s *signIns) remember(token string, in signIn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.seen == nil {
+		s.seen = map[access.Hash]signIn{}
+	}
+	s.seen[hash(token)] = in
+	now := time.Now()
+	maps.DeleteFunc(s.seen, func(_ access.Hash, in signIn) bool { return in.expires.Before(now) })
+}
+
+// cookie is named after the installation, since browsers share cookies between
+// the ports of one machine. For the same reason it holds a token, not the key.
+func (c *console) cookie(r *http.Request, token string, lifetime time.Duration) *http.Cookie {
+	return &http.Cookie{
+		Name: "caphost_" + c.Store.ID()[:8], Value: token, Path: "/", MaxAge: int(lifetime.Seconds()), HttpOnly: true,
+		SameSite: http.SameSiteLaxMode, Secure: secure(r),
+	}
+}
+
+// secure reports whether the browser uses TLS. A false claim only harms its maker.
+func secure(r *http.Request) bool {
+	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https"
+}
+
+func (c *console) token(r *http.Request) string {
+	if cookie, err := r.Cookie(c.cookie(r, "", 0).Name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// signedIn returns the admin key behind a request's cookie, or access.ErrNoKey.
+func (c *console) signedIn(r *http.Request) (*access.Key, error) {
+	token := c.token(r)
+	if token == "" {
+		return nil, access.ErrNoKey
+	}
+	key, err := c.signIns.find(r.Context(), token)
+	if err != nil {
+		return nil, err
+	}
+	return onlyAdmin(c.Keys.CheckHash(r.Context(), key))
+}
+
+func onlyAdmin(key *access.Key, err error) (*access.Key, error) {
+	if err == nil && !key.Admin {
+		return nil, access.ErrNoKey
+	}
+	return key, err
+}
+
+type signInForm struct{ Next, Problem string }
+
+func (f signInForm) view() (view, error) {
+	return view{Template: "signin", Title: "Sign in", Status: http.StatusUnauthorized, Data: f}, nil
+}
+
+// guard shows the sign-in form in place of a page, and returns there afterwards.
+func (c *console) guard(p page) page {
+	return func(v *visit) (_ view, err error) {
+		switch v.admin, err = c.signedIn(v.Request); {
+		case err == nil:
+			return p(v)
+		case !errors.Is(err, access.ErrNoKey):
+			return view{}, err
+		case v.Method != http.MethodGet:
+			return signInForm{Problem: "Your sign-in has ended, so nothing was changed."}.view()
+		}
+		return signInForm{Next: v.URL.RequestURI()}.view()
+	}
+}
+
+func (c *console) signIn(v *visit) (view, error) {
+	next := localPath(v.PostForm.Get("next"))
+	key, err := onlyAdmin(c.Keys.Check(v.Context(), strings.TrimSpace(v.PostForm.Get("key"))))
+	if errors.Is(err, access.ErrNoKey) {
+		return signInForm{next, "That is not an active admin key. A tenant's key does not open the console."}.view()
+	}
+	if err != nil {
+		return view{}, err
+	}
+	token, err := c.signIns.begin(v.Context(), key.Hash)
+	if err != nil {
+		return view{}, err
+	}
+	c.Log.Info("signed in", "key_id", key.ID, "from", v.RemoteAddr)
+	http.SetCookie(v.w, c.cookie(v.Request, token, signInLifetime))
+	return v.redirect(next)
+}
+
+// localPath returns target if a browser would stay on this site, and "/" if not.
+func localPath(target string) string {
+	if _, err := url.Parse(target); err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, `\`) {
+		return "/"
+	}
+	return target
+}
+
+func (c *console) signOut(v *visit) (view, error) {
+	http.SetCookie(v.w, c.cookie(v.Request, "", -time.Second))
+	if err := c.signIns.end(v.Context(), c.token(v.Request)); err != nil {
+		return view{}, err
+	}
+	return v.redirect("/")
+}
+
+// metrics takes an admin key as a bearer token, or else a sign-in.
+func (c *console) metrics(w http.ResponseWriter, r *http.Request) {
+	var err error
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		_, err = onlyAdmin(c.Keys.Check(r.Context(), strings.TrimSpace(secret)))
+	} else {
+		_, err = c.signedIn(r)
+	}
+	switch {
+	case err == nil:
+		c.Metrics.ServeHTTP(w, r)
+	case errors.Is(err, access.ErrNoKey):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, `Send an admin key as "Authorization: Bearer zsk_…"; "caphost key create --admin" makes one.`, http.StatusUnauthorized)
+	default:
+		http.Error(w, "The key cannot be checked while the ledger is away.", http.StatusServiceUnavailable)
+	}
+}

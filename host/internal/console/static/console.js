@@ -1,0 +1,53 @@
+// Conveniences only: every page works without this script.
+
+// A reload must not send a form again, which would make a second key or call.
+history.replaceState(null, "");
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    const text = button.closest(".snippet").querySelector("pre");
+    try {
+      await navigator.clipboard.writeText(text.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Over plain HTTP, browsers keep the clipboard from all but localhost.
+      getSelection().selectAllChildren(text);
+      button.textContent = "Selected";
+    }
+    setTimeout(() => (button.textContent = "Copy"), 2000);
+  });
+}
+
+// The form of a call must not go on naming one tenant while another is chosen.
+document.querySelector("#choice")?.addEventListener("change", (event) => {
+  event.currentTarget.querySelector("button").classList.add("primary");
+  document.querySelector(".arguments")?.setAttribute("inert", "");
+});
+
+// Live pages fetch themselves again, unless that would take something away
+// from their reader: the focus, a selection, an open table or a scrolled log.
+function inUse(main) {
+  return (
+    main.querySelector(":focus-visible, details[open]") ||
+    main.querySelector(".log")?.scrollTop > 0 ||
+    !getSelection().isCollapsed
+  );
+}
+
+async function refresh(main) {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
+  const next = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main");
+  if (response.status >= 500 || !next) throw new Error(response.statusText);
+  if (!next.dataset.live) location.reload();
+  else if (!inUse(main)) main.replaceChildren(...next.childNodes);
+}
+
+(async () => {
+  const main = document.querySelector("main[data-live]");
+  while (main) {
+    await new Promise((resolve) => setTimeout(resolve, 1000 * main.dataset.live));
+    if (document.hidden || inUse(main)) continue;
+    document.querySelector("#stale").hidden = await refresh(main).then(() => true, () => false);
+  }
+})();
