@@ -22,11 +22,12 @@ const freshID = "################################"
 // job is one request to send over and over, and what its reply must hold.
 type job struct {
 	url  string
-	keys []string // taken in turn by the connections
+	keys []string // of one length, and used in turn
 	body string
 	want []string
-	// refusable lets a reply be "overloaded". The connection then rests for
-	// as long as it is told to.
+	// exactly, if set, is the whole reply.
+	exactly []byte
+	// refusable lets a reply be "overloaded".
 	refusable bool
 }
 
@@ -41,7 +42,8 @@ type caller struct {
 	conn    net.Conn
 	replies *bufio.Reader
 	request []byte
-	id      []byte // part of request
+	id, key []byte // parts of request
+	turn    int
 	reply   bytes.Buffer
 	want    [][]byte
 }
@@ -52,10 +54,11 @@ func (j *job) dial(n int) (*caller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &caller{job: j, conn: conn, replies: bufio.NewReaderSize(conn, 8<<10)}
+	c := &caller{job: j, conn: conn, turn: n * 16, replies: bufio.NewReaderSize(conn, 8<<10)}
 	c.request = fmt.Appendf(nil, "POST /%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
 		"Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: 2025-06-18\r\nContent-Length: %d\r\n\r\n%s",
-		path, address, j.keys[n%len(j.keys)], len(j.body), j.body)
+		path, address, j.keys[0], len(j.body), j.body)
+	c.key = c.request[bytes.Index(c.request, []byte(j.keys[0])):]
 	if i := bytes.Index(c.request, []byte(freshID)); i >= 0 {
 		c.id = c.request[i:i]
 	}
@@ -69,6 +72,8 @@ var errOverloaded = errors.New("overloaded")
 
 // call sends the request and checks the reply.
 func (c *caller) call() error {
+	c.turn++
+	copy(c.key, c.job.keys[c.turn%len(c.job.keys)])
 	if c.id != nil {
 		_ = fmt.Appendf(c.id, "%016x%016x", rand.Uint64(), rand.Uint64())
 	}
@@ -87,7 +92,7 @@ func (c *caller) call() error {
 	reply := c.reply.Bytes()
 	missing := func(want []byte) bool { return !bytes.Contains(reply, want) }
 	switch {
-	case response.StatusCode == http.StatusOK && !slices.ContainsFunc(c.want, missing):
+	case response.StatusCode == http.StatusOK && !slices.ContainsFunc(c.want, missing) && (c.job.exactly == nil || bytes.Equal(reply, c.job.exactly)):
 		return nil
 	case c.job.refusable && !missing([]byte("overloaded")):
 		return errOverloaded
@@ -116,7 +121,7 @@ func (t *tally) add(took time.Duration, err error) (goOn bool) {
 	return t.err == nil
 }
 
-// saturate keeps so many connections busy for a time.
+// saturate keeps so many connections busy for a time. One that is refused waits.
 func (j *job) saturate(connections int, length time.Duration) *tally {
 	t, end := new(tally), time.Now().Add(length)
 	var all sync.WaitGroup
@@ -133,7 +138,10 @@ func (j *job) saturate(connections int, length time.Duration) *tally {
 				if !t.add(now.Sub(began), err) {
 					return
 				}
-				began = now
+				if began = now; err != nil {
+					time.Sleep(time.Second) // as retry_after_seconds asks
+					began = time.Now()
+				}
 			}
 		})
 	}

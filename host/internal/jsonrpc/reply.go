@@ -10,9 +10,10 @@ import (
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// release returns buf to the pool, unless one large reply would stay pinned there.
+// release returns buf to the pool, unless one huge reply would stay pinned there.
+// A list of a thousand tools still fits.
 func release(buf *[]byte) {
-	if cap(*buf) <= 256<<10 {
+	if cap(*buf) <= 4<<20 {
 		buffers.Put(buf)
 	}
 }

@@ -134,6 +134,9 @@ func (s *Server) Resume() error {
 	}
 }
 
+// PID returns the id of the server's first process.
+func (s *Server) PID() int { return s.process.Pid }
+
 // Log returns all that the server has logged.
 func (s *Server) Log() string {
 	text, _ := os.ReadFile(filepath.Join(s.dir, "log"))
