@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -88,7 +89,7 @@ func (s *Schema) Validate(text []byte) Faults {
 	v.dec.Reset(&v.input)
 	v.value(s)
 	if !v.stopped {
-		if _, err := v.dec.ReadToken(); err != io.EOF {
+		if _, err := v.dec.ReadToken(); !errors.Is(err, io.EOF) {
 			v.malformed()
 		}
 	}
