@@ -14,6 +14,7 @@ import (
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/store/postgres"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
 )
 
@@ -39,11 +40,43 @@ func Lock(dataDir string) (unlock func(), err error) {
 
 // OpenStore opens the store that cfg names. Unless create is set, it must exist.
 func OpenStore(ctx context.Context, cfg *config.Config, create bool) (*store.Store, error) {
-	engine, err := openEmbedded(ctx, cfg, create)
+	var engine store.Engine
+	var err error
+	switch {
+	case cfg.Ledger.URL == "":
+		engine, err = openEmbedded(ctx, cfg, create)
+	case create:
+		engine, err = postgres.Open(ctx, cfg.Ledger.URL)
+	default:
+		engine, err = postgres.OpenExisting(ctx, cfg.Ledger.URL)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return store.New(ctx, engine)
+}
+
+// Migrate moves the embedded store into the database that ledger.url names.
+func Migrate(ctx context.Context, cfg *config.Config, progress postgres.Progress) error {
+	if cfg.Ledger.URL == "" {
+		return errors.New("set ledger.url to the PostgreSQL database to move to")
+	}
+	from, err := openEmbedded(ctx, cfg, false)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = from.Close() }()
+	unlock, err := Lock(cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	to, err := postgres.Open(ctx, cfg.Ledger.URL)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = to.Close() }()
+	return to.Import(ctx, from, progress)
 }
 
 func openEmbedded(ctx context.Context, cfg *config.Config, create bool) (*sqlite.Engine, error) {
@@ -67,7 +100,7 @@ func Backup(ctx context.Context, cfg *config.Config, file string) error {
 }
 
 func (h *host) ledgerOptions() ledger.Options {
-	return ledger.Options{
+	opts := ledger.Options{
 		Store: h.store, Log: h.log.Named("ledger"),
 		Patience: 10 * time.Second, // A local disk can be slow, but does not go away.
 		HostsChanged: func(hosts int) {
@@ -78,6 +111,11 @@ func (h *host) ledgerOptions() ledger.Options {
 			}
 		},
 	}
+	if h.first.Ledger.URL != "" {
+		// While the database is away, a call is refused within 2 s.
+		opts.Patience, opts.Lease = 1500*time.Millisecond, h.first.Ledger.Lease
+	}
+	return opts
 }
 
 // followHosts shares rates out again whenever a host joins or leaves.

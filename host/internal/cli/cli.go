@@ -50,6 +50,7 @@ func Main(bundled ...sdk.Plugin) int {
 		c.backup(),
 		c.docs(),
 		c.plugin(),
+		c.migrate(),
 		c.version(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true

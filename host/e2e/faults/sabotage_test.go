@@ -1,0 +1,68 @@
+//go:build unix
+
+package faults
+
+import (
+	"testing"
+
+	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/store"
+)
+
+// TestCheckerSeesEachBreach breaks each guarantee in a real installation's
+// store. Each step must make the checker report what it did not before.
+func TestCheckerSeesEachBreach(t *testing.T) {
+	t.Parallel()
+	s := newEmbedded(t)
+	h, traffic := s.hosts[0], &traffic{site: s}
+	send := func(id, fields string) {
+		traffic.send(harness.Client{Host: h, Key: s.keys["metered"]}, harness.HTTP, invocation{"metered", id}, fields)
+	}
+	for _, id := range []string{"a", "b", "c", "d", "e", "f", "f"} {
+		send(id, `"text":"hello"`)
+	}
+	send("failure", `"do":"fail","provider":"first"`)
+	s.settle()
+	h.Kill() // or it would mend some of this
+	before := s.gather(traffic.answers).check()
+	if len(before) > 0 {
+		t.Fatalf("before any sabotage: %v", before)
+	}
+	sabotage := func(sql string) {
+		s.must(s.engine.Write(t.Context(), store.Lazy, func(tx store.Tx) error {
+			_, err := tx.Exec(store.Stmt{SQL: sql})
+			return err
+		}))
+	}
+	expect := func(want breach) {
+		t.Helper()
+		after := s.gather(traffic.answers).check()
+		if len(before[want]) > 0 || len(after[want]) == 0 {
+			t.Errorf("%s: reported %d times before it was so, and %d times after", want, len(before[want]), len(after[want]))
+		}
+		before = after
+	}
+	restate := func(id, from, to string) string {
+		return `UPDATE executions SET execution = CAST(replace(CAST(execution AS TEXT), '"` + from + `"', '"` + to + `"') AS BLOB) WHERE invocation_id = '` + id + `'`
+	}
+	for _, step := range []struct {
+		want breach
+		sql  string
+	}{
+		{wrongUsage, `UPDATE usage SET calls = calls + 1`},
+		{wrongQuota, `UPDATE quotas SET used = used - 1`},
+		{brokenChain, `UPDATE calls SET duration_ms = duration_ms + 1 WHERE invocation_id = 'a'`},
+		{unlogged, `DELETE FROM calls WHERE status = 'refused'`},
+		{wrongLog, `DELETE FROM calls WHERE invocation_id = 'a'`},
+		{wrongAnswer, `UPDATE executions SET result = CAST('{}' AS BLOB) WHERE invocation_id = 'b'`},
+		{leftRunning, restate("failure", "failed", "running")},
+		{ranUnrecorded, `DELETE FROM executions WHERE invocation_id = 'c'`},
+		{neverRan, restate("d", "first", "second")},
+	} {
+		sabotage(step.sql)
+		expect(step.want)
+	}
+	h.Start()
+	send("c", `"text":"hello"`) // Its claim is gone, so it really does run again.
+	expect(ranTwice)
+}
