@@ -44,7 +44,10 @@ type Ledger struct {
 	waiting atomic.Int64
 	written chan struct{}
 	away    atomic.Bool
-	hosts   int // as last told to HostsChanged
+
+	renewing sync.Mutex
+	renewed  atomic.Pointer[time.Time] // when the latest lease was asked for
+	hosts    int                       // as last told to HostsChanged
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -135,7 +138,11 @@ func (l *Ledger) Claim(r *Record, charge Charge) (Verdict, error) {
 // Attempt records that an execution goes on to the provider that r now names,
 // which may run only on Written. After an error, leave the execution unsettled.
 func (l *Ledger) Attempt(r *Record, charge Charge) (Verdict, error) {
-	return l.reserve(OpAttempt, r, charge, Message{})
+	verdict, err := l.reserve(OpAttempt, r, charge, Message{})
+	if verdict == Written {
+		r.Revision++
+	}
+	return verdict, err
 }
 
 func (l *Ledger) reserve(op Op, r *Record, charge Charge, message Message) (Verdict, error) {

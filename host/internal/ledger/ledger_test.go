@@ -284,12 +284,16 @@ func TestPausedHostCannotOverturnTheVerdict(t *testing.T) {
 		return nil
 	})
 	paused.store.paused.Store(false)
+	paused.begin(t, "after")
+	if paused.Boot() == boot {
+		t.Error("a claim was written under a lease that had run out")
+	}
 	paused.told(t, call.Unknown)(paused.succeed(done))
 	if verdict, err := paused.Attempt(failingOver, ledger.Charge{}); verdict != ledger.Lost || err != nil {
 		t.Errorf("a further attempt: %d, %v", verdict, err)
 	}
 	testenv.Eventually(t, func() error {
-		if paused.Boot() == boot || other.hosts.Load() != 2 {
+		if other.hosts.Load() != 2 {
 			return errors.New("it has not joined again")
 		}
 		return nil

@@ -30,6 +30,9 @@ type Record struct {
 	// execution. It is empty when the tenant has no quota.
 	Period   string
 	Reserved int64
+	// Revision counts the attempts written after the claim. A write that was
+	// made from an earlier revision is Lost.
+	Revision int64
 	Result   []byte
 }
 
@@ -53,7 +56,8 @@ type Verdict int
 
 // The verdicts. A write that is not Written changed nothing, and left no event.
 const (
-	// Lost means that the id was taken, or that the execution was already final.
+	// Lost means that the id was taken, or that the execution was already
+	// final or had changed.
 	Lost Verdict = iota
 	OverQuota
 	Written

@@ -58,27 +58,40 @@ func (l *Ledger) sweep(ctx context.Context) {
 }
 
 func (l *Ledger) join(ctx context.Context) error {
-	boot := call.BootID.New(time.Now())
+	asked := time.Now()
+	boot := call.BootID.New(asked)
 	if err := l.Store.Join(ctx, boot, l.Lease); err != nil {
 		return fmt.Errorf("joining the ledger: %w", err)
 	}
 	l.boot.Store(&boot)
+	l.renewed.Store(&asked)
 	return nil
 }
 
 // renew extends this boot's lease. Once one has run out, others may have
 // declared its executions unknown, so the host goes on under a new boot.
 func (l *Ledger) renew(ctx context.Context) {
+	l.renewing.Lock()
+	defer l.renewing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, l.Patience)
 	defer cancel()
+	asked := time.Now()
 	switch hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease); {
 	case err != nil: // The sweep reports a store that is away.
 	case hosts == 0:
 		if l.join(ctx) == nil {
 			l.Log.Warn("this host's lease ran out; going on under a new boot", "boot", l.Boot())
 		}
-	case hosts != l.hosts:
-		l.hosts = hosts
-		l.HostsChanged(hosts)
+	default:
+		if l.renewed.Store(&asked); hosts != l.hosts {
+			l.hosts = hosts
+			l.HostsChanged(hosts)
+		}
 	}
+}
+
+// leaseInDoubt reports whether the lease may have run out, as after a pause or
+// an outage. Other hosts would soon declare unknown whatever was claimed under it.
+func (l *Ledger) leaseInDoubt() bool {
+	return l.Lease > 0 && time.Since(*l.renewed.Load()) > l.Lease*3/4
 }

@@ -70,6 +70,9 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		if l.leaseInDoubt() {
+			l.renew(ctx)
+		}
 		for size := 0; ; p = <-l.writes {
 			if p.taken.CompareAndSwap(false, true) {
 				group, writes = append(group, p), append(writes, &p.Write)

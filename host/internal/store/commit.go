@@ -139,8 +139,9 @@ func apply(tx Tx, boot string, writes []*ledger.Write, places map[*ledger.Write]
 }
 
 // stillRunning lets exactly one of an outcome and a verdict of unknown win,
-// and only if it has reckoned with the units that the row holds.
-const stillRunning = ` WHERE tenant = ? AND id = ? AND status = 'running' AND reserved = ?`
+// and only if it was made from what the row now holds: a verdict made before an
+// attempt would leave out a provider that ran, and the units held for it.
+const stillRunning = ` WHERE tenant = ? AND id = ? AND status = 'running' AND revision = ?`
 
 // settled drops the boot, which leaves the row room for all that it gains.
 const settled = `status = ?, reserved = ?, duration_ms = ?, units = ?, cached = ?, error_code = ?,
@@ -161,10 +162,11 @@ func statement(boot string, w *ledger.Write, result place) Stmt {
 			r.Tenant, e.ID, e.InvocationID, e.Capability, e.Provider, toMillis(e.StartedAt), boot,
 			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.Period, holds(w), e.ParentID, attempts)
 	case ledger.OpAttempt:
-		return stmt(`UPDATE executions SET provider = ?, attempts = ?, reserved = ?`+stillRunning, e.Provider, attempts, holds(w), r.Tenant, e.ID, r.Reserved)
+		return stmt(`UPDATE executions SET provider = ?, attempts = ?, reserved = ?, revision = revision + 1`+stillRunning,
+			e.Provider, attempts, holds(w), r.Tenant, e.ID, r.Revision)
 	}
 	settle := stmt(`UPDATE executions SET `+settled+stillRunning,
-		string(e.Status), holds(w), e.DurationMS, e.Usage.Units, e.Cached, string(e.ErrorCode), result.bundle, result.offset, result.size, r.Tenant, e.ID, r.Reserved)
+		string(e.Status), holds(w), e.DurationMS, e.Usage.Units, e.Cached, string(e.ErrorCode), result.bundle, result.offset, result.size, r.Tenant, e.ID, r.Revision)
 	if attempts == "" { // The provider is the claim's, so its index is left alone.
 		return settle
 	}

@@ -24,7 +24,7 @@ const day = "2026-10-01"
 func writesFollowTheModel(t *testing.T, open func() *store.Store) {
 	const limit = 90
 	s, random := open(), rand.New(rand.NewPCG(1, 1))
-	model := map[[2]string]ledger.Record{}
+	model, stale := map[[2]string]ledger.Record{}, map[[2]string]ledger.Record{}
 	used := map[string]int64{}
 	var events []string
 	seen := map[[2]int]bool{}
@@ -37,6 +37,9 @@ func writesFollowTheModel(t *testing.T, open func() *store.Store) {
 			units := random.Int64N(4)
 			charge := ledger.Charge{Limit: limit, Room: units, Units: units}
 			live := r.Execution.Status == call.Running
+			if before, changed := stale[key]; changed && random.IntN(3) == 0 {
+				r, live = before, false // as a sweep that read it before its latest attempt
+			}
 			var w *ledger.Write
 			switch kind := random.IntN(4); {
 			case !taken || kind == 0:
@@ -79,10 +82,14 @@ func writesFollowTheModel(t *testing.T, open func() *store.Store) {
 				r.Reserved = w.Charge.Units + r.Execution.Usage.Units
 				used[r.Tenant] += r.Reserved
 			}
-			model[[2]string{r.Tenant, r.Execution.InvocationID}] = r
-			if w.Op != ledger.OpAttempt {
+			key := [2]string{r.Tenant, r.Execution.InvocationID}
+			if w.Op == ledger.OpAttempt {
+				stale[key] = model[key]
+				r.Revision++
+			} else {
 				events = append(events, w.Message.ID)
 			}
+			model[key] = r
 		}
 		if got := must(s.QuotaUsed(t.Context(), "metered", day)); got != used["metered"] || got > limit {
 			t.Fatalf("the quota has %d used, want %d of at most %d", got, used["metered"], limit)

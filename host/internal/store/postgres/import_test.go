@@ -26,7 +26,7 @@ func embedded(t *testing.T, rows int) (source *sqlite.Engine, columns map[string
 	columns = map[string][]string{}
 	values := map[string][]string{}
 	var tables []string
-	err = source.Query(t.Context(), store.Stmt{SQL: `SELECT t.name, c.name, c.type, c."notnull" FROM sqlite_schema t, pragma_table_info(t.name) c
+	err = source.Query(t.Context(), store.Stmt{SQL: `SELECT t.name, c.name, c.type, c."notnull" OR c.pk FROM sqlite_schema t, pragma_table_info(t.name) c
 		WHERE t.type = 'table' AND t.name NOT IN ('goose_db_version', 'sqlite_sequence', 'ledger', 'boots') ORDER BY t.rowid, c.cid`}, func(row store.Row) error {
 		var table, column, kind string
 		var required bool

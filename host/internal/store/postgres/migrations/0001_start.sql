@@ -36,6 +36,7 @@ CREATE TABLE executions (
   digest        TEXT NOT NULL,
   period        TEXT COLLATE "C" NOT NULL,
   reserved      BIGINT NOT NULL,
+  revision      BIGINT NOT NULL DEFAULT 0,
   parent_id     TEXT NOT NULL,
   attempts      TEXT NOT NULL, -- JSON, or empty
   duration_ms   BIGINT NOT NULL DEFAULT 0,

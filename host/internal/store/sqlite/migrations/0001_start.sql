@@ -33,6 +33,7 @@ CREATE TABLE executions (
   digest        TEXT NOT NULL,
   period        TEXT NOT NULL,
   reserved      INTEGER NOT NULL,
+  revision      INTEGER NOT NULL DEFAULT 0,
   parent_id     TEXT NOT NULL,
   attempts      TEXT NOT NULL, -- JSON, or empty
   duration_ms   INTEGER NOT NULL DEFAULT 0,
