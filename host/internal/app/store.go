@@ -68,7 +68,7 @@ func Migrate(ctx context.Context, cfg *config.Config, progress postgres.Progress
 	defer func() { _ = from.Close() }()
 	unlock, err := Lock(cfg.DataDir)
 	if err != nil {
-		return err
+		return fmt.Errorf("the store can only be moved while its host is stopped: %w", err)
 	}
 	defer unlock()
 	to, err := postgres.Open(ctx, cfg.Ledger.URL)
