@@ -42,9 +42,6 @@ func TestCheckerSeesEachBreach(t *testing.T) {
 		}
 		before = after
 	}
-	restate := func(id, from, to string) string {
-		return `UPDATE executions SET execution = CAST(replace(CAST(execution AS TEXT), '"` + from + `"', '"` + to + `"') AS BLOB) WHERE invocation_id = '` + id + `'`
-	}
 	for _, step := range []struct {
 		want breach
 		sql  string
@@ -54,10 +51,10 @@ func TestCheckerSeesEachBreach(t *testing.T) {
 		{brokenChain, `UPDATE calls SET duration_ms = duration_ms + 1 WHERE invocation_id = 'a'`},
 		{unlogged, `DELETE FROM calls WHERE status = 'refused'`},
 		{wrongLog, `DELETE FROM calls WHERE invocation_id = 'a'`},
-		{wrongAnswer, `UPDATE executions SET result = CAST('{}' AS BLOB) WHERE invocation_id = 'b'`},
-		{leftRunning, restate("failure", "failed", "running")},
+		{wrongAnswer, `UPDATE executions SET result_size = result_size - 1 WHERE invocation_id = 'b'`},
+		{leftRunning, `UPDATE executions SET status = 'running' WHERE invocation_id = 'failure'`},
 		{ranUnrecorded, `DELETE FROM executions WHERE invocation_id = 'c'`},
-		{neverRan, restate("d", "first", "second")},
+		{neverRan, `UPDATE executions SET provider = 'second' WHERE invocation_id = 'd'`},
 	} {
 		sabotage(step.sql)
 		expect(step.want)
