@@ -123,15 +123,15 @@ func (b *toolbox) tools() []tool {
 	return allTools[:len(allTools)-1]
 }
 
-func (b *toolbox) List(dst []byte) []byte {
+func (b *toolbox) List() []byte {
 	var definitions []any
 	for _, t := range b.tools() {
 		definitions = append(definitions, t.definition())
 	}
-	return append(dst, encode(definitions)...)
+	return encode(definitions)
 }
 
-func (b *toolbox) Call(_ context.Context, call jsonrpc.Call) ([]byte, *jsonrpc.Error) {
+func (b *toolbox) Call(_ context.Context, dst []byte, call jsonrpc.Call) ([]byte, *jsonrpc.Error) {
 	i := slices.IndexFunc(b.tools(), func(t tool) bool { return t.name == call.Name })
 	if i < 0 {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.64q; see tools/list", call.Name)}
@@ -142,13 +142,11 @@ func (b *toolbox) Call(_ context.Context, call jsonrpc.Call) ([]byte, *jsonrpc.E
 		edition := b.library.current()
 		result, err = allTools[i].run(request{args, edition, edition.site.View(args.locale, b.host), b.host})
 	}
-	const head = `"content":[{"type":"text","text":`
+	dst = append(dst, `"content":[{"type":"text","text":`...)
 	if err != nil {
-		return append(jsonrpc.AppendString([]byte(head), err.Error()), `}],"isError":true`...), nil
+		return append(jsonrpc.AppendString(dst, err.Error()), `}],"isError":true`...), nil
 	}
-	text := encode(result)
-	members := append(make([]byte, 0, len(head)+len(text)*5/4), head...)
-	return append(jsonrpc.AppendString(members, text), "}]"...), nil
+	return append(jsonrpc.AppendString(dst, encode(result)), "}]"...), nil
 }
 
 // encode writes this package's own results, which always have a JSON form.

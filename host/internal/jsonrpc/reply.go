@@ -10,10 +10,9 @@ import (
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// release returns buf to the pool, unless one huge reply would stay pinned there.
-// A list of a thousand tools still fits.
+// release returns buf to the pool, unless one large reply would stay pinned there.
 func release(buf *[]byte) {
-	if cap(*buf) <= 4<<20 {
+	if cap(*buf) <= 256<<10 {
 		buffers.Put(buf)
 	}
 }
@@ -44,9 +43,16 @@ func appendError(dst []byte, err *Error) []byte {
 	return append(dst, "}}"...)
 }
 
-func send(w http.ResponseWriter, status int, reply []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
+var jsonType = []string{"application/json"}
+
+func send(w http.ResponseWriter, status int, parts ...[]byte) {
+	length := 0
+	for _, part := range parts {
+		length += len(part)
+	}
+	w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(length)}
 	w.WriteHeader(status)
-	_, _ = w.Write(reply) // A client that has gone cannot be told.
+	for _, part := range parts {
+		_, _ = w.Write(part) // A client that has gone cannot be told.
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // JSON-RPC error codes, and the two that MCP adds.
@@ -33,11 +34,11 @@ type Server struct {
 
 // Tools is what one request may list and call.
 type Tools interface {
-	// List appends a JSON array of tool definitions to dst.
-	List(dst []byte) []byte
-	// Call runs a tool. It returns the members of the result object, without
-	// the braces around them, and these are sent unchecked.
-	Call(ctx context.Context, call Call) (members []byte, err *Error)
+	// List returns a JSON array of tool definitions, which is only read.
+	List() []byte
+	// Call runs a tool. It appends to dst the members of the result object,
+	// without the braces around them, and these are sent unchecked.
+	Call(ctx context.Context, dst []byte, call Call) ([]byte, *Error)
 }
 
 // Call is one tools/call request.
@@ -85,8 +86,13 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 
 	buf := buffers.Get().(*[]byte)
 	defer release(buf)
+	var head, list []byte // A list can run to megabytes, so it is sent from where it lies.
 	if err == nil {
 		*buf = append(appendHead((*buf)[:0], req.id), `,"result":{`...)
+		if req.method == "tools/list" {
+			head, list = slices.Concat(*buf, []byte(`"tools":`)), tools.List()
+			*buf = (*buf)[:0]
+		}
 		*buf, err = s.appendResult(r.Context(), *buf, &req, modern, tools)
 	}
 	status := http.StatusOK
@@ -100,20 +106,19 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 		}
 		*buf = append(*buf, "}}"...)
 	}
-	send(w, status, *buf)
+	send(w, status, head, list, *buf)
 }
 
-// appendResult runs the method and appends the members of its result.
+// appendResult runs the method and appends the members of its result, but for
+// the list of tools.
 func (s *Server) appendResult(ctx context.Context, dst []byte, req *request, modern bool, tools Tools) ([]byte, *Error) {
 	switch {
 	case req.method == "tools/call":
 		if req.call.Name == "" {
 			return dst, &Error{Code: CodeInvalidParams, Message: "params.name must be the name of a tool; see tools/list"}
 		}
-		members, err := tools.Call(ctx, req.call)
-		return append(dst, members...), err
+		return tools.Call(ctx, dst, req.call)
 	case req.method == "tools/list":
-		dst = tools.List(append(dst, `"tools":`...))
 		if modern {
 			dst = append(dst, cacheMembers...)
 		}

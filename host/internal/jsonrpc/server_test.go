@@ -20,15 +20,15 @@ import (
 // echo is one tool, which answers with its arguments and trace context.
 type echo struct{}
 
-func (echo) List(dst []byte) []byte {
-	return append(dst, `[{"name":"echo","inputSchema":{"type":"object"}}]`...)
+func (echo) List() []byte {
+	return []byte(`[{"name":"echo","inputSchema":{"type":"object"}}]`)
 }
 
-func (echo) Call(_ context.Context, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
+func (echo) Call(_ context.Context, dst []byte, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
 	if c.Name != "echo" {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "unknown tool"}
 	}
-	out := jsonrpc.AppendString([]byte(`"content":[{"type":"text","text":`), string(c.Arguments)+c.Traceparent)
+	out := jsonrpc.AppendString(append(dst, `"content":[{"type":"text","text":`...), string(c.Arguments)+c.Traceparent)
 	return append(out, "}]"...), nil
 }
 

@@ -5,18 +5,14 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"github.com/caphost/caphost/host/internal/call"
-	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/jsonrpc"
 	"github.com/caphost/caphost/host/internal/tracing"
 	"github.com/caphost/caphost/host/internal/web"
-	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
 // Path is where the endpoint is served.
@@ -32,15 +28,9 @@ const (
 
 // Handler is the endpoint.
 type Handler struct {
-	invoker  *invoke.Invoker
-	server   jsonrpc.Server
-	rendered atomic.Pointer[rendered]
-}
-
-// rendered holds the JSON of one catalog's tools, each made once.
-type rendered struct {
-	catalog *catalog.Catalog
-	tools   sync.Map // *catalog.Tool to []byte
+	invoker *invoke.Invoker
+	server  jsonrpc.Server
+	lists   atomic.Pointer[lists]
 }
 
 // New returns the endpoint for a host of the given version.
@@ -76,40 +66,16 @@ type exchange struct {
 	traceparent string
 }
 
-func (e *exchange) List(dst []byte) []byte {
-	current := e.invoker.Snapshot().Catalog
-	r := e.rendered.Load()
-	if r == nil || r.catalog != current {
-		r = &rendered{catalog: current}
-		e.rendered.Store(r)
+func (e *exchange) List() []byte {
+	current, l := e.invoker.Snapshot().Catalog, e.lists.Load()
+	if l == nil || l.catalog != current {
+		l = &lists{catalog: current}
+		e.lists.Store(l)
 	}
-	dst = append(dst, '[')
-	for i, tool := range current.Tools(e.caller.Tenant.Grants) {
-		text, ok := r.tools.Load(tool)
-		if !ok {
-			text, _ = r.tools.LoadOrStore(tool, render(tool))
-		}
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = append(dst, text.([]byte)...)
-	}
-	return append(dst, ']')
+	return l.of(e.caller.Tenant.Grants)
 }
 
-func render(t *catalog.Tool) []byte {
-	text, _ := json.Marshal(struct { // Schemas and strings always encode.
-		Name        string          `json:"name"`
-		Title       string          `json:"title,omitempty"`
-		Description string          `json:"description"`
-		Input       *schema.Schema  `json:"inputSchema"`
-		Output      *schema.Schema  `json:"outputSchema"`
-		Annotations json.RawMessage `json:"annotations"`
-	}{t.Name, t.Title, t.Description, t.Input, t.Output, json.RawMessage(`{"readOnlyHint":true,"destructiveHint":false,"openWorldHint":true}`)})
-	return text
-}
-
-func (e *exchange) Call(_ context.Context, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
+func (e *exchange) Call(_ context.Context, dst []byte, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
 	reply, err := e.invoker.Invoke(invoke.Request{
 		Caller: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments,
 		Traceparent: cmp.Or(tracing.Parent(c.Traceparent), e.traceparent),
@@ -117,11 +83,12 @@ func (e *exchange) Call(_ context.Context, c jsonrpc.Call) ([]byte, *jsonrpc.Err
 	const opening = `"content":[{"type":"text","text":`
 	switch {
 	case err == nil:
-		data := reply.AppendJSON(make([]byte, 0, len(reply.Result)+512))
-		members := jsonrpc.AppendString(append(make([]byte, 0, len(data)*5/2), opening...), data)
-		return append(append(append(members, `}],"structuredContent":`...), data...), `,"isError":false`...), nil
+		dst = append(dst, `"structuredContent":`...)
+		from := len(dst)
+		dst = reply.AppendJSON(dst)
+		return append(jsonrpc.AppendString(append(dst, ","+opening...), dst[from:]), `}],"isError":false`...), nil
 	case err.Code == call.NotFound:
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "unknown tool; call tools/list to see which are open to this key"}
 	}
-	return append(jsonrpc.AppendString([]byte(opening), web.ErrorJSON(e.w, err)), `}],"isError":true`...), nil
+	return append(jsonrpc.AppendString(append(dst, opening...), web.ErrorJSON(e.w, err)), `}],"isError":true`...), nil
 }

@@ -1,0 +1,78 @@
+package mcp
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/sdk/hosting/schema"
+)
+
+// maxKept bounds the bytes of whole lists that are kept. Further lists are
+// joined from their tools for each request.
+const maxKept = 32 << 20
+
+// lists holds the JSON of one catalog's tools, each made once.
+type lists struct {
+	catalog   *catalog.Catalog
+	tools     sync.Map // *catalog.Tool to []byte
+	byGrants  sync.Map // their ID to []byte
+	byContent sync.Map // a digest of names to []byte, so that equal lists are kept once
+	kept      atomic.Int64
+}
+
+func (l *lists) of(grants access.Grants) []byte {
+	if list, ok := l.byGrants.Load(grants.ID()); ok {
+		return list.([]byte)
+	}
+	tools := l.catalog.Tools(grants)
+	var names []byte
+	for _, tool := range tools {
+		names = append(append(names, '\n'), tool.Name...)
+		for _, provider := range tool.Providers {
+			names = append(append(names, ' '), provider...)
+		}
+	}
+	content := sha256.Sum256(names)
+	list, ok := l.byContent.Load(content)
+	if !ok {
+		fresh := l.join(tools)
+		if l.kept.Load() >= maxKept {
+			return fresh
+		}
+		if list, ok = l.byContent.LoadOrStore(content, fresh); !ok {
+			l.kept.Add(int64(len(fresh)))
+		}
+	}
+	l.byGrants.Store(grants.ID(), list)
+	return list.([]byte)
+}
+
+func (l *lists) join(tools []*catalog.Tool) []byte {
+	texts := make([][]byte, len(tools))
+	for i, tool := range tools {
+		text, ok := l.tools.Load(tool)
+		if !ok {
+			text, _ = l.tools.LoadOrStore(tool, render(tool))
+		}
+		texts[i] = text.([]byte)
+	}
+	return slices.Concat([]byte("["), bytes.Join(texts, []byte(",")), []byte("]"))
+}
+
+func render(t *catalog.Tool) []byte {
+	text, _ := json.Marshal(struct { // Schemas and strings always encode.
+		Name        string          `json:"name"`
+		Title       string          `json:"title,omitempty"`
+		Description string          `json:"description"`
+		Input       *schema.Schema  `json:"inputSchema"`
+		Output      *schema.Schema  `json:"outputSchema"`
+		Annotations json.RawMessage `json:"annotations"`
+	}{t.Name, t.Title, t.Description, t.Input, t.Output, json.RawMessage(`{"readOnlyHint":true,"destructiveHint":false,"openWorldHint":true}`)})
+	return text
+}
