@@ -62,6 +62,7 @@ plugin "pinned" {
   sha265  = "so it must not be tried"
 }
 tenant "acme" { allow = ["echo/oen"] }
+docs { dir = "nowhere" }
 `)
 	want := []struct {
 		line int
@@ -69,6 +70,7 @@ tenant "acme" { allow = ["echo/oen"] }
 	}{
 		{1, `did you mean "call_timeout"?`}, {2, `did you mean "holiday-cn"?`}, {4, "expected a duration"},
 		{6, `did you mean "contact_email"?`}, {12, "per_second"}, {15, "does not exist"}, {18, `did you mean "sha256"?`}, {20, `"oen"`},
+		{21, "nowhere: no such file"},
 	}
 	report, out := exits(h, 1, "check"), h.Try("check", "--json")
 	lines, mistakes := strings.Split(strings.TrimSpace(report), "\n"), decode[[]struct {

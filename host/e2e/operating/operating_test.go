@@ -22,6 +22,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if len(os.Args) > 2 && os.Args[1] == withoutLandlock {
+		panic(execWithoutLandlock(os.Args[2:]))
+	}
 	_ = flag.Set("test.parallel", "6") // These tests mostly wait. The command line overrides it.
 	os.Exit(m.Run())
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/usage"
+	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -295,4 +296,15 @@ func TestAnUpgradeThatCannotStartLeavesTheOldProcessServing(t *testing.T) {
 	copyProgram(t, fixture, program+".new")
 	must(t, os.Rename(program+".new", program))
 	h.AwaitProvider("one", func(p status.Provider) bool { return p.PID != old.PID && p.Available && p.Problem == "" })
+}
+
+func TestAPinnedProgramIsUpgradedByItsChecksum(t *testing.T) {
+	t.Parallel()
+	sum, err := hosting.Checksum(harness.Build(t, "host/internal/harness/fixture"))
+	must(t, err)
+	pinned := func(sum string) string { return harness.Fixture("one", `sha256 = "`+sum+`"`) + harness.Everyone }
+	h := harness.Start(t, pinned(strings.Repeat("0", 64)))
+	contains(t, h.Run("status"), "has the checksum "+sum)
+	h.Reconfigure(pinned(sum))
+	h.Client().Expect("", harness.HTTP, "echo", `{}`)
 }

@@ -125,6 +125,19 @@ func TestNoPluginTakesAnotherDown(t *testing.T) {
 	}
 }
 
+func TestAPluginThatNeverStartsHoldsUpNeitherCallsNorAStop(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t, `plugin "silent" { command = ["sleep", "300"] }`+plain)
+	h.Launch()
+	h.AwaitProvider("one", func(p status.Provider) bool { return p.Available })
+	h.Client().Expect("", harness.HTTP, "echo", `{}`)
+	pids := children(h.PID())
+	h.Stop()
+	if len(pids) != 2 || slices.ContainsFunc(pids, alive) || strings.Contains(h.Log(), "did not finish its handshake") {
+		t.Errorf("the host waited for the plugin, or left one of %v", pids)
+	}
+}
+
 func TestNothingOutlivesTheHost(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {

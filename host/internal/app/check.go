@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -42,7 +43,25 @@ func Check(ctx context.Context, cfg *config.Config) (config.Problems, error) {
 	}
 	_, err = loadCertificate(cfg)
 	problems, _ := errors.AsType[config.Problems](err)
-	return append(problems, locate(cfg, failures)...), ctx.Err()
+	return slices.Concat(problems, missingFiles(cfg), locate(cfg, failures)), ctx.Err()
+}
+
+// missingFiles reports the paths without which a host would start, and then
+// serve no docs or publish no events.
+func missingFiles(cfg *config.Config) (problems config.Problems) {
+	need := func(key, path string) {
+		if _, err := os.Stat(path); err != nil && path != "" {
+			problems = append(problems, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf("%s: %s: %v", key, path, errors.Unwrap(err))})
+		}
+	}
+	if cfg.Docs.Enabled {
+		need("docs.dir", cfg.Docs.Dir)
+	}
+	need("nats.credentials", cfg.NATS.Credentials)
+	need("nats.tls_ca", cfg.NATS.TLSCA)
+	need("nats.tls_cert", cfg.NATS.TLSCert)
+	need("nats.tls_key", cfg.NATS.TLSKey)
+	return problems
 }
 
 // locate gives each plugin's failure its place in the file.

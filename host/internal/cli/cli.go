@@ -53,7 +53,7 @@ func Main(bundled ...sdk.Plugin) int {
 		c.migrate(),
 		c.version(),
 	)
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, version()
 	// Cobra's own group answers a shell that it does not know with help, and exit 0.
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})

@@ -49,7 +49,7 @@ func wrap(cmd *exec.Cmd, p Policy, k kernel) error {
 	}
 	for _, path := range slices.Concat(p.Read, p.Write) {
 		if _, err := os.Stat(path); err != nil {
-			return fmt.Errorf("grant a path to the sandbox: %w", err)
+			return fmt.Errorf("%w; a path in sandbox.read must exist", err)
 		}
 	}
 	encoded, err := json.Marshal(plan{p, k, cmd.Path})
