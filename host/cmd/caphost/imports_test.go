@@ -47,7 +47,7 @@ var only = map[string][]string{
 	"sdk/protocol":                    {"host", "sdk"},
 	"database/sql":                    {internal + "store"},
 	"github.com/jackc":                {internal + "store"},
-	"github.com/nats-io":              {internal + "events", "examples/consumers", "host/bench", "host/e2e"},
+	"github.com/nats-io":              {internal + "events", internal + "harness", "examples/consumers", "host/bench", "host/e2e"},
 	"github.com/hashicorp/go-plugin":  {"sdk", "host/e2e"},
 	"github.com/modelcontextprotocol": {"host/e2e", "host/bench", "examples"},
 }

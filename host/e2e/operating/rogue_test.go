@@ -50,7 +50,7 @@ func needSandbox(t *testing.T, h *harness.Host) {
 func TestNoPluginTakesAnotherDown(t *testing.T) {
 	t.Parallel()
 	began := time.Now()
-	h := startRogues(t, rogue("frozen", "freeze", "")+rogue("crashing", "crash", "")+rogue("eating", "eat", `memory = "160MiB"`)+
+	h := startRogues(t, rogue("frozen", "freeze", "")+rogue("crashing", "crash", "")+rogue("eating", "eat", `memory = "256MiB"`)+
 		rogue("flooding", "flood", "")+rogue("parent", "orphan", "")+rogue("giant", "giant", `memory = "2GiB"`)+
 		`plugin "absent" { command = ["./absent"] }`)
 	l, healthy := newLoad(t), h.AwaitProvider("one", nil)
