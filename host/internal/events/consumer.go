@@ -24,7 +24,8 @@ type Delivery struct {
 }
 
 // Consumer stores events. Store is given an event again until it has returned
-// nil for it, and perhaps afterwards too.
+// nil for it, and perhaps afterwards too. Given none, it fails only if its
+// store is away.
 type Consumer struct {
 	Name  ledger.Consumer
 	Store func(ctx context.Context, deliveries []Delivery) error
@@ -60,17 +61,32 @@ func (c Consumer) run(ctx context.Context, from jetstream.Consumer, log hclog.Lo
 	return nil
 }
 
-// store reports whether the deliveries were stored before ctx ended.
+// store reports whether the deliveries were dealt with before ctx ended.
 func (c Consumer) store(ctx context.Context, deliveries []Delivery, log hclog.Logger) bool {
+	try := func(some []Delivery) error {
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		return c.Store(ctx, some)
+	}
 	for tries := 0; ; tries++ {
-		attempt, cancel := context.WithTimeout(ctx, storeTimeout)
-		err := c.Store(attempt, deliveries)
-		cancel()
+		err := try(deliveries)
 		if err == nil {
 			return true
 		}
 		if tries == 0 && ctx.Err() == nil {
 			log.Warn("events cannot be stored yet", "consumer", c.Name, "error", err)
+		}
+		if tries > 0 && try(nil) == nil {
+			// The store is there, so it refuses some event. That one stays in
+			// the outbox, to be sent again, and holds up no other.
+			for i := range deliveries {
+				if err := try(deliveries[i : i+1]); ctx.Err() != nil {
+					return false
+				} else if err != nil {
+					log.Debug("an event cannot be stored", "consumer", c.Name, "event", deliveries[i].Event.ID, "error", err)
+				}
+			}
+			return true
 		}
 		if !sleep(ctx, poll) {
 			return false

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -241,6 +242,24 @@ func TestFailingConsumerHoldsUpNoOther(t *testing.T) {
 	s.run(s.Options)
 	s.call(20)
 	s.awaitBacklog(func(b store.Backlog) bool { return b.Audit == 0 && b.Usage > 0 })
+	mended.Store(true)
+	s.eachCountsOnce()
+}
+
+func TestEventThatCannotBeStoredHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	var mended atomic.Bool
+	keep := s.Consumers[1].Store
+	s.Consumers[1].Store = func(ctx context.Context, deliveries []events.Delivery) error {
+		if !mended.Load() && slices.ContainsFunc(deliveries, func(d events.Delivery) bool { return d.Event.Data.Execution.InvocationID == "7" }) {
+			return errors.New("the row is refused")
+		}
+		return keep(ctx, deliveries)
+	}
+	s.call(20)
+	s.run(s.Options)
+	s.awaitBacklog(func(store.Backlog) bool { return must(audit.Verify(t.Context(), s.store)).Head.Seq == 19 })
 	mended.Store(true)
 	s.eachCountsOnce()
 }

@@ -141,16 +141,17 @@ func (s *Store) ForgetCalls(ctx context.Context, before time.Time) (more bool, e
 		if err != nil {
 			return err
 		}
+		// Starting at the anchor skips the deleted rows that await a vacuum.
 		last := ends.Anchor.Seq
 		err = tx.Query(stmt(`SELECT COALESCE(MIN(CASE WHEN time >= ? THEN seq END) - 1, MAX(seq), 0)
-			FROM (SELECT seq, time FROM calls ORDER BY seq LIMIT ?) AS oldest`, before.UnixMilli(), int64(forgetStep)), into(&last))
+			FROM (SELECT seq, time FROM calls WHERE seq > ? ORDER BY seq LIMIT ?) AS oldest`, before.UnixMilli(), last, int64(forgetStep)), into(&last))
 		if err != nil || last <= ends.Anchor.Seq {
 			return err
 		}
 		more = last-ends.Anchor.Seq > forgetStep/2
 		_, err = tx.Exec(
 			stmt(`UPDATE chain SET anchor_seq = seq, anchor_hash = hash FROM calls WHERE seq = ?`, last),
-			stmt(`DELETE FROM calls WHERE seq <= (SELECT anchor_seq FROM chain)`))
+			stmt(`DELETE FROM calls WHERE seq > ? AND seq <= (SELECT anchor_seq FROM chain)`, ends.Anchor.Seq))
 		return err
 	})
 	return more && err == nil, err

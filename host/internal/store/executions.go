@@ -34,14 +34,14 @@ func scanExecution(row Row, e *call.Execution, further ...any) error {
 
 // Record implements ledger.Store.
 func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, error) {
-	column := "invocation_id"
+	condition := s.dialect.ByInvocation
 	if strings.HasPrefix(id, string(call.ExecutionID)) {
-		column = "id"
+		condition = `tenant = ? AND id = ?`
 	}
 	var found *ledger.Record
 	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, period, reserved, revision,
 			(SELECT substr(data, CAST(result_offset AS INTEGER) + 1, CAST(result_size AS INTEGER)) FROM results WHERE results.seq = result_seq)
-		FROM executions WHERE tenant = ? AND `+column+` = ?`, tenant, id)
+		FROM executions WHERE `+condition, tenant, id)
 	err := s.engine.Query(ctx, query, func(row Row) error {
 		r := &ledger.Record{Origin: ledger.Origin{Tenant: tenant}}
 		found = r

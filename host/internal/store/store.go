@@ -46,6 +46,8 @@ type Dialect struct {
 	ForUpdate string
 	// Among follows a column that must be one of a JSON array of strings.
 	Among string
+	// ByInvocation finds an execution by the parameters tenant and invocation id.
+	ByInvocation string
 }
 
 // Reader runs queries, one at a time.

@@ -44,7 +44,13 @@ func TestSQLite(t *testing.T) {
 }
 
 func TestPostgres(t *testing.T) {
-	server := pgtest.Start(t)
+	server := pgtest.Start(t, "autovacuum=off")
+	for _, rows := range []int{-1, 0, 3} {
+		t.Run(fmt.Sprint("WorkStaysLinear/analysed at ", rows), func(t *testing.T) {
+			t.Parallel()
+			workStaysLinear(t, server, rows)
+		})
+	}
 	runContract(t, func(t *testing.T) func() (store.Engine, error) {
 		// A collation that ignores punctuation and case, as many servers' does.
 		url := server.Database(t, `LOCALE_PROVIDER icu ICU_LOCALE 'en-u-ka-shifted-kn'`)

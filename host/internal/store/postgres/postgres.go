@@ -125,6 +125,9 @@ func (*Engine) Dialect() store.Dialect {
 		Now:       `CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)`,
 		ForUpdate: ` FOR UPDATE`,
 		Among:     ` = ANY (ARRAY(SELECT json_array_elements_text(CAST(CAST(? AS TEXT) AS JSON))))`,
+		// The || hides the tenant from the planner, which in a new table would
+		// as soon read all of a tenant's rows by executions_by_id.
+		ByInvocation: `tenant || '' = ? AND invocation_id = ?`,
 	}
 }
 

@@ -94,7 +94,11 @@ func connect(path string, pragmas ...string) *sql.DB {
 
 // Dialect implements store.Engine. One writer at a time needs no row locks.
 func (*Engine) Dialect() store.Dialect {
-	return store.Dialect{Now: `CAST(unixepoch('subsec') * 1000 AS INTEGER)`, Among: ` IN (SELECT value FROM json_each(?))`}
+	return store.Dialect{
+		Now:          `CAST(unixepoch('subsec') * 1000 AS INTEGER)`,
+		Among:        ` IN (SELECT value FROM json_each(?))`,
+		ByInvocation: `tenant = ? AND invocation_id = ?`,
+	}
 }
 
 // Write implements store.Engine. ctx bounds only the wait for a turn.

@@ -1,0 +1,65 @@
+package store_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/store/pgtest"
+	"github.com/caphost/caphost/host/internal/store/postgres"
+	"github.com/caphost/caphost/sdk/hosting/testenv"
+)
+
+// workStaysLinear counts the rows that PostgreSQL reads for a burst of calls.
+// It keeps a plan until its statistics change, which takes up to a minute, so
+// a plan made for tables that were all but empty must do for full ones.
+func workStaysLinear(t *testing.T, server *pgtest.Server, analysedAt int) {
+	const groups, size = 40, 25
+	ctx, url := t.Context(), server.Database(t)
+	observer := must(postgres.Open(ctx, url))
+	defer observer.Close()
+	s := must(store.New(ctx, must(postgres.Open(ctx, url))))
+	round := func(name string, calls int) {
+		var claims, outcomes []*ledger.Write
+		for i := range calls {
+			r := running("acme", fmt.Sprint(name, "-", i), time.Now())
+			claims, outcomes = append(claims, claim(r)), append(outcomes, settle(r, "", 1))
+		}
+		commit(t, s, "boot_a", claims...)
+		must(s.Unsettled(ctx, "boot_a"))
+		commit(t, s, "boot_a", outcomes...)
+		for _, w := range claims {
+			must(s.Record(ctx, "acme", w.Record.Execution.InvocationID))
+			must(s.Record(ctx, "acme", w.Record.Execution.ID))
+		}
+		deliver(t, s, publish(t, s))
+	}
+	if analysedAt >= 0 {
+		round("early", analysedAt)
+		ok(t, observer.Write(ctx, store.Lazy, func(tx store.Tx) error {
+			_, err := tx.Exec(store.Stmt{SQL: `ANALYZE`})
+			return err
+		}))
+	}
+	for group := range groups {
+		round(fmt.Sprint(group), size)
+	}
+	ok(t, s.Close()) // A session reports its counts when it ends.
+	var read int
+	var indexes string
+	testenv.Eventually(t, func() error {
+		var sessions int
+		ok(t, observer.Query(ctx, store.Stmt{SQL: `SELECT CAST(SUM(idx_tup_read) AS BIGINT), COALESCE(string_agg(indexrelname || ' ' || idx_tup_read, ', ') FILTER (WHERE idx_tup_read > 0), ''),
+			(SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database()) FROM pg_stat_user_indexes`},
+			func(row store.Row) error { return row.Scan(&read, &indexes, &sessions) }))
+		if read < 3*groups*size || sessions > 2 {
+			return fmt.Errorf("%d rows read, and %d sessions left", read, sessions)
+		}
+		return nil
+	})
+	if read > 20*groups*size {
+		t.Errorf("%d calls read %d rows: %s", groups*size, read, indexes)
+	}
+}
