@@ -111,7 +111,7 @@ func TestCallsReloadsKillsAndADrainAtOnce(t *testing.T) {
 	must(t, served)
 	workers.Wait()
 
-	if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err != syscall.ECHILD { //nolint:errorlint // A system call's error is not wrapped.
+	if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err != syscall.ECHILD {
 		t.Errorf("a plugin outlived the host (error: %v)", err)
 	}
 	cfg, err := config.Load(options)
