@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caphost/caphost/host/internal/call"
 )
 
 // Tenant is one customer's grants and allowance. It is immutable.
@@ -58,7 +60,7 @@ func (q Quota) Period(t time.Time) (name string, end time.Time) {
 	t = t.In(q.Zone)
 	year, month, day := t.Date()
 	if q.Monthly {
-		return t.Format("2006-01"), time.Date(year, month+1, 1, 0, 0, 0, 0, q.Zone)
+		return t.Format("2006-01"), call.DayStart(year, month+1, 1, q.Zone)
 	}
-	return t.Format(time.DateOnly), time.Date(year, month, day+1, 0, 0, 0, 0, q.Zone)
+	return t.Format(time.DateOnly), call.DayStart(year, month, day+1, q.Zone)
 }

@@ -27,12 +27,22 @@ func ParseBound(text string, zone *time.Location, upper bool) (time.Time, error)
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
 		return t, nil
 	}
-	day, err := time.ParseInLocation(time.DateOnly, text, zone)
+	day, err := time.Parse(time.DateOnly, text)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("must be a date (2026-10-01) or an RFC 3339 time (2026-10-01T08:00:00Z)")
 	}
 	if upper {
 		day = day.AddDate(0, 0, 1)
 	}
-	return day, nil
+	return DayStart(day.Year(), day.Month(), day.Day(), zone), nil
+}
+
+// DayStart returns the first instant of a day, which is not midnight where the
+// clocks skip that hour. The date may overflow, as for time.Date.
+func DayStart(year int, month time.Month, day int, zone *time.Location) time.Time {
+	t := time.Date(year, month, day, 0, 0, 0, 0, zone)
+	if t.Hour() > 12 { // the evening before
+		_, t = t.ZoneBounds()
+	}
+	return t
 }
