@@ -156,7 +156,7 @@ func (g *Gate) grant(now time.Time) *Pass {
 	g.running++
 	g.admits.take(g.limits.Rate, now)
 	g.circuit.probing = g.circuit.tripped
-	return &Pass{gate: g, era: g.circuit.era}
+	return &Pass{gate: g, era: g.circuit.era, rate: g.limits.Rate}
 }
 
 // dispatch answers as many waiters as can be answered now.
@@ -188,21 +188,23 @@ func (g *Gate) dispatch(now time.Time) {
 type Pass struct {
 	gate *Gate
 	era  int
+	// rate is the one that admitted it. A lower one, set since, could keep a
+	// claimed call waiting for hours.
+	rate Rate
 }
 
 // Start blocks, if need be, until calling now keeps to the provider's rate.
 func (p *Pass) Start() {
-	g := p.gate
-	g.mu.Lock()
-	if g.limits.Rate.Calls == 0 {
-		g.mu.Unlock()
+	if p.rate.Calls == 0 {
 		return
 	}
+	g := p.gate
+	g.mu.Lock()
 	at := time.Now()
-	if next := g.starts.next(g.limits.Rate); next.After(at) {
+	if next := g.starts.next(p.rate); next.After(at) {
 		at = next
 	}
-	g.starts.take(g.limits.Rate, at)
+	g.starts.take(p.rate, at)
 	g.mu.Unlock()
 	time.Sleep(time.Until(at))
 }

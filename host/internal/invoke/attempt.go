@@ -32,6 +32,8 @@ type outcome struct {
 	cached    bool
 	ran       bool
 	outOfTime bool
+	// hurried means that it timed out with far less than its usual time.
+	hurried bool
 }
 
 func (o *outcome) code() call.Code {
@@ -39,6 +41,20 @@ func (o *outcome) code() call.Code {
 		return ""
 	}
 	return o.err.Code
+}
+
+// weight says which of several failures tells the client most. A provider that
+// is disabled for good must not hide why the others gave no result.
+func (o *outcome) weight() int {
+	switch o.code() {
+	case "":
+		return 0
+	case call.NotCovered:
+		return 1
+	case call.ProviderUnavailable:
+		return 2
+	}
+	return 3
 }
 
 // attempt gives p its turn, unless the whole call ends first.
@@ -100,7 +116,7 @@ func (r *run) share(p *catalog.Provider) (o outcome, end *ending) {
 
 func (r *run) lead(p *catalog.Provider, key cache.Key) (o outcome, end *ending) {
 	defer func() {
-		if o.code() == call.QuotaExceeded {
+		if o.code() == call.QuotaExceeded || o.outOfTime || o.hurried { // Its followers may have more.
 			r.cache.Land(key, p.CacheTTL, cache.Outcome{})
 		} else {
 			r.cache.Land(key, p.CacheTTL, cache.Outcome{Result: o.result, Err: o.err, Ran: o.ran})
@@ -148,6 +164,7 @@ func (r *run) admit(p *catalog.Provider) (outcome, *ending) {
 	// Children's troubles count against their own providers. A provider that
 	// had only a sliver of its usual time is not to blame for needing more.
 	hadTime := timeout >= min(cmp.Or(p.Timeout, r.snapshot.CallTimeout), r.snapshot.CallTimeout)/2
+	o.hurried = !hadTime && o.code() == call.ProviderTimeout
 	switch code := o.code(); {
 	case children:
 	case code == call.ProviderBusy:

@@ -108,7 +108,7 @@ func (r *run) steps() *ending {
 			r.declines = append(r.declines, o.err.Message)
 		}
 		last := o.err == nil || o.code() == call.OutcomeUnknown || o.code() == call.InvalidArgument
-		if last || decisive.err == nil || decisive.code() == call.NotCovered && o.code() != call.NotCovered {
+		if last || o.weight() > decisive.weight() {
 			decisive = o
 		}
 		if last || o.outOfTime {
