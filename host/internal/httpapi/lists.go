@@ -111,6 +111,8 @@ func (a *API) query(r *http.Request, known []string) *query {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !slices.Contains(known, name) && len(q.faults) < 10 {
 			q.faults = append(q.faults, fmt.Sprintf("%q is not one of the parameters %s", call.Clean(name), strings.Join(known, ", ")))
+		} else if slices.Contains(known, name) && len(values[name]) > 1 {
+			q.faults = append(q.faults, fmt.Sprintf("%q must be given once", name))
 		}
 	}
 	return q
