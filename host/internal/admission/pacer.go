@@ -22,6 +22,16 @@ func (r Rate) gap() time.Duration {
 	return min(r.period()/time.Duration(r.Calls), maxGap)
 }
 
+// PacedShare is Share for a provider's rate. A slow one is spent in bursts, and
+// two of a shortened period would fit in the source's window, so it rounds down.
+func (r Rate) PacedShare(hosts int) Rate {
+	share := r.Share(hosts)
+	if share.Calls > 1 && share.gap() == maxGap {
+		share.Per = r.Per
+	}
+	return share
+}
+
 // pacer spreads calls evenly, with no burst: a source that counts by any
 // window never sees more than the rate.
 type pacer struct {

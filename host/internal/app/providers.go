@@ -96,7 +96,7 @@ func (h *host) publish() {
 		gate, state := h.gates[p.Name], h.supervisor.State(p.Name)
 		provider, limits := settle(p, state)
 		provider.Available = provider.Available && !gate.Tripped()
-		limits.Rate = limits.Rate.Share(hosts)
+		limits.Rate = limits.Rate.PacedShare(hosts)
 		gate.SetLimits(limits)
 		providers[i], next.Gates[p.Name] = provider, gate
 		starting = starting || state.Phase == supervisor.Starting
