@@ -124,7 +124,7 @@ func BenchmarkPages(b *testing.B) {
 	last := logHistory(b, h, calls)
 	h.Start()
 	o := signedIn(b, h, adminKey(h))
-	live := h.Client().Expect("", harness.HTTP, "public_holiday", `{"region":"CN","year":2025}`)
+	live := h.Client().Expect("", harness.HTTP, "public_holiday", `{"region":"CN","start_date":"2025-10-01","end_date":"2025-10-08"}`)
 	h.Settle()
 	weekAgo := url.QueryEscape(time.Now().AddDate(0, 0, -7).Format(time.RFC3339))
 	for _, p := range [][2]string{
