@@ -135,7 +135,7 @@ func BenchmarkPages(b *testing.B) {
 		{"calls-failed-of-provider", "/calls?status=failed&provider=holiday-world"},
 		{"calls-none-of-provider", "/calls?status=provider_timeout&provider=crossref"},
 		{"calls-none-of-pair", "/calls?capability=public_holiday&provider=crossref"},
-		{"calls-none-of-pair-2", "/calls?capability=scholarly_search&provider=holiday-cn"},
+		{"calls-of-pair", "/calls?capability=scholarly_search&provider=arxiv"},
 		{"call", "/calls/" + last.Data.RequestID}, {"call-by-execution", "/calls/" + live.Execution.ID},
 		{"usage", "/usage"}, {"usage-csv", "/usage.csv"}, {"keys", "/keys"}, {"try", "/try"}, {"metrics", "/metrics"},
 	} {

@@ -74,8 +74,7 @@ func TestAnOperatorsDayInABrowser(t *testing.T) {
 	b.reads("#tenants", "acme 2 0 0 6 6 of 10 this month")
 
 	// Kill its plugin, and watch the page say why without being reloaded.
-	b.follow(`nav a[href="/providers"]`)
-	b.follow(`a[href="/providers/first"]`)
+	b.open("/providers/first")
 	staysText(".log")
 	if err := must(os.FindProcess(h.AwaitProvider("first", nil).PID)).Kill(); err != nil {
 		t.Fatal(err)

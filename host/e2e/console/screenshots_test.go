@@ -14,7 +14,7 @@ import (
 
 var screenshots = flag.String("screenshots", "", "write a picture of each page, in light and dark and on a phone, into this `folder`")
 
-// TestEveryPageFitsAPhone goes through the console when it is empty and when it is full.
+// TestEveryPageFitsAPhone goes through the console when it is empty, full and in trouble.
 func TestEveryPageFitsAPhone(t *testing.T) {
 	t.Parallel()
 	h := harness.Start(t, installation)
@@ -57,6 +57,16 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 	b.reads("#children", "crossref", "openalex")
 	b.look("full-call")
 	tour("full")
+	run(b, chromedp.Click(chromedp.CSS("#keys button")))
+	b.look("full-revoke")
+
+	h.Reconfigure(installation + `plugin "weather" { command = ["./bin/weather"] }`)
+	h.Reconfigure(installation + `plugin "weather" { comand = ["./bin/weather"] }`)
+	for _, p := range [][2]string{{"overview", "/?period=7d"}, {"providers", "/providers"}, {"provider", "/providers/weather"}} {
+		b.open(p[1])
+		b.reads("main", "down")
+		b.look("trouble-" + p[0])
+	}
 }
 
 // look checks the page at a phone's width, and takes the pictures if they are wanted.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -180,6 +181,12 @@ func TestTraceparentReachesThePluginAndTheEvents(t *testing.T) {
 				follows(event.Type, event.Traceparent)
 			}
 
+			sent := make(chan string, 1)
+			own := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { sent <- r.Header.Get("Traceparent") }))
+			defer own.Close()
+			client.Expect("", harness.HTTP, "echo", `{"do":"fetch","text":"`+own.URL+`"}`, "Traceparent", incoming)
+			follows("an upstream that the plugin trusts", <-sent)
+
 			fresh := seenByPlugin(client.Expect("", harness.HTTP, "echo", `{}`, "Traceparent", strings.ToUpper(incoming)).Result)
 			if name != "on" {
 				if fresh != "" {
@@ -188,7 +195,7 @@ func TestTraceparentReachesThePluginAndTheEvents(t *testing.T) {
 				return
 			}
 			const one = "call echo(provider first)"
-			if got := c.await(t, 7, incomingTrace, incomingSpan); got != "(call (unknown), "+one+", "+one+", "+one+")" {
+			if got := c.await(t, 9, incomingTrace, incomingSpan); got != "(call (unknown)"+strings.Repeat(", "+one, 4)+")" {
 				t.Errorf("the trace is %s", got)
 			}
 			if got := c.await(t, 2, fresh[3:35], ""); got != "("+one+")" {
@@ -212,4 +219,13 @@ func TestACollectorsTroublesAreNotTheCallers(t *testing.T) {
 	testenv.Eventually(t, func() error { return has(h.Log(), "traces are being lost") })
 	h.Client().Expect("", harness.HTTP, "echo", `{}`)
 	h.Stop()
+}
+
+func TestPluginsLinkNoExporter(t *testing.T) {
+	t.Parallel()
+	list := exec.Command("go", "list", "-deps", "./sdk/...", "./plugins/...")
+	list.Dir = harness.Root()
+	if deps := string(must(list.Output())); strings.Contains(deps, "opentelemetry") || strings.Contains(deps, "prometheus") || !strings.Contains(deps, "go-plugin") {
+		t.Errorf("the SDK and the plugins import:\n%s", deps)
+	}
 }

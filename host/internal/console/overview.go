@@ -50,7 +50,10 @@ type traffic struct {
 	Calls, Errors, Latency chart
 }
 
-func (c *console) traffic(v *visit, provider string) traffic {
+func (c *console) traffic(v *visit, host status.Host, provider string) traffic {
+	if host.Ledger.Away {
+		return traffic{Missing: true}
+	}
 	ctx, cancel := context.WithTimeout(v.Context(), sumsTimeout)
 	defer cancel()
 	p := periodOf(v)
@@ -106,6 +109,6 @@ func (c *console) overview(v *visit) (view, error) {
 		Period    period
 		Traffic   traffic
 		Providers []provider
-	}{host, periodOf(v), c.traffic(v, ""), c.providerList(v, host)}
+	}{host, periodOf(v), c.traffic(v, host, ""), c.providerList(v, host)}
 	return view{Template: "overview", Title: "Overview", Section: "overview", Live: true, Data: data}, nil
 }

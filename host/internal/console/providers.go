@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/supervisor"
@@ -15,6 +17,15 @@ import (
 type provider struct {
 	status.Provider
 	Traffic audit.Traffic
+	unread  bool
+}
+
+// Count writes a figure of Traffic, which must not pass for zero if the store was away.
+func (p provider) Count(n int64) string {
+	if p.unread {
+		return none
+	}
+	return humanize.Comma(n)
 }
 
 // Standing is one word for whether calls reach it, which a running process
@@ -36,13 +47,16 @@ func (p provider) Standing() string {
 func (c *console) providerList(v *visit, host status.Host) []provider {
 	ctx, cancel := context.WithTimeout(v.Context(), sumsTimeout)
 	defer cancel()
-	sums, err := c.Store.TrafficByProvider(ctx, periodOf(v).since())
-	if err != nil {
-		c.Log.Debug("the providers' sums have to wait", "error", err)
+	var sums map[string]audit.Traffic
+	var err error
+	if !host.Ledger.Away {
+		if sums, err = c.Store.TrafficByProvider(ctx, periodOf(v).since()); err != nil {
+			c.Log.Debug("the providers' sums have to wait", "error", err)
+		}
 	}
 	list := make([]provider, len(host.Providers))
 	for i, p := range host.Providers {
-		list[i] = provider{p, sums[p.Name]}
+		list[i] = provider{p, sums[p.Name], host.Ledger.Away || err != nil}
 	}
 	return list
 }
@@ -90,6 +104,6 @@ func (c *console) provider(v *visit) (view, error) {
 		Period   period
 		Traffic  traffic
 		Log      []logLine
-	}{provider{Provider: host.Providers[i]}, periodOf(v), c.traffic(v, name), c.recentLog(name, "")}
+	}{provider{Provider: host.Providers[i]}, periodOf(v), c.traffic(v, host, name), c.recentLog(name, "")}
 	return view{Template: "provider", Title: name, Section: "providers", Live: true, Data: data}, nil
 }

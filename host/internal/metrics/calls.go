@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -147,25 +146,16 @@ func (m *Meter) Attempted(capability, provider string, code call.Code) {
 // Unauthenticated implements invoke.Meter.
 func (m *Meter) Unauthenticated() { m.unauthenticated.Inc() }
 
-// table is a map that makes what it lacks, for keys that are few and seldom new.
+// table is a map that makes what it lacks.
 type table[K comparable, V any] struct {
-	make func(K) V
-	read atomic.Pointer[map[K]V]
-	mu   sync.Mutex
+	make   func(K) V
+	values sync.Map
 }
 
 func (t *table[K, V]) get(key K) V {
-	if read := t.read.Load(); read != nil {
-		if value, ok := (*read)[key]; ok {
-			return value
-		}
+	value, ok := t.values.Load(key)
+	if !ok {
+		value, _ = t.values.LoadOrStore(key, t.make(key)) // Making one twice finds the same series.
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	next := map[K]V{key: t.make(key)} // Making one twice finds the same series.
-	if read := t.read.Load(); read != nil {
-		maps.Copy(next, *read)
-	}
-	t.read.Store(&next)
-	return next[key]
+	return value.(V)
 }

@@ -97,7 +97,7 @@ func (s *Store) Traffic(ctx context.Context, provider string, since time.Time, s
 	return steps, s.engine.Query(ctx, query, scanTraffic(func(i int64, t audit.Traffic) { steps[i] = t }))
 }
 
-// TrafficByProvider returns the calls since a whole hour. Refusals are under "".
+// TrafficByProvider sums the calls since a time that Traffic would take. Refusals are under "".
 func (s *Store) TrafficByProvider(ctx context.Context, since time.Time) (map[string]audit.Traffic, error) {
 	query := stmt(`SELECT provider, `+trafficSQL().sums+` FROM traffic WHERE span IN (?, ?) AND start >= ? GROUP BY provider`, minute, hour, since.UnixMilli())
 	providers := map[string]audit.Traffic{}
