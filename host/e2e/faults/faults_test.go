@@ -20,6 +20,9 @@ var (
 	seed      = flag.Uint64("seed", 1, "decides the calls, the faults, their targets and their lengths")
 )
 
+// longOutage outlasts every wait of a host's. Only longer runs have a few.
+const longOutage = 13 * time.Second
+
 func TestEmbedded(t *testing.T) {
 	t.Parallel()
 	torment(t, newEmbedded(t))
@@ -40,6 +43,9 @@ func torment(t *testing.T, s *site) {
 		// Service must resume between rounds, and the calls spread over them all.
 		traffic.await(max(*minCalls*done/faults, traffic.executed()+20))
 		round, length := deck.deal(len(s.hosts))
+		if done >= len(deck.kinds) && deck.random.IntN(20) == 0 {
+			length = longOutage
+		}
 		t.Logf("%6.1f s, %d calls: %v for %v", time.Since(began).Seconds(), traffic.executed(), round, length)
 		s.inject(round, length)
 		for _, f := range round {
