@@ -66,7 +66,7 @@ func TestCallsGoOnWhileAnOutsideNATSIsStopped(t *testing.T) {
 	}
 }
 
-func TestAnOutsideReaderSeesEventsAndCanForgeOrRemoveNone(t *testing.T) {
+func TestAnOutsideReaderSeesEventsAndCanChangeNone(t *testing.T) {
 	t.Parallel()
 	address := freeAddress(t).String()
 	h := harness.Start(t, fmt.Sprintf("nats {\n listen = %q\n token = \"a-token-for-readers\"\n}\n", address)+harness.Fixture("one")+harness.Everyone)
@@ -154,14 +154,15 @@ func TestAnOutsideReaderSeesEventsAndCanForgeOrRemoveNone(t *testing.T) {
 	}
 	info, err := stream.Info(ctx)
 	must(t, err)
-	if after := info.State; after.FirstSeq != before.FirstSeq || after.NumDeleted > 0 {
+	if after := info.State; after.FirstSeq != before.FirstSeq || after.LastSeq != before.LastSeq || after.Msgs != before.Msgs {
 		t.Errorf("a reader changed the stream from %+v to %+v", before, after)
 	}
-	// NATS does not check reply subjects, so its own replies can land in the stream.
-	for seq := before.LastSeq + 1; seq <= info.State.LastSeq; seq++ {
-		if stray, err := stream.GetMsg(ctx, seq); err != nil || stray.Header.Get("Nats-Msg-Id") != "" {
-			t.Errorf("a reader added what passes for an event: %+v (error: %v)", stray, err)
-		}
-	}
+
+	live, err := conn.SubscribeSync("caphost.admission.refused.*")
+	must(t, err)
+	must(t, conn.Flush())
+	c.Expect(call.NotFound, harness.HTTP, "nothing", "{}")
+	_, err = live.NextMsgWithContext(ctx)
+	must(t, err)
 	c.Books()
 }

@@ -3,9 +3,11 @@ package events
 import (
 	"context"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -20,10 +22,11 @@ type embedded struct {
 }
 
 func (b *Bus) embed(ctx context.Context) (*embedded, error) {
+	auth := &readerAuth{token: b.Token}
 	opts := &server.Options{
 		ServerName: "caphost", NoSigs: true, DontListen: b.Listen == "",
 		JetStream: true, StoreDir: b.Dir, JetStreamMaxStore: 2 * b.MaxBytes, DisableJetStreamBanner: true,
-		CustomClientAuthentication: readerAuth(b.Token),
+		CustomClientAuthentication: auth,
 	}
 	if b.Listen != "" {
 		host, port, _ := net.SplitHostPort(b.Listen)
@@ -47,9 +50,16 @@ func (b *Bus) embed(ctx context.Context) (*embedded, error) {
 			e.stop()
 			return nil, ctx.Err()
 		case <-time.After(time.Millisecond):
-			if s.ReadyForConnections(time.Millisecond) {
-				return e, nil
+			if !s.ReadyForConnections(time.Millisecond) {
+				continue
 			}
+			if b.Listen != "" {
+				if err := auth.open(s); err != nil {
+					e.stop()
+					return nil, fmt.Errorf("%w: opening the embedded server to readers: %w", ErrRefused, err)
+				}
+			}
+			return e, nil
 		}
 	}
 }
@@ -61,19 +71,40 @@ func (e *embedded) stop() {
 
 // readerAuth gives this process all rights, and lets those who connect over
 // the network with the token read through consumers of their own.
-type readerAuth string
+type readerAuth struct {
+	token   string
+	account atomic.Pointer[server.Account]
+}
 
-func (token readerAuth) Check(c server.ClientAuthentication) bool {
+// open gives readers an account of their own. Permissions do not cover reply
+// subjects, so in the stream's account a reader could have the server's
+// replies stored in the stream, until they pushed events out.
+func (a *readerAuth) open(s *server.Server) error {
+	readers, err := s.RegisterAccount("readers")
+	if err != nil {
+		return err
+	}
+	host := s.GlobalAccount()
+	err = errors.Join(host.AddStreamExport(allSubjects, nil), readers.AddStreamImport(host, allSubjects, ""))
+	for _, subject := range []string{"$JS.API.>", "$JS.ACK.>"} {
+		err = errors.Join(err, host.AddServiceExportWithResponse(subject, server.Streamed, nil), readers.AddServiceImport(host, subject, subject))
+	}
+	a.account.Store(readers)
+	return err
+}
+
+func (a *readerAuth) Check(c server.ClientAuthentication) bool {
 	if address := c.RemoteAddress(); address != nil && address.Network() == "pipe" {
 		c.RegisterUser(&server.User{Username: "caphost"})
 		return true
 	}
-	if token == "" || subtle.ConstantTimeCompare([]byte(c.GetOpts().Token), []byte(token)) != 1 {
+	account := a.account.Load()
+	if account == nil || a.token == "" || subtle.ConstantTimeCompare([]byte(c.GetOpts().Token), []byte(a.token)) != 1 {
 		return false
 	}
 	publish := &server.SubjectPermission{Allow: []string{
 		"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*",
-		"$JS.API.CONSUMER.INFO.*.*", "$JS.API.CONSUMER.NAMES.*", "$JS.API.CONSUMER.LIST.*", "$JS.FC.>",
+		"$JS.API.CONSUMER.INFO.*.*", "$JS.API.CONSUMER.NAMES.*", "$JS.API.CONSUMER.LIST.*",
 	}}
 	for _, verb := range []string{"$JS.API.CONSUMER.CREATE", "$JS.API.CONSUMER.DURABLE.CREATE", "$JS.API.CONSUMER.DELETE", "$JS.API.CONSUMER.MSG.NEXT", "$JS.ACK"} {
 		publish.Allow = append(publish.Allow, verb+".*.>")
@@ -83,7 +114,7 @@ func (token readerAuth) Check(c server.ClientAuthentication) bool {
 		}
 	}
 	publish.Allow = append(publish.Allow, "$JS.ACK.>")
-	c.RegisterUser(&server.User{Username: "reader", Permissions: &server.Permissions{
+	c.RegisterUser(&server.User{Username: "reader", Account: account, Permissions: &server.Permissions{
 		Publish:   publish,
 		Subscribe: &server.SubjectPermission{Allow: []string{allSubjects, "_INBOX.>"}},
 	}})
