@@ -2,6 +2,7 @@ package events_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,7 +45,10 @@ func TestOutsideReaderCanOnlyRead(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		go try(ctx)
 		select {
-		case <-denials:
+		case err := <-denials:
+			if !errors.Is(err, nats.ErrPermissionViolation) {
+				t.Errorf("when a reader tried to %s: %v", name, err)
+			}
 		case <-time.After(time.Minute):
 			t.Errorf("a reader was not refused when it tried to %s", name)
 		}

@@ -124,7 +124,7 @@ func (e *Engine) Query(ctx context.Context, s store.Stmt, each func(store.Row) e
 			_ = fresh.Close()
 		}
 	}
-	return scan(each)(prepared.(*sql.Stmt).QueryContext(ctx, s.Args...))
+	return scan(each)(prepared.(*sql.Stmt).QueryContext(ctx, s.Args...)) //nolint:rowserrcheck // scan checks it.
 }
 
 // Snapshot implements store.Engine.
@@ -140,7 +140,7 @@ func (e *Engine) Snapshot(ctx context.Context, fn func(store.Reader) error) erro
 type snapshot struct{ tx *sql.Tx }
 
 func (s snapshot) Query(q store.Stmt, each func(store.Row) error) error {
-	return scan(each)(s.tx.Query(q.SQL, q.Args...))
+	return scan(each)(s.tx.Query(q.SQL, q.Args...)) //nolint:rowserrcheck // scan checks it.
 }
 
 func scan(each func(store.Row) error) func(*sql.Rows, error) error {

@@ -75,7 +75,7 @@ func (w *writer) Query(s store.Stmt, each func(store.Row) error) error {
 	if err != nil {
 		return err
 	}
-	return scan(each)(prepared.Query(s.Args...))
+	return scan(each)(prepared.Query(s.Args...)) //nolint:rowserrcheck // scan checks it.
 }
 
 func (w *writer) close() error {
