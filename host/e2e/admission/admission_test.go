@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
-	. "github.com/caphost/caphost/host/internal/harness" //nolint:staticcheck // Nearly every line uses it.
+	. "github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/status"
 )
 

@@ -223,7 +223,7 @@ func (r *run) failure(p *catalog.Provider, err error) *call.Error {
 		advice = "it does not cover this request"
 	case call.ProviderBusy:
 		advice = "it is busy; try again after retry_after_seconds"
-		failure.After(f.RetryAfter)
+		failure = failure.After(f.RetryAfter)
 	case call.ProviderTimeout:
 		advice = "it did not finish in time; try again, or use another provider"
 	default:

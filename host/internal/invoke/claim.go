@@ -36,7 +36,7 @@ func (r *run) claim(p *catalog.Provider) (refusal *call.Error, end *ending) {
 	}
 	switch verdict, err := r.ledger.Claim(&r.record, r.charge(p)); {
 	case err != nil:
-		return nil, &ending{err: ledgerUnavailable()}
+		return nil, &ending{err: ledgerUnavailable()} //nolint:nilerr // The ending carries the failure.
 	case verdict == ledger.OverQuota:
 		return nil, cmp.Or(r.repeat(), &ending{err: r.overQuota()})
 	case verdict == ledger.Lost:
