@@ -17,8 +17,8 @@ func TestQuantilesOfEvenlySpreadCalls(t *testing.T) {
 		traffic.Count(&audit.Entry{Status: audit.Refused, Count: 2})
 		traffic.Count(&audit.Entry{Status: "unknown", DurationMS: 1e9})
 	}
-	for _, ms := range []time.Duration{7, 500, 950, 1000} {
-		if got := traffic.Quantile(float64(ms) / 1000); got.Round(time.Microsecond) != ms*time.Millisecond {
+	for _, ms := range []int64{7, 500, 950, 1000} {
+		if got := traffic.Quantile(float64(ms) / 1000); got.Round(time.Microsecond) != time.Duration(ms)*time.Millisecond {
 			t.Errorf("quantile %d of 1000 is %v", ms, got)
 		}
 	}
