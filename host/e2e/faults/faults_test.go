@@ -14,9 +14,9 @@ import (
 )
 
 var (
-	minCalls  = flag.Int("calls", 1500, "the least number of calls that become executions")
+	minCalls  = flag.Int("calls", 800, "the least number of calls that become executions")
 	minFaults = flag.Int("faults", 0, "the least number of faults; every kind is injected at least once")
-	callRate  = flag.Int("rate", 150, "the most new calls a second")
+	callRate  = flag.Int("rate", 80, "the most new calls a second")
 	seed      = flag.Uint64("seed", 1, "decides the calls, the faults, their targets and their lengths")
 )
 

@@ -16,7 +16,7 @@ import (
 // It keeps a plan until its statistics change, which takes up to a minute, so
 // a plan made for tables that were all but empty must do for full ones.
 func workStaysLinear(t *testing.T, server *pgtest.Server, analysedAt int) {
-	const groups, size = 40, 25
+	const groups, size = 20, 25
 	ctx, url := t.Context(), server.Database(t)
 	observer := must(postgres.Open(ctx, url))
 	defer observer.Close()

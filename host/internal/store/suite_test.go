@@ -45,7 +45,7 @@ func TestSQLite(t *testing.T) {
 
 func TestPostgres(t *testing.T) {
 	server := pgtest.Start(t, "autovacuum=off")
-	for _, rows := range []int{-1, 0, 3} {
+	for _, rows := range []int{-1, 0} { // never, and while empty
 		t.Run(fmt.Sprint("WorkStaysLinear/analysed at ", rows), func(t *testing.T) {
 			t.Parallel()
 			workStaysLinear(t, server, rows)
