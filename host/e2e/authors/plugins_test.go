@@ -83,6 +83,7 @@ func TestABrokenPluginGetsItsCauseAndCure(t *testing.T) {
 		}
 	}
 	h.Client().Expect("", harness.HTTP, "public_holiday", `{"region":"US","start_date":"2026-01-01","end_date":"2026-01-31"}`)
+	h.Client().Expect(call.ProviderUnavailable, harness.HTTP, "public_holiday", `{"region":"US","start_date":"2026-01-01","end_date":"2026-01-31","provider":"disagrees"}`)
 }
 
 // Most need a stand-in for their upstream, which their own tests have.

@@ -123,7 +123,7 @@ func TestGuards(t *testing.T) {
 			{200, "/calls?tenant=%00%ff&before=x", "", "No calls match"},
 			{404, "/calls?id=a/../b", "", "not an id"},
 			{404, "/calls/req_000000000000000000000000", "", "no such call"},
-			{200, "/calls?provider=first&capability=other", "", "first does not provide other"},
+			{200, "/calls?provider=first&capability=other", "", "No calls match"},
 			{400, "/usage?month=13", "", "not a month"},
 			{404, "/providers/nobody", "", "no such provider"},
 			{200, "/?period=forever", "", "the last hour"},

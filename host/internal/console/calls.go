@@ -27,7 +27,7 @@ type callList struct {
 	call.Filter
 	From, To                                   string // the bounds, for their fields
 	Tenants, Capabilities, Providers, Statuses []string
-	Filtered, Mismatch                         bool
+	Filtered                                   bool
 	Problem                                    string
 	Entries                                    []audit.Entry
 	Newest, Older                              string // links
@@ -56,19 +56,12 @@ func (c *console) calls(v *visit) (view, error) {
 	if l.Status != "" && !audit.ValidStatus(l.Status) {
 		l.Problem = "The outcome must be " + audit.Statuses + "."
 	}
-	// No index serves both filters, so a pair that finds nothing reads much of the log.
-	if p := snapshot.Catalog.Provider(l.Provider); l.Capability != "" && p != nil && p.Description != nil && p.Description.Capability(l.Capability) == nil {
-		l.Mismatch = true
-	}
 	filters := []string{"tenant", l.Tenant, "capability", l.Capability, "provider", l.Provider, "status", l.Status, "since", v.word("since"), "until", v.word("until")}
 	l.Filtered = link("", filters...) != ""
 
 	shown := view{Template: "calls", Title: "Calls", Section: "calls", Data: l}
 	if l.Problem != "" {
 		shown.Status = http.StatusBadRequest
-		return shown, nil
-	}
-	if l.Mismatch {
 		return shown, nil
 	}
 	var err error

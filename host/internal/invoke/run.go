@@ -142,8 +142,9 @@ func (r *run) validate() ([]*catalog.Provider, *call.Error) {
 		switch p := r.snapshot.Catalog.Provider(name); {
 		case i >= 0:
 			providers = providers[i : i+1]
-		case p != nil && p.Description == nil && r.parent == nil && r.Tenant.Grants.Allows(r.Capability, name):
-			providers = []*catalog.Provider{p} // It has never started, so it may well provide this.
+		case p != nil && r.parent == nil && r.Tenant.Grants.Allows(r.Capability, name) && (p.Description == nil || p.Description.Capability(r.Capability) != nil):
+			// It is kept out, or it has never started and may well provide this.
+			providers = []*catalog.Provider{{Name: name}}
 		default:
 			names := make([]string, len(providers))
 			for i, p := range providers {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -61,38 +60,26 @@ func (s *Store) AppendCalls(ctx context.Context, additions []audit.Addition) err
 
 // Calls implements audit.Store. Without a tenant, it merges each tenant's page.
 func (s *Store) Calls(ctx context.Context, f call.Filter) ([]audit.Entry, error) {
-	tenants := []string{f.Tenant}
-	if f.Tenant == "" {
-		var err error
-		if tenants, err = s.loggedTenants(ctx); err != nil {
-			return nil, err
-		}
+	return list[audit.Entry]{
+		table: "calls", columns: callColumns, idColumn: "request_id", kind: call.RequestID, status: byOutcome,
+		id: func(e *audit.Entry) string { return e.RequestID },
+		scan: func(row Row) (audit.Entry, error) {
+			l, err := scanLink(row)
+			return l.Entry, err
+		},
+	}.page(ctx, s, f)
+}
+
+// byOutcome narrows a query of the call log by a status or an error code.
+func byOutcome(query *Stmt, status string) {
+	switch _, isCode := call.HTTPStatus[call.Code(status)]; {
+	case isCode:
+		query.and("status <> 'succeeded' AND outcome = ?", status)
+	case status == "":
+		query.and("status <> ?", audit.KeyChange)
+	default:
+		byStatus(query, status)
 	}
-	var entries []audit.Entry
-	var oldest string // once the page is full, what a call must be newer than
-	for _, tenant := range tenants {
-		query := stmt(`SELECT `+callColumns+` FROM calls WHERE tenant = ?`, tenant)
-		query.and("capability = ?", f.Capability)
-		query.and("provider = ?", f.Provider)
-		switch _, isCode := call.HTTPStatus[call.Code(f.Status)]; {
-		case isCode:
-			query.and("status <> 'succeeded' AND outcome = ?", f.Status)
-		case f.Status == "":
-			query.and("status <> ?", audit.KeyChange)
-		default:
-			query.status(f.Status)
-		}
-		query.page("request_id", call.RequestID, f, oldest)
-		if err := s.engine.Query(ctx, query, collect(&entries)); err != nil {
-			return nil, err
-		}
-		slices.SortFunc(entries, func(a, b audit.Entry) int { return cmp.Compare(b.RequestID, a.RequestID) })
-		if len(entries) >= f.Limit {
-			entries = entries[:f.Limit]
-			oldest = entries[f.Limit-1].RequestID
-		}
-	}
-	return entries, nil
 }
 
 func collect(entries *[]audit.Entry) func(Row) error {
@@ -101,19 +88,6 @@ func collect(entries *[]audit.Entry) func(Row) error {
 		*entries = append(*entries, l.Entry)
 		return err
 	}
-}
-
-// loggedTenants hops through the index from each tenant to the next.
-func (s *Store) loggedTenants(ctx context.Context) ([]string, error) {
-	var tenants []string
-	err := s.engine.Query(ctx, stmt(`WITH RECURSIVE hop (name) AS (
-			SELECT MIN(tenant) FROM calls
-			UNION ALL SELECT (SELECT MIN(tenant) FROM calls WHERE tenant > name) FROM hop WHERE name IS NOT NULL
-		) SELECT name FROM hop WHERE name IS NOT NULL`), func(row Row) error {
-		tenants = append(tenants, "")
-		return row.Scan(&tenants[len(tenants)-1])
-	})
-	return tenants, err
 }
 
 // Chain implements audit.Store.

@@ -55,17 +55,14 @@ func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, 
 
 // Executions returns one page of a tenant's executions.
 func (s *Store) Executions(ctx context.Context, f call.Filter) ([]call.Execution, error) {
-	query := stmt(`SELECT `+executionColumns+` FROM executions WHERE tenant = ?`, f.Tenant)
-	query.and("capability = ?", f.Capability)
-	query.and("provider = ?", f.Provider)
-	query.status(f.Status)
-	query.page("id", call.ExecutionID, f, "")
-	var executions []call.Execution
-	err := s.engine.Query(ctx, query, func(row Row) error {
-		executions = append(executions, call.Execution{})
-		return scanExecution(row, &executions[len(executions)-1])
-	})
-	return executions, err
+	return list[call.Execution]{
+		table: "executions", columns: executionColumns, idColumn: "id", kind: call.ExecutionID, status: byStatus,
+		id: func(e *call.Execution) string { return e.ID },
+		scan: func(row Row) (e call.Execution, err error) {
+			err = scanExecution(row, &e)
+			return e, err
+		},
+	}.page(ctx, s, f)
 }
 
 // ownedOrOrphaned is true of a row whose boot is the parameter, or is dead.

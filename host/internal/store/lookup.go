@@ -25,7 +25,7 @@ func (s *Store) FindCall(ctx context.Context, id string) (*audit.Entry, error) {
 	} else if _, isRequest := call.RequestID.Time(id); isRequest {
 		searches = append(searches, stmt(`request_id = ?`, id))
 	}
-	tenants, err := s.loggedTenants(ctx)
+	tenants, err := s.distinct(ctx, "tenant", stmt(`calls WHERE TRUE`))
 	if err != nil {
 		return nil, err
 	}

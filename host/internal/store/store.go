@@ -124,27 +124,6 @@ func (s *Stmt) and(condition, value string) {
 	}
 }
 
-// page narrows a query to the filter's range of ids, newest first.
-func (s *Stmt) page(column string, kind call.Prefix, f call.Filter, after string) {
-	before := f.Before
-	if until := kind.Floor(f.Until); !f.Until.IsZero() && (before == "" || until < before) {
-		before = until
-	}
-	s.and(column+" >= ?", max(after, kind.Floor(f.Since)))
-	s.and(column+" < ?", before)
-	s.SQL += " ORDER BY " + column + " DESC LIMIT ?"
-	s.Args = append(s.Args, int64(f.Limit))
-}
-
-// status narrows a query by status. The second condition lets the database see
-// that the index of unsuccessful rows applies.
-func (s *Stmt) status(status string) {
-	s.and("status = ?", status)
-	if status != "" && status != string(call.Succeeded) {
-		s.SQL += " AND status <> 'succeeded'"
-	}
-}
-
 func into(dest ...any) func(Row) error {
 	return func(r Row) error { return r.Scan(dest...) }
 }

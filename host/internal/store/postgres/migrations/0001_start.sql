@@ -52,7 +52,7 @@ CREATE TABLE executions (
 CREATE UNIQUE INDEX executions_once ON executions (invocation_id, tenant);
 CREATE UNIQUE INDEX executions_by_id ON executions (tenant, id);
 CREATE INDEX executions_by_capability ON executions (capability, tenant, id);
-CREATE INDEX executions_by_provider ON executions (provider, tenant, id);
+CREATE INDEX executions_by_provider ON executions (provider, tenant, capability, id);
 CREATE INDEX executions_unsuccessful ON executions (status, tenant, id) WHERE status <> 'succeeded';
 
 -- Results end to end, numbered by the time of their commit in nanoseconds.
@@ -121,7 +121,7 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_by_request ON calls (tenant, request_id);
 CREATE INDEX calls_by_capability ON calls (capability, tenant, request_id);
-CREATE INDEX calls_by_provider ON calls (provider, tenant, request_id);
+CREATE INDEX calls_by_provider ON calls (provider, tenant, capability, request_id);
 CREATE INDEX calls_by_status ON calls (status, tenant, request_id) WHERE status <> 'succeeded';
 CREATE INDEX calls_by_outcome ON calls (outcome, tenant, request_id) WHERE status <> 'succeeded';
 

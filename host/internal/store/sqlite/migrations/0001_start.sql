@@ -47,7 +47,7 @@ CREATE TABLE executions (
 CREATE UNIQUE INDEX executions_once ON executions (tenant, invocation_id);
 CREATE UNIQUE INDEX executions_by_id ON executions (tenant, id);
 CREATE INDEX executions_by_capability ON executions (tenant, capability, id);
-CREATE INDEX executions_by_provider ON executions (tenant, provider, id);
+CREATE INDEX executions_by_provider ON executions (tenant, provider, capability, id);
 CREATE INDEX executions_unsuccessful ON executions (status, tenant, id) WHERE status <> 'succeeded';
 
 -- Results end to end, numbered by the time of their commit in nanoseconds.
@@ -111,7 +111,7 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_by_request ON calls (tenant, request_id);
 CREATE INDEX calls_by_capability ON calls (tenant, capability, request_id);
-CREATE INDEX calls_by_provider ON calls (tenant, provider, request_id);
+CREATE INDEX calls_by_provider ON calls (tenant, provider, capability, request_id);
 CREATE INDEX calls_by_status ON calls (tenant, status, request_id) WHERE status <> 'succeeded';
 CREATE INDEX calls_by_outcome ON calls (tenant, outcome, request_id) WHERE status <> 'succeeded';
 
