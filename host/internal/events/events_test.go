@@ -273,3 +273,25 @@ func TestAnotherLedgersStreamIsRefused(t *testing.T) {
 		t.Errorf("got %v", other.Problem())
 	}
 }
+
+// No consumer awaits an admitted event, so only the relay can see that the
+// stream refused one in the middle of a batch.
+func TestRefusedMessageIsNotTakenForSent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	bus, _ := s.run(s.relayOnly())
+	js := inProcess{bus}.connect(t)
+	config := must(js.Stream(t.Context(), streamName)).CachedInfo().Config
+	config.Subjects = []string{ledger.TypeExecution + ">", ledger.TypeRefused + ".>", ledger.TypeKey + ">"}
+	must(js.UpdateStream(t.Context(), config))
+	s.call(20)
+	testenv.Eventually(t, func() error {
+		if bus.Problem() == nil {
+			return errors.New("the relay has noticed nothing")
+		}
+		return nil
+	})
+	if b := must(s.store.Backlog(t.Context())); b.Unsent < 20 {
+		t.Errorf("the backlog is %+v", b)
+	}
+}

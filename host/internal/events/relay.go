@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/caphost/caphost/host/internal/ledger"
 )
@@ -109,48 +107,4 @@ func (r *Relay) send(ctx context.Context, s *stream, read func(context.Context) 
 		return false, storeError{err}
 	}
 	return len(parcels) == parcelsAtOnce, nil
-}
-
-// publish returns, once the stream has them all, where each parcel ends in it.
-func (s *stream) publish(ctx context.Context, parcels []ledger.Parcel) (map[string]int64, error) {
-	type sent struct {
-		parcel string
-		ack    jetstream.PubAckFuture
-	}
-	var pending []sent
-	streamSeqs := make(map[string]int64, len(parcels))
-	for _, p := range parcels {
-		streamSeqs[p.ID] = 0
-		for i, m := range p.Messages {
-			if !p.Due.Has(i) || !m.Intact() {
-				continue // A damaged message stays in the backlog, and holds up no other.
-			}
-			ack, err := s.js.PublishMsgAsync(&nats.Msg{Subject: m.Subject, Data: m.Data, Header: nats.Header{
-				jetstream.MsgIDHeader: {m.ID},
-				receiptHeader:         {ledger.Receipt{Parcel: p.ID, Index: i}.String()},
-			}})
-			if err != nil {
-				return nil, err
-			}
-			pending = append(pending, sent{p.ID, ack})
-		}
-	}
-	silence := time.NewTimer(requestTimeout)
-	defer silence.Stop()
-	for i, p := range pending {
-		if i%256 == 0 {
-			silence.Reset(requestTimeout)
-		}
-		select {
-		case ack := <-p.ack.Ok():
-			streamSeqs[p.parcel] = max(streamSeqs[p.parcel], int64(ack.Sequence))
-		case err := <-p.ack.Err():
-			return nil, err
-		case <-silence.C:
-			return nil, errors.New("the stream did not acknowledge")
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	return streamSeqs, nil
 }

@@ -31,6 +31,11 @@ type stream struct {
 	js        jetstream.JetStream
 	stream    jetstream.Stream
 	consumers map[ledger.Consumer]jetstream.Consumer
+
+	// alone is whether this process is the only one that publishes. end is then
+	// the stream's last sequence number. Only the relay uses them.
+	alone bool
+	end   int64
 }
 
 func durableName(c ledger.Consumer) string { return "caphost-" + string(c) }
@@ -62,6 +67,7 @@ func (b *Bus) openStream(ctx context.Context, js jetstream.JetStream) (*stream, 
 		}
 	}
 	s := &stream{js: js, stream: found, consumers: map[ledger.Consumer]jetstream.Consumer{}}
+	s.alone, s.end = b.URL == "", int64(found.CachedInfo().State.LastSeq)
 	for _, c := range []ledger.Consumer{ledger.UsageConsumer, ledger.AuditConsumer} {
 		// One acknowledgement covers a batch. It may cover a message that another
 		// host has yet to store, which is safe: if it never does, the relay resends.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -70,6 +71,7 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		l.gather()
 		if l.leaseInDoubt() {
 			l.renew(ctx)
 		}
@@ -97,6 +99,15 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		clear(group)
 		clear(writes)
 		group, writes = group[:0], writes[:0]
+	}
+}
+
+// gather lets the calls that are ready to run go first, for as long as that
+// adds to the group. Much of a commit's cost is the same for any number.
+func (l *Ledger) gather() {
+	for before, turns := -1, 0; len(l.writes) > before && turns < 8; turns++ {
+		before = len(l.writes)
+		runtime.Gosched()
 	}
 }
 

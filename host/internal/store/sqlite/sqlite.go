@@ -50,8 +50,9 @@ func Open(ctx context.Context, path string) (_ *Engine, err error) {
 	}
 	e := &Engine{turn: make(chan struct{}, 1)}
 	// A long WAL lets a checkpoint write each hot page once for many commits.
+	// The cache is small because many commits scan all of it.
 	e.writeDB = connect(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)",
-		"cache_size(-32768)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)")
+		"cache_size(-12288)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)")
 	e.readDB = connect(path, "query_only(ON)", "temp_store(MEMORY)")
 	e.readDB.SetMaxOpenConns(readers)
 	e.readDB.SetMaxIdleConns(readers)
