@@ -88,6 +88,27 @@ docs { dir = "nowhere" }
 	}
 }
 
+func TestCheckReportsAMisspeltCapability(t *testing.T) {
+	t.Parallel()
+	const misspelt = `plugin "holiday-world" { calls = ["public_holliday/*"] }
+tenant "acme" { allow = ["public_holiday/*", "public_holidays/*"] }
+`
+	h := harness.New(t, misspelt)
+	contains(t, exits(h, 1, "check"),
+		`plugins.hcl:1: plugin.holiday-world.calls: no plugin offers "public_holliday"`,
+		`plugins.hcl:2: tenant.acme.allow: no plugin offers "public_holidays"; did you mean "public_holiday"?`)
+	h.Write("plugins.hcl", misspelt+`plugin "arxiv" { enabled = false }`)
+	contains(t, h.Run("check"), "is valid")
+}
+
+func TestOnlyConsumersNeedTheSecretsOfNATS(t *testing.T) {
+	t.Parallel()
+	h := harness.Start(t, plain)
+	h.Write("other.hcl", `nats { token = env("UNSET_TOKEN") }`)
+	contains(t, h.Run("key", "list", "--config", "other.hcl", "--data-dir", h.DataDir), "first.key")
+	contains(t, exits(h, 1, "consume", "usage", "--config", "other.hcl", "--data-dir", h.DataDir), "UNSET_TOKEN")
+}
+
 func TestCommandsOnARunningHost(t *testing.T) {
 	t.Parallel()
 	h := harness.Start(t, plain+`tenant "acme" { allow = ["*"] }`)

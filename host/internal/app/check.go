@@ -19,8 +19,9 @@ import (
 )
 
 // Check starts each enabled plugin with its settings, away from the data
-// folder, and returns all that would keep one from serving.
-func Check(ctx context.Context, cfg *config.Config) (config.Problems, error) {
+// folder, and returns all that would keep one from serving. whole says that cfg
+// is no draft, from which plugins may be missing.
+func Check(ctx context.Context, cfg *config.Config, whole bool) (config.Problems, error) {
 	dir, err := os.MkdirTemp("", "caphost-check")
 	if err != nil {
 		return nil, err
@@ -36,14 +37,43 @@ func Check(ctx context.Context, cfg *config.Config) (config.Problems, error) {
 	for i, p := range cfg.Plugins {
 		providers[i], _ = settle(p, plugins.State(p.Name))
 	}
-	for name, why := range catalog.Build(providers, nil).KeptOut {
+	offered := catalog.Build(providers, nil)
+	for name, why := range offered.KeptOut {
 		if failures[name] == nil {
 			failures[name] = errors.New(why)
 		}
 	}
 	_, err = loadCertificate(cfg)
 	problems, _ := errors.AsType[config.Problems](err)
+	// A plugin that is disabled or did not start might offer any capability.
+	if whole && !slices.ContainsFunc(providers, func(p *catalog.Provider) bool { return p.Description == nil }) {
+		problems = append(problems, unknownCapabilities(cfg, offered)...)
+	}
 	return slices.Concat(problems, missingFiles(cfg), locate(cfg, failures)), ctx.Err()
+}
+
+// unknownCapabilities reports the patterns that grant nothing, since no plugin
+// offers the capability that they name.
+func unknownCapabilities(cfg *config.Config, offered *catalog.Catalog) (problems config.Problems) {
+	var names []string
+	for _, c := range offered.Capabilities {
+		names = append(names, c.Name)
+	}
+	check := func(key string, patterns []string) {
+		for _, pattern := range patterns {
+			if name, _, _ := strings.Cut(pattern, "/"); name != "*" && !slices.Contains(names, name) {
+				message := fmt.Sprintf("%s: no plugin offers %q%s", key, name, config.Suggest(name, names))
+				problems = append(problems, config.Problem{Position: cfg.Where(key), Message: message})
+			}
+		}
+	}
+	for _, p := range cfg.Plugins {
+		check("plugin."+p.Name+".calls", p.Calls)
+	}
+	for _, t := range cfg.Tenants {
+		check("tenant."+t.Name+".allow", t.Allow)
+	}
+	return problems
 }
 
 // missingFiles reports the paths without which a host would start, and then

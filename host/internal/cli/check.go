@@ -19,7 +19,7 @@ func (c *cli) check() *cobra.Command {
 		if err != nil && !readable {
 			return err
 		}
-		problems, err := app.Check(ctx, cfg)
+		problems, err := app.Check(ctx, cfg, len(inFile) == 0)
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/caphost/caphost/host/internal/app"
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/ledger"
-	"github.com/caphost/caphost/host/internal/store"
 )
 
 func (c *cli) events() *cobra.Command {
@@ -47,9 +46,18 @@ func (c *cli) events() *cobra.Command {
 
 func (c *cli) consume() *cobra.Command {
 	consumer := func(name ledger.Consumer, short string) *cobra.Command {
-		return c.storeCommand(string(name), short, cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
+		return c.configured(command(string(name), short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
+			cfg, err := config.LoadForConsumer(c.options)
+			if err != nil {
+				return err
+			}
+			s, err := app.OpenStore(ctx, cfg, false)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = s.Close() }()
 			return app.Consume(ctx, cfg, s, name, app.NewLogger(cfg, os.Stderr))
-		})
+		}))
 	}
 	return group("consume", "Run a consumer as a process of its own",
 		consumer(ledger.UsageConsumer, "Keep the totals of usage"), consumer(ledger.AuditConsumer, "Keep the call log"))

@@ -48,13 +48,22 @@ func Load(opts Options) (*Config, error) {
 
 // LoadForStore is Load for a command that only works on the store. It passes
 // over mistakes in the blocks that only a serving host reads, so that a key can
-// be revoked from a shell that lacks a plugin's secret.
+// be revoked from a shell that lacks the secrets of plugins and NATS.
 func LoadForStore(opts Options) (*Config, error) {
+	return loadPassingOver(opts, "plugin", "tenant", "server", "admin", "docs", "nats")
+}
+
+// LoadForConsumer is LoadForStore for a command that reads events too.
+func LoadForConsumer(opts Options) (*Config, error) {
+	return loadPassingOver(opts, "plugin", "tenant", "server", "admin", "docs")
+}
+
+func loadPassingOver(opts Options, blocks ...string) (*Config, error) {
 	c, err := Draft(opts)
 	if problems, ok := errors.AsType[Problems](err); ok {
 		problems = slices.DeleteFunc(problems, func(p Problem) bool {
 			block, _, _ := strings.Cut(p.Message, ".") // A message begins with its setting's name.
-			return slices.Contains([]string{"plugin", "tenant", "server", "admin", "docs"}, block)
+			return slices.Contains(blocks, block)
 		})
 		if len(problems) > 0 {
 			return nil, problems
