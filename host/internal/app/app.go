@@ -107,7 +107,7 @@ func Serve(ctx context.Context, opts Options) error {
 	h.config.Store(cfg)
 	h.hosts.Store(1)
 
-	unlock, err := Lock(cfg.DataDir)
+	unlock, err := lockDataDir(cfg.DataDir)
 	if err != nil {
 		return err
 	}

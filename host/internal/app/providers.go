@@ -18,8 +18,8 @@ import (
 // BundledWord, followed by a name, makes this program run as that plugin.
 const BundledWord = "bundled-plugin"
 
-// BundledCommand returns the command of a plugin that is part of this program.
-func BundledCommand(name string) []string {
+// bundledCommand returns the command of a plugin that is part of this program.
+func bundledCommand(name string) []string {
 	self := "/proc/self/exe" // still this program when an upgrade has replaced its file
 	if runtime.GOOS != "linux" {
 		self, _ = os.Executable()
@@ -33,7 +33,7 @@ func specs(cfg *config.Config, protected []string) []supervisor.Spec {
 	for i, p := range cfg.Plugins {
 		spec := supervisor.Spec{Name: p.Name, Disabled: !p.Enabled, Command: p.Command, Dir: cfg.Dir, SHA256: p.SHA256, Settings: p.Settings}
 		if p.Use != "" {
-			spec.Bundled, spec.Command = true, BundledCommand(p.Use)
+			spec.Bundled, spec.Command = true, bundledCommand(p.Use)
 		}
 		for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 			spec.Env = append(spec.Env, name+"="+p.Env[name])

@@ -18,9 +18,9 @@ import (
 	"github.com/caphost/caphost/host/internal/store/sqlite"
 )
 
-// Lock makes the data folder if need be, and keeps other hosts out of it until
-// unlock is called or this process ends.
-func Lock(dataDir string) (unlock func(), err error) {
+// lockDataDir makes the data folder if need be, and keeps other hosts out of
+// it until unlock is called or this process ends.
+func lockDataDir(dataDir string) (unlock func(), err error) {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the data folder: %w", err)
 	}
@@ -66,7 +66,7 @@ func Migrate(ctx context.Context, cfg *config.Config, progress postgres.Progress
 		return err
 	}
 	defer func() { _ = from.Close() }()
-	unlock, err := Lock(cfg.DataDir)
+	unlock, err := lockDataDir(cfg.DataDir)
 	if err != nil {
 		return fmt.Errorf("the store can only be moved while its host is stopped: %w", err)
 	}
@@ -116,45 +116,4 @@ func (h *host) ledgerOptions() ledger.Options {
 		opts.Patience, opts.Lease = 1500*time.Millisecond, h.first.Ledger.Lease
 	}
 	return opts
-}
-
-// followHosts shares rates out again whenever a host joins or leaves.
-func (h *host) followHosts(ctx context.Context) {
-	for await(ctx, h.rehosted); ctx.Err() == nil; await(ctx, h.rehosted) {
-		h.publish()
-	}
-}
-
-// forget applies the two retentions, in steps between which calls get their turn.
-func (h *host) forget(ctx context.Context) {
-	for {
-		cfg := h.config.Load()
-		moreExecutions, errExecutions := h.store.Forget(ctx, time.Now().Add(-cfg.Ledger.Retention))
-		moreCalls, errCalls := h.store.ForgetCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
-		if err := errors.Join(errExecutions, errCalls); err != nil {
-			h.log.Debug("retention has to wait", "error", err) // The ledger reports a store that is away.
-		}
-		pause := time.Second
-		if moreExecutions || moreCalls {
-			pause = 5 * time.Millisecond
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-	}
-}
-
-// foldTraffic keeps the sums behind the console's charts small.
-func (h *host) foldTraffic(ctx context.Context) {
-	for ctx.Err() == nil {
-		if err := h.store.FoldTraffic(ctx, time.Now(), h.config.Load().Audit.Retention); err != nil {
-			h.log.Debug("retention has to wait", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(5 * time.Minute):
-		}
-	}
 }

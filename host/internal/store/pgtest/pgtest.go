@@ -22,7 +22,7 @@ import (
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
-// Server is one server. Only NewDatabase and Database are safe for concurrent use.
+// Server is one server. Only Database is safe for concurrent use.
 type Server struct {
 	// Addr stays the same across restarts.
 	Addr     string
@@ -162,21 +162,15 @@ func (s *Server) Close() {
 	_ = os.RemoveAll(s.dir)
 }
 
-// NewDatabase creates an empty database and returns its URL. Options are those
+// Database creates an empty database and returns its URL. Options are those
 // of CREATE DATABASE.
-func (s *Server) NewDatabase(options ...string) (url string, err error) {
-	name := "db_" + strings.ToLower(rand.Text()[:10])
-	return s.url(name), s.exec(`CREATE DATABASE ` + name + ` TEMPLATE template0 ` + strings.Join(options, " "))
-}
-
-// Database is NewDatabase for a test.
 func (s *Server) Database(t testing.TB, options ...string) (url string) {
 	t.Helper()
-	url, err := s.NewDatabase(options...)
-	if err != nil {
+	name := "db_" + strings.ToLower(rand.Text()[:10])
+	if err := s.exec(`CREATE DATABASE ` + name + ` TEMPLATE template0 ` + strings.Join(options, " ")); err != nil {
 		t.Fatal(err)
 	}
-	return url
+	return s.url(name)
 }
 
 func (s *Server) url(database string) string {
