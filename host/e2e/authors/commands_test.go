@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/sdk/hosting/conform"
 )
@@ -74,6 +75,6 @@ func TestTheAuthorsCommands(t *testing.T) {
 	}
 	mustHave(t, verdict.Block, `env("REGION")`, `# key = env("CHATTY_KEY")`)
 	for _, result := range verdict.Checks {
-		mustHave(t, read(t, root, "docs/en-US/writing-a-plugin.md"), "| `"+result.Check+"` |")
+		mustHave(t, must.Read(t, root, "docs/en-US/writing-a-plugin.md"), "| `"+result.Check+"` |")
 	}
 }

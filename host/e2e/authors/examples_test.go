@@ -2,7 +2,6 @@ package authors_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -100,17 +99,13 @@ func TestTheExampleConsumerTotalsABill(t *testing.T) {
 		  listen = env("NATS_ADDRESS")
 		  token  = "for-readers-only"
 		}`)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	h.Env = append(h.Env, "NATS_ADDRESS="+free.Addr().String())
-	_ = free.Close()
+	address := harness.FreeAddress(t).String()
+	h.Env = append(h.Env, "NATS_ADDRESS="+address)
 	h.Start()
 	expectBill := func(rows string) {
 		t.Helper()
 		h.Settle()
-		env := []string{"NATS_URL=nats://" + free.Addr().String(), "NATS_TOKEN=for-readers-only"}
+		env := []string{"NATS_URL=nats://" + address, "NATS_TOKEN=for-readers-only"}
 		if got := run(t, h.Dir, env, program, "-cents", "2"); got != "tenant,calls,units,cents\n"+rows {
 			t.Errorf("got:\n%swant the rows:\n%s", got, rows)
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -56,7 +57,7 @@ func TestANewAuthorShipsACapabilityByTheManual(t *testing.T) {
 	h := harness.New(t, strings.Join(snippets(t, page, "hcl"), "\n"))
 
 	printed := shell(t, h, create)
-	if got := read(t, h.Dir, "greeter/main.go"); got != snippets(t, page, "go")[0] {
+	if got := must.Read(t, h.Dir, "greeter/main.go"); got != snippets(t, page, "go")[0] {
 		t.Errorf("the page shows another main.go than:\n%s", got)
 	}
 	mustHave(t, shell(t, h, try), "Hello, Ada!")

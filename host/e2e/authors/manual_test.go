@@ -1,30 +1,22 @@
 package authors_test
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 const root = "../../.."
-
-func read(t testing.TB, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
 
 // snippets returns a page's code blocks in one language.
 func snippets(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
 	fence := regexp.MustCompile("(?ms)^```" + language + "\n(.*?)^```")
-	for _, match := range fence.FindAllStringSubmatch(read(t, root, "docs/en-US", page), -1) {
+	for _, match := range fence.FindAllStringSubmatch(must.Read(t, root, "docs/en-US", page), -1) {
 		blocks = append(blocks, match[1])
 	}
 	return blocks
@@ -39,7 +31,7 @@ func TestTheManualsCodeComesFromTheExamples(t *testing.T) {
 			t.Errorf("%s has no code in %s", page, language)
 		}
 		for _, block := range blocks {
-			if !slices.ContainsFunc(files, func(file string) bool { return strings.Contains(unindent(read(t, file)), unindent(block)) }) {
+			if !slices.ContainsFunc(files, func(file string) bool { return strings.Contains(unindent(must.Read(t, file)), unindent(block)) }) {
 				t.Errorf("%s has code that no example has:\n%s", page, block)
 			}
 		}
@@ -47,7 +39,7 @@ func TestTheManualsCodeComesFromTheExamples(t *testing.T) {
 }
 
 func TestTheJavaScriptPluginHasTheCurrentProto(t *testing.T) {
-	if read(t, root, "examples/plugins/javascript/provider.proto") != read(t, root, "sdk/protocol/provider.proto") {
+	if must.Read(t, root, "examples/plugins/javascript/provider.proto") != must.Read(t, root, "sdk/protocol/provider.proto") {
 		t.Error("copy sdk/protocol/provider.proto to examples/plugins/javascript")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/caphost/caphost/host/internal/app"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/sdk/hosting"
 )
@@ -89,14 +90,14 @@ func TestABrokenPluginGetsItsCauseAndCure(t *testing.T) {
 // Most need a stand-in for their upstream, which their own tests have.
 func TestEveryBundledPluginIsHeldToTheKit(t *testing.T) {
 	t.Parallel()
-	bundled := regexp.MustCompile(`caphost/plugins/([a-z0-9-]+)"`).FindAllStringSubmatch(read(t, root, "host/cmd/caphost/main.go"), -1)
+	bundled := regexp.MustCompile(`caphost/plugins/([a-z0-9-]+)"`).FindAllStringSubmatch(must.Read(t, root, "host/cmd/caphost/main.go"), -1)
 	if len(bundled) == 0 {
 		t.Error("main.go names no plugin")
 	}
 	kit := regexp.MustCompile(`(sdktest\.Check|\.Conform)\(t, Plugin\(\)`)
 	for _, match := range bundled {
 		tests, _ := filepath.Glob(filepath.Join(root, "plugins", match[1], "*_test.go"))
-		if !slices.ContainsFunc(tests, func(file string) bool { return kit.MatchString(read(t, file)) }) {
+		if !slices.ContainsFunc(tests, func(file string) bool { return kit.MatchString(must.Read(t, file)) }) {
 			t.Errorf("no test of %s runs sdktest.Check", match[1])
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -18,22 +17,16 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 )
 
-func freeAddress(t *testing.T) *net.TCPAddr {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
-	return listener.Addr().(*net.TCPAddr)
-}
-
 func TestCallsGoOnWhileAnOutsideNATSIsStopped(t *testing.T) {
 	t.Parallel()
-	address, dir := freeAddress(t), t.TempDir()
+	address, dir := harness.FreeAddress(t), t.TempDir()
 	start := func() (stop func()) {
 		s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: address.Port, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true})
-		must(t, err)
+		must.Succeed(t, err)
 		s.Start()
 		stop = func() { s.Shutdown(); s.WaitForShutdown() }
 		t.Cleanup(stop)
@@ -68,7 +61,7 @@ func TestCallsGoOnWhileAnOutsideNATSIsStopped(t *testing.T) {
 
 func TestAnOutsideReaderSeesEventsAndCanChangeNone(t *testing.T) {
 	t.Parallel()
-	address := freeAddress(t).String()
+	address := harness.FreeAddress(t).String()
 	h := harness.Start(t, fmt.Sprintf("nats {\n listen = %q\n token = \"a-token-for-readers\"\n}\n", address)+harness.Fixture("one")+harness.Everyone)
 	c := h.Client()
 	const private = `"text":"private words"`
@@ -96,36 +89,36 @@ func TestAnOutsideReaderSeesEventsAndCanChangeNone(t *testing.T) {
 		}
 	}
 	conn, err := nats.Connect(address, nats.Token("a-token-for-readers"), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	must(t, err)
+	must.Succeed(t, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)
-	must(t, err)
+	must.Succeed(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	stream, err := js.Stream(ctx, "CAPHOST")
-	must(t, err)
+	must.Succeed(t, err)
 	before := stream.CachedInfo().State
 
 	// A reply subject or a delivery subject is a way to publish, too.
 	for i, subject := range words("caphost.execution.succeeded.default", "$JS.API.STREAM.PURGE.CAPHOST", "$JS.API.STREAM.DELETE.CAPHOST") {
-		must(t, conn.Publish(subject, nil))
-		must(t, conn.PublishRequest("$JS.API.INFO", subject, nil))
-		must(t, conn.PublishRequest("$JS.API.STREAM.MSG.GET.CAPHOST", subject, []byte(`{"seq":1}`)))
+		must.Succeed(t, conn.Publish(subject, nil))
+		must.Succeed(t, conn.PublishRequest("$JS.API.INFO", subject, nil))
+		must.Succeed(t, conn.PublishRequest("$JS.API.STREAM.MSG.GET.CAPHOST", subject, []byte(`{"seq":1}`)))
 		name := fmt.Sprint("pull", i)
 		_, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Name: name})
-		must(t, err)
-		must(t, conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT.CAPHOST."+name, subject, nil))
+		must.Succeed(t, err)
+		must.Succeed(t, conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT.CAPHOST."+name, subject, nil))
 		_, _ = stream.CreatePushConsumer(ctx, jetstream.ConsumerConfig{Name: fmt.Sprint("push", i), DeliverSubject: subject, HeadersOnly: true})
 	}
 
 	reader, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "reader", FilterSubjects: words("caphost.admission.>", "caphost.execution.>")})
-	must(t, err)
+	must.Succeed(t, err)
 	batch, err := reader.Fetch(len(want))
-	must(t, err)
+	must.Succeed(t, err)
 	got := map[string]string{}
 	for message := range batch.Messages() {
-		must(t, message.DoubleAck(ctx))
-		e := decode[struct {
+		must.Succeed(t, message.DoubleAck(ctx))
+		e := must.Decode[struct {
 			SpecVersion, ID, Source, Type string
 			Time                          time.Time
 			Data                          struct {
@@ -153,16 +146,16 @@ func TestAnOutsideReaderSeesEventsAndCanChangeNone(t *testing.T) {
 		t.Errorf("the events are\n%v, want\n%v", got, want)
 	}
 	info, err := stream.Info(ctx)
-	must(t, err)
+	must.Succeed(t, err)
 	if after := info.State; after.FirstSeq != before.FirstSeq || after.LastSeq != before.LastSeq || after.Msgs != before.Msgs {
 		t.Errorf("a reader changed the stream from %+v to %+v", before, after)
 	}
 
 	live, err := conn.SubscribeSync("caphost.admission.refused.*")
-	must(t, err)
-	must(t, conn.Flush())
+	must.Succeed(t, err)
+	must.Succeed(t, conn.Flush())
 	c.Expect(call.NotFound, harness.HTTP, "nothing", "{}")
 	_, err = live.NextMsgWithContext(ctx)
-	must(t, err)
+	must.Succeed(t, err)
 	c.Books()
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
@@ -117,8 +118,8 @@ func TestAFullDiskRunsNothingUnrecorded(t *testing.T) {
 	awaitRuns(h, "one", 2)
 
 	var roomy unix.Rlimit
-	must(t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, nil, &roomy))
-	must(t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: roomy.Max}, nil))
+	must.Succeed(t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, nil, &roomy))
+	must.Succeed(t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: roomy.Max}, nil))
 	h.Release("one", "x")
 	for _, via := range harness.Transports {
 		a := c.Expect(call.LedgerUnavailable, via, "echo", `{"invocation_id":"after"}`)
@@ -134,7 +135,7 @@ func TestAFullDiskRunsNothingUnrecorded(t *testing.T) {
 	}
 	harness.Get[struct{}](c, "/v1/executions/before")
 
-	must(t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, &roomy, nil))
+	must.Succeed(t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, &roomy, nil))
 	h.Await(func(s status.Host) bool { return !s.Ledger.Away })
 	c.Expect(call.OutcomeUnknown, harness.HTTP, "echo", held)
 	c.Expect("", harness.HTTP, "echo", `{"invocation_id":"after"}`)

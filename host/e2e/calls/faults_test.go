@@ -14,6 +14,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -28,11 +29,11 @@ func TestAPluginKilledInMidCallLeavesAnUnknownAndComesBack(t *testing.T) {
 	awaitRuns(h, "one", 1)
 	// While its journal cannot be opened it cannot start, so the gap is sure to be seen.
 	journal := h.StateFile("one", "journal")
-	must(t, os.Rename(journal, journal+".aside"))
-	must(t, os.Mkdir(journal, 0o700))
+	must.Succeed(t, os.Rename(journal, journal+".aside"))
+	must.Succeed(t, os.Mkdir(journal, 0o700))
 	plugin, err := os.FindProcess(h.AwaitProvider("one", nil).PID)
-	must(t, err)
-	must(t, plugin.Kill())
+	must.Succeed(t, err)
+	must.Succeed(t, plugin.Kill())
 	if a := <-answer; a.Code != call.OutcomeUnknown || a.Execution.Status != call.Unknown {
 		t.Fatalf("the call: %s", a)
 	}
@@ -49,8 +50,8 @@ func TestAPluginKilledInMidCallLeavesAnUnknownAndComesBack(t *testing.T) {
 	c.Expect(call.ProviderUnavailable, harness.MCP202511, "echo", `{"invocation_id":"next"}`)
 	c.Expect("", harness.HTTP, "public_holiday", "{"+goldenWeek+"}")
 
-	must(t, os.Remove(journal))
-	must(t, os.Rename(journal+".aside", journal))
+	must.Succeed(t, os.Remove(journal))
+	must.Succeed(t, os.Rename(journal+".aside", journal))
 	awaitTools(2)
 	c.Expect(call.OutcomeUnknown, harness.HTTP, "echo", arguments)
 	c.Expect("", harness.HTTP, "echo", `{"invocation_id":"next"}`)
@@ -65,25 +66,25 @@ func TestASlowClientIsToldSoAndHoldsUpNobody(t *testing.T) {
 	c := h.Client()
 	send := func(text string) *net.TCPConn {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(h.URL(), "http://"))
-		must(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		_, err = io.WriteString(conn, text)
-		must(t, err)
+		must.Succeed(t, err)
 		return conn.(*net.TCPConn)
 	}
 	half := func(path string) string {
 		return "POST " + path + " HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer " + c.Key + "\r\nContent-Length: 99\r\n\r\n{}"
 	}
 	silent, cut := send("POST /v1/mcp HTTP/1.1\r\n"), send(half("/v1/capabilities/echo"))
-	must(t, cut.CloseWrite())
+	must.Succeed(t, cut.CloseWrite())
 	expected := map[*net.TCPConn]string{cut: "cut short", send(half("/v1/capabilities/echo")): "did not arrive", send(half("/v1/mcp")): "did not arrive"}
 	c.Expect("", harness.HTTP, "echo", "{}")
 	for conn, says := range expected {
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		must(t, err)
+		must.Succeed(t, err)
 		body, _ := io.ReadAll(response.Body)
-		must(t, response.Body.Close())
-		if e := decode[call.Error](t, body); response.StatusCode != http.StatusBadRequest || !strings.Contains(e.Message, says) {
+		must.Succeed(t, response.Body.Close())
+		if e := must.Decode[call.Error](t, body); response.StatusCode != http.StatusBadRequest || !strings.Contains(e.Message, says) {
 			t.Errorf("want %q, got %d %s", says, response.StatusCode, body)
 		}
 	}
@@ -99,10 +100,10 @@ func TestAStalledLedgerShedsWhatTheHostCannotCarry(t *testing.T) {
 	c := h.Client()
 	c.Expect("", harness.HTTP, "echo", "{}")
 	db, err := sql.Open("sqlite", "file:"+filepath.Join(h.DataDir, sqlite.FileName)+"?_txlock=immediate&_pragma=busy_timeout(60000)")
-	must(t, err)
+	must.Succeed(t, err)
 	defer func() { _ = db.Close() }()
 	stall, err := db.Begin()
-	must(t, err)
+	must.Succeed(t, err)
 
 	const callers = 1200
 	answers := make(chan harness.Answer, callers)
@@ -110,7 +111,7 @@ func TestAStalledLedgerShedsWhatTheHostCannotCarry(t *testing.T) {
 		go func() { answers <- <-begin(c, harness.Transports[i%2], "{}") }()
 	}
 	first := <-answers
-	must(t, stall.Rollback())
+	must.Succeed(t, stall.Rollback())
 	if first.Code != call.Overloaded || first.Header.Get("Retry-After") != "1" {
 		t.Errorf("the first answer is %s", first)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -59,7 +60,7 @@ func TestAClientThatLeavesCanReadItsResultBack(t *testing.T) {
 	c := h.Client()
 	ctx, leave := context.WithCancel(t.Context())
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, h.URL()+"/v1/capabilities/echo", strings.NewReader(`{"invocation_id":"gone","do":"hold","text":"x"}`))
-	must(t, err)
+	must.Succeed(t, err)
 	request.Header.Set("Authorization", "Bearer "+c.Key)
 	left := make(chan struct{})
 	go func() {

@@ -14,6 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -22,31 +23,16 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func decode[T any](t testing.TB, text []byte) (value T) {
-	t.Helper()
-	if err := json.Unmarshal(text, &value); err != nil {
-		t.Fatalf("%v in %.600s", err, text)
-	}
-	return value
-}
-
 // compile returns the schema at a pointer into a document.
 func compile(t testing.TB, document []byte, pointer string) *jsonschema.Schema {
 	t.Helper()
 	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(document))
-	must(t, err)
+	must.Succeed(t, err)
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	must(t, compiler.AddResource("urn:document", parsed))
+	must.Succeed(t, compiler.AddResource("urn:document", parsed))
 	schema, err := compiler.Compile("urn:document#" + pointer)
-	must(t, err)
+	must.Succeed(t, err)
 	return schema
 }
 
@@ -82,12 +68,12 @@ func validateOfficially(t *testing.T, replies []rpcReply) {
 				schema, ok := definitions.Load(string(r.version) + name)
 				if !ok {
 					document, err := os.ReadFile(testenv.Corpus(t, "mcp-schema", string(r.version)+".json"))
-					must(t, err)
+					must.Succeed(t, err)
 					schema, _ = definitions.LoadOrStore(string(r.version)+name, compile(t, document, "/"+folder+"/"+name))
 				}
 				return schema.(*jsonschema.Schema)
 			}
-			if result := decode[struct{ Result json.RawMessage }](t, r.body).Result; result != nil {
+			if result := must.Decode[struct{ Result json.RawMessage }](t, r.body).Result; result != nil {
 				validate(t, definition(success), r.body)
 				validate(t, definition(r.result), result)
 			} else {
@@ -107,8 +93,8 @@ func listTools(c harness.Client) []tool {
 	t := c.Host.T
 	t.Helper()
 	r, err := c.RPC(harness.MCP202511, "tools/list", "", "")
-	must(t, err)
-	return decode[struct{ Result struct{ Tools []tool } }](t, r.Body).Result.Tools
+	must.Succeed(t, err)
+	return must.Decode[struct{ Result struct{ Tools []tool } }](t, r.Body).Result.Tools
 }
 
 // awaitRuns waits until a fixture provider has been handed n calls.

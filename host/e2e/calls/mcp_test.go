@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 func rpc(method, params string) string {
@@ -83,10 +84,10 @@ func TestTheProtocolsRules(t *testing.T) {
 			r.method = http.MethodPost
 		}
 		got, err := h.Client().Do(r.method, "/v1/mcp"+r.path, r.body, r.header...)
-		must(t, err)
+		must.Succeed(t, err)
 		whole, code := fmt.Sprintf("%d %v %s", got.Status, got.Header, got.Body), 0
 		if r.status != http.StatusAccepted && r.status != http.StatusNoContent {
-			code = decode[struct{ Error struct{ Code int } }](t, got.Body).Error.Code
+			code = must.Decode[struct{ Error struct{ Code int } }](t, got.Body).Error.Code
 			r.has = append(r.has, "Content-Type:[application/json]")
 		} else if len(got.Body) > 0 {
 			t.Errorf("%s has a body: %s", r.name, whole)
@@ -131,7 +132,7 @@ tenant "few" { allow = ["public_holiday/holiday-world", "echo/two"] }
 		}](c, "/v1/capabilities")
 		var got string
 		for i, tool := range listTools(c) {
-			input := decode[struct {
+			input := must.Decode[struct {
 				Type                 string
 				AdditionalProperties *bool
 				Properties           map[string]struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
@@ -20,8 +21,8 @@ import (
 func expectError(t *testing.T, c harness.Client, method, path, body string, status int, says string) call.Error {
 	t.Helper()
 	r, err := c.Do(method, path, body)
-	must(t, err)
-	e := decode[call.Error](t, r.Body)
+	must.Succeed(t, err)
+	e := must.Decode[call.Error](t, r.Body)
 	if r.Status != status || !strings.Contains(e.Error(), says) || e.RequestID != r.Header.Get("X-Request-Id") ||
 		(r.Header.Get("WWW-Authenticate") == "Bearer") != (status == http.StatusUnauthorized) {
 		t.Errorf("%s %s %s: want %d and %q, got %d %v %s", method, path, body, status, says, r.Status, r.Header, r.Body)
@@ -94,9 +95,9 @@ tenant "other" { allow = ["echo/one"] }
 			}
 		}
 		r, err := c.Do(http.MethodGet, "/v1/usage?format=csv", "")
-		must(t, err)
+		must.Succeed(t, err)
 		records, err := csv.NewReader(strings.NewReader(string(r.Body))).ReadAll()
-		must(t, err)
+		must.Succeed(t, err)
 		want := words("default", day(first, 0), "public_holiday", "holiday-cn", "1", "1", "0", "0", "1")
 		if len(records) != len(books.Usage)+1 || !slices.ContainsFunc(records, func(r []string) bool { return slices.Equal(r, want) }) ||
 			!strings.HasPrefix(r.Header.Get("Content-Type"), "text/csv") {
@@ -120,7 +121,7 @@ tenant "other" { allow = ["echo/one"] }
 
 	t.Run("replies are as OpenAPI says", func(t *testing.T) {
 		document, err := c.Do("GET", "/v1/openapi.json", "")
-		must(t, err)
+		must.Succeed(t, err)
 		const inJSON = "/content/application~1json/schema"
 		answer := func(path, method string) string {
 			return "/paths/" + url.PathEscape(strings.ReplaceAll(path, "/", "~1")) + "/" + method + "/responses/200" + inJSON
@@ -128,7 +129,7 @@ tenant "other" { allow = ["echo/one"] }
 		validate(t, compile(t, document.Body, answer("/v1/capabilities/public_holiday", "post")), first.Body)
 		for _, path := range words("/v1/capabilities", "/v1/executions", "/v1/executions/{id}", "/v1/calls", "/v1/usage") {
 			r, err := c.Do("GET", strings.Replace(path, "{id}", "a", 1), "")
-			must(t, err)
+			must.Succeed(t, err)
 			validate(t, compile(t, document.Body, answer(path, "get")), r.Body)
 		}
 		conflict := c.Expect(call.InvocationConflict, harness.HTTP, "echo", `{"invocation_id":"c"}`)

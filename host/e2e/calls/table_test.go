@@ -16,6 +16,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 // row is one call, and what must come of it on every transport.
@@ -205,7 +206,7 @@ func (r row) faults(via harness.Transport, a harness.Answer) (faults []string) {
 
 // data returns a success's {execution, result}.
 func data(t *testing.T, via harness.Transport, a harness.Answer) []byte {
-	body := decode[struct {
+	body := must.Decode[struct {
 		Data      json.RawMessage
 		RequestID string `json:"request_id"`
 		Result    struct {

@@ -23,6 +23,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -30,17 +31,10 @@ const goldenWeek = `{"region":"CN","start_date":"2026-10-01","end_date":"2026-10
 
 var versions = []string{"2025-06-18", "2025-11-25", "2026-07-28"}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // keyed returns a loopback proxy to the MCP endpoint that adds the key.
 func keyed(t *testing.T, c harness.Client) string {
 	target, err := url.Parse(c.Host.URL())
-	must(t, err)
+	must.Succeed(t, err)
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		// Read whole, or a quick answer closes the body under the proxy, which then cuts that answer off.
 		body, _ := io.ReadAll(r.In.Body)
@@ -73,7 +67,7 @@ func node(t *testing.T, args ...string) string {
 
 func arguments(t *testing.T, id string) map[string]string {
 	fields := map[string]string{"invocation_id": id}
-	must(t, json.Unmarshal([]byte(goldenWeek), &fields))
+	must.Succeed(t, json.Unmarshal([]byte(goldenWeek), &fields))
 	return fields
 }
 
@@ -82,7 +76,7 @@ func expect(t *testing.T, got any, parts ...string) {
 	text, ok := got.(string)
 	if !ok {
 		encoded, err := json.Marshal(got)
-		must(t, err)
+		must.Succeed(t, err)
 		text = string(encoded)
 	}
 	for _, part := range parts {
@@ -103,7 +97,7 @@ func (key bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestClientsOfAnUneditedHost(t *testing.T) {
 	t.Parallel()
 	root, err := os.ReadFile(filepath.Join(harness.Root(), "plugins.hcl"))
-	must(t, err)
+	must.Succeed(t, err)
 	h := harness.Start(t, string(root), "CAPHOST_ADMIN__LISTEN=127.0.0.1:0")
 	c, endpoint := h.Client(), h.URL()+"/v1/mcp"
 
@@ -113,7 +107,7 @@ func TestClientsOfAnUneditedHost(t *testing.T) {
 		shell := exec.Command(testenv.Program(t, "sh"), "-ec", `claude() { printf '<%s>' "$@"; echo; }`+h.Greeting())
 		shell.Dir, shell.Env = t.TempDir(), []string{"PATH=" + os.Getenv("PATH")}
 		out, err := shell.CombinedOutput()
-		must(t, err)
+		must.Succeed(t, err)
 		expect(t, string(out), `"provider":"holiday-cn"`, `"date":"2026-10-10"`, "国庆节", `"working_days":3`,
 			fmt.Sprintf("<mcp><add><--transport><http><caphost><%s><--header><Authorization: Bearer %s>", endpoint, c.Key),
 			fmt.Sprintf(`{"mcpServers":{"caphost":{"url":%q,"headers":{"Authorization":"Bearer %s"}}}}`, endpoint, c.Key))
@@ -126,15 +120,15 @@ func TestClientsOfAnUneditedHost(t *testing.T) {
 		t.Run("go-sdk "+version, func(t *testing.T) {
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(),
 				&mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: &http.Client{Transport: bearer(c.Key)}}, &mcp.ClientSessionOptions{ProtocolVersion: version})
-			must(t, err)
-			defer func() { must(t, session.Close()) }()
+			must.Succeed(t, err)
+			defer func() { must.Succeed(t, session.Close()) }()
 			expect(t, session.InitializeResult().ProtocolVersion, version)
 			tools, err := session.ListTools(t.Context(), nil)
-			must(t, err)
+			must.Succeed(t, err)
 			expect(t, tools, `"name":"public_holiday"`, `"name":"scholarly_search"`)
 			for _, want := range []string{`"working_days":3`, "duplicate_invocation"} {
 				result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "public_holiday", Arguments: arguments(t, "go-sdk"+version)})
-				must(t, err)
+				must.Succeed(t, err)
 				expect(t, result, want)
 			}
 			_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "nothing"})
@@ -143,21 +137,21 @@ func TestClientsOfAnUneditedHost(t *testing.T) {
 
 		t.Run("mcp-go "+version, func(t *testing.T) {
 			streamable, err := transport.NewStreamableHTTP(endpoint, transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + c.Key}))
-			must(t, err)
+			must.Succeed(t, err)
 			session := client.NewClient(streamable, client.WithProtocolVersion(version))
-			must(t, session.Start(t.Context()))
-			defer func() { must(t, session.Close()) }()
+			must.Succeed(t, session.Start(t.Context()))
+			defer func() { must.Succeed(t, session.Close()) }()
 			_, err = session.Initialize(t.Context(), mcpgo.InitializeRequest{Params: mcpgo.InitializeParams{
 				ProtocolVersion: version, ClientInfo: mcpgo.Implementation{Name: "test", Version: "1"},
 			}})
-			must(t, err)
+			must.Succeed(t, err)
 			expect(t, session.ProtocolVersion(), version)
 			tools, err := session.ListTools(t.Context(), mcpgo.ListToolsRequest{})
-			must(t, err)
+			must.Succeed(t, err)
 			expect(t, tools, `"name":"public_holiday"`, `"name":"scholarly_search"`)
 			for _, want := range []string{`"working_days":3`, "duplicate_invocation"} {
 				result, err := session.CallTool(t.Context(), mcpgo.CallToolRequest{Params: mcpgo.CallToolParams{Name: "public_holiday", Arguments: arguments(t, "mcp-go"+version)}})
-				must(t, err)
+				must.Succeed(t, err)
 				expect(t, result, want)
 			}
 		})

@@ -24,13 +24,6 @@ import (
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func ledgerBlock(url, lease string) string {
 	return fmt.Sprintf("\nledger {\n  url = %q\n  lease = %q\n}\n", url, lease)
 }

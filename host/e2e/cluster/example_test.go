@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/harness/natstest"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -26,7 +27,7 @@ import (
 // freePorts returns the first of ten ports in a row that nothing listens on.
 func freePorts() int {
 	for {
-		first := must(net.ResolveTCPAddr("tcp", must(pgtest.FreeAddr()))).Port
+		first := must.Get(net.ResolveTCPAddr("tcp", must.Get(pgtest.FreeAddr()))).Port
 		if portsInUse(first) == 0 {
 			return first
 		}
@@ -50,12 +51,12 @@ func TestExample(t *testing.T) {
 	for _, name := range []string{"initdb", "bash", "openssl", "curl"} {
 		testenv.Program(t, name)
 	}
-	dir := must(os.MkdirTemp("", "caphost cluster ")) // PostgreSQL's user must be able to reach it.
+	dir := must.Get(os.MkdirTemp("", "caphost cluster ")) // PostgreSQL's user must be able to reach it.
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	port := freePorts()
 	script := exec.Command(filepath.Join(harness.Root(), "examples", "cluster", "run.sh"), dir)
 	script.Env, script.Stderr = append(os.Environ(), "CAPHOST="+harness.Caphost(t), fmt.Sprint("PORT=", port)), t.Output()
-	lines := bufio.NewScanner(must(script.StdoutPipe()))
+	lines := bufio.NewScanner(must.Get(script.StdoutPipe()))
 	if err := script.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +83,7 @@ func TestExample(t *testing.T) {
 		return nil
 	})
 
-	url, token := fmt.Sprint("127.0.0.1:", port+3), nats.Token(string(must(os.ReadFile(filepath.Join(dir, "secrets", "nats-token")))))
+	url, token := fmt.Sprint("127.0.0.1:", port+3), nats.Token(string(must.Get(os.ReadFile(filepath.Join(dir, "secrets", "nats-token")))))
 	authority := nats.RootCAs(filepath.Join(dir, "tls", "ca.pem"))
 	certificate := nats.ClientCert(filepath.Join(dir, "tls", "host.pem"), filepath.Join(dir, "tls", "host.key"))
 	for lacking, options := range map[string][]nats.Option{"token": {authority, certificate}, "certificate": {authority, token}} {

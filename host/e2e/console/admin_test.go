@@ -17,20 +17,14 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
 const adminBlock = "admin { listen = \"127.0.0.1:0\" }\n"
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func adminKey(h *harness.Host) string {
-	return strings.TrimSpace(string(must(os.ReadFile(filepath.Join(h.DataDir, "admin.key")))))
+	return strings.TrimSpace(string(must.Get(os.ReadFile(filepath.Join(h.DataDir, "admin.key")))))
 }
 
 // operator is a plain HTTP client that keeps cookies.
@@ -41,7 +35,7 @@ type operator struct {
 }
 
 func stranger(t testing.TB, h *harness.Host) *operator {
-	return &operator{t, h.Status().AdminURL, &http.Client{Jar: must(cookiejar.New(nil))}}
+	return &operator{t, h.Status().AdminURL, &http.Client{Jar: must.Get(cookiejar.New(nil))}}
 }
 
 func signedIn(t testing.TB, h *harness.Host, key string) *operator {
@@ -62,7 +56,7 @@ type page struct {
 // send posts form, or gets path if form is nil. header is pairs of name and value.
 func (o *operator) send(path string, form url.Values, header ...string) page {
 	o.t.Helper()
-	request := must(http.NewRequest(http.MethodGet, o.url+path, strings.NewReader(form.Encode())))
+	request := must.Get(http.NewRequest(http.MethodGet, o.url+path, strings.NewReader(form.Encode())))
 	if form != nil {
 		request.Method = http.MethodPost
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -75,7 +69,7 @@ func (o *operator) send(path string, form url.Values, header ...string) page {
 		o.t.Fatal(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	return page{response.StatusCode, response.Header, response.Request.URL.RequestURI(), string(must(io.ReadAll(response.Body)))}
+	return page{response.StatusCode, response.Header, response.Request.URL.RequestURI(), string(must.Get(io.ReadAll(response.Body)))}
 }
 
 func (o *operator) expect(status int, path string, form url.Values, header ...string) page {
@@ -108,7 +102,7 @@ func has(text string, want ...string) (err error) {
 
 // all returns the elements with a tag.
 func (p page) all(tag string) (nodes []*html.Node) {
-	for n := range must(html.Parse(strings.NewReader(p.body))).Descendants() {
+	for n := range must.Get(html.Parse(strings.NewReader(p.body))).Descendants() {
 		if n.Type == html.ElementNode && n.Data == tag {
 			nodes = append(nodes, n)
 		}

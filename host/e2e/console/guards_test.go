@@ -12,6 +12,7 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 )
 
@@ -54,10 +55,10 @@ func TestGuards(t *testing.T) {
 		o.expect(http.StatusUnauthorized, "/sign-in?key="+adminKey(h), url.Values{})
 		o.isOut("Authorization", "Bearer "+tenantKey)
 		harness.Client{Host: h, Key: adminKey(h)}.Expect(call.Unauthenticated, harness.HTTP, "echo", `{}`)
-		if r := must(harness.Client{Host: h, Key: adminKey(h)}.Do(http.MethodGet, "/metrics", "")); r.Status != http.StatusNotFound {
+		if r := must.Get(harness.Client{Host: h, Key: adminKey(h)}.Do(http.MethodGet, "/metrics", "")); r.Status != http.StatusNotFound {
 			t.Errorf("the clients' listener answers %d for /metrics", r.Status)
 		}
-		if mode := must(os.Stat(filepath.Join(h.DataDir, "admin.key"))).Mode(); mode != 0o600 || len(keys(h)) != 2 || h.Journal("first") != nil {
+		if mode := must.Get(os.Stat(filepath.Join(h.DataDir, "admin.key"))).Mode(); mode != 0o600 || len(keys(h)) != 2 || h.Journal("first") != nil {
 			t.Errorf("admin.key has mode %v, the keys are %v, and the provider ran %v", mode, keys(h), h.Journal("first"))
 		}
 	})
@@ -87,7 +88,7 @@ func TestGuards(t *testing.T) {
 			t.Fatal(err)
 		}
 		leaving, staying := signedIn(t, h, made.Key), signedIn(t, h, made.Key)
-		cookie := leaving.client.Jar.Cookies(must(url.Parse(leaving.url)))[0].String()
+		cookie := leaving.client.Jar.Cookies(must.Get(url.Parse(leaving.url)))[0].String()
 		if strings.Contains(cookie, made.Key) {
 			t.Error("the cookie holds the key")
 		}
@@ -130,7 +131,7 @@ func TestGuards(t *testing.T) {
 		} {
 			var form url.Values
 			if c.form != "" {
-				form = must(url.ParseQuery(c.form))
+				form = must.Get(url.ParseQuery(c.form))
 			}
 			if err := has(admin.expect(c.status, c.path, form).text(), c.want); err != nil {
 				t.Errorf("%s: %v", c.path, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/events"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
@@ -80,7 +81,7 @@ func logHistory(t testing.TB, h *harness.Host, n int) (last *ledger.Event) {
 			t.Fatal(err)
 		}
 	}
-	s := must(store.New(ctx, must(sqlite.Open(ctx, filepath.Join(h.DataDir, sqlite.FileName)))))
+	s := must.Get(store.New(ctx, must.Get(sqlite.Open(ctx, filepath.Join(h.DataDir, sqlite.FileName)))))
 	defer func() { check(s.Close()) }()
 	for done := 0; done < n; {
 		var writes []*ledger.Write
@@ -97,7 +98,7 @@ func logHistory(t testing.TB, h *harness.Host, n int) (last *ledger.Event) {
 		check(s.Commit(ctx, "boot_history", writes))
 		var deliveries []events.Delivery
 		sent := map[string]int64{}
-		for _, parcel := range must(s.Unsent(ctx, "boot_history", len(writes))) {
+		for _, parcel := range must.Get(s.Unsent(ctx, "boot_history", len(writes))) {
 			for i, message := range parcel.Messages {
 				if event := byID[message.ID]; event != nil {
 					sent[parcel.ID], deliveries = 1, append(deliveries, events.Delivery{Receipt: ledger.Receipt{Parcel: parcel.ID, Index: i}, Event: *event})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 )
 
@@ -76,7 +77,7 @@ func TestAnOperatorsDayInABrowser(t *testing.T) {
 	// Kill its plugin, and watch the page say why without being reloaded.
 	b.open("/providers/first")
 	staysText(".log")
-	if err := must(os.FindProcess(h.AwaitProvider("first", nil).PID)).Kill(); err != nil {
+	if err := must.Get(os.FindProcess(h.AwaitProvider("first", nil).PID)).Kill(); err != nil {
 		t.Fatal(err)
 	}
 	b.reads("#last-exit", "killed")

@@ -18,6 +18,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 )
 
@@ -30,7 +31,7 @@ func scrape(t *testing.T, h *harness.Host) (map[string]float64, string) {
 		if rest, ok := strings.CutPrefix(line, "caphost_"); ok {
 			var value float64
 			space := strings.LastIndexByte(rest, ' ')
-			must(fmt.Sscan(rest[space:], &value))
+			must.Get(fmt.Sscan(rest[space:], &value))
 			values[rest[:space]] = value
 		}
 	}
@@ -75,14 +76,14 @@ tenant "tight" {
 			load[i] = kinds[random.IntN(len(kinds))]
 		}
 		for range 4 {
-			must(clients["tight"].Try(harness.HTTP, "echo", `{}`))
+			must.Get(clients["tight"].Try(harness.HTTP, "echo", `{}`))
 		}
 		each(8, len(load), func(i int) {
 			via := harness.Transports[i%4]
 			if load[i] == "not JSON" {
 				via = harness.HTTP
 			}
-			must(clients[[]string{"default", "default", "tight"}[i%3]].Try(via, []string{"echo", "made_up"}[i%20/19], load[i]))
+			must.Get(clients[[]string{"default", "default", "tight"}[i%3]].Try(via, []string{"echo", "made_up"}[i%20/19], load[i]))
 		})
 		clients["default"].Expect(call.OutcomeUnknown, harness.HTTP, "echo", `{"do":"exit"}`)
 		harness.Client{Host: h}.Expect(call.Unauthenticated, harness.HTTP, "echo", `{}`)
@@ -121,7 +122,7 @@ tenant "tight" {
 	t.Run("MadeUpNamesAddNoSeries", func(t *testing.T) {
 		const series = `calls_total{capability="",outcome="not_found"}`
 		before, _ := scrape(t, h)
-		each(64, 10_000, func(i int) { must(clients["default"].Try(harness.Transports[i%4], fmt.Sprint("tool_", i), `{}`)) })
+		each(64, 10_000, func(i int) { must.Get(clients["default"].Try(harness.Transports[i%4], fmt.Sprint("tool_", i), `{}`)) })
 		after, _ := scrape(t, h)
 		if !slices.Equal(slices.Sorted(maps.Keys(after)), slices.Sorted(maps.Keys(atStart))) || after[series]-before[series] != 10_000 {
 			t.Errorf("%d series became %d, and %v calls were counted", len(atStart), len(after), after[series]-before[series])
@@ -129,14 +130,14 @@ tenant "tight" {
 	})
 
 	t.Run("NamesFollowTheConventions", func(t *testing.T) {
-		if problems := must(promlint.New(strings.NewReader(text)).Lint()); len(problems) > 0 {
+		if problems := must.Get(promlint.New(strings.NewReader(text)).Lint()); len(problems) > 0 {
 			t.Error(problems)
 		}
 	})
 
 	t.Run("TheManualAndTheAlertsNameRealMetrics", func(t *testing.T) {
-		manual := string(must(os.ReadFile(filepath.Join(harness.Root(), "docs/en-US/monitoring.md"))))
-		alerts := string(must(os.ReadFile(filepath.Join(harness.Root(), "examples/prometheus/alerts.yml"))))
+		manual := string(must.Get(os.ReadFile(filepath.Join(harness.Root(), "docs/en-US/monitoring.md"))))
+		alerts := string(must.Get(os.ReadFile(filepath.Join(harness.Root(), "examples/prometheus/alerts.yml"))))
 		for _, name := range regexp.MustCompile(`caphost_[a-z_]+`).FindAllString(manual+alerts, -1) {
 			if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(text) {
 				t.Errorf("there is no %s", name)

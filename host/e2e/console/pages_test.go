@@ -12,6 +12,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -103,7 +104,7 @@ func TestPages(t *testing.T) {
 
 	t.Run("AnOpenCircuitShows", func(t *testing.T) {
 		testenv.Eventually(t, func() error {
-			must(client.Try(harness.HTTP, "echo", `{"provider":"second","do":"fail"}`))
+			must.Get(client.Try(harness.HTTP, "echo", `{"provider":"second","do":"fail"}`))
 			return has(o.send("/providers/second", nil).text(), "second resting", "it kept failing", "Circuit open until")
 		})
 	})

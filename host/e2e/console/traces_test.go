@@ -23,6 +23,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/control"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
@@ -58,7 +59,7 @@ func (c *collector) Export(_ context.Context, r *collectorpb.ExportTraceServiceR
 func newCollector(t *testing.T, protocol string) *collector {
 	c := new(collector)
 	if protocol == "grpc" {
-		listener, server := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
+		listener, server := must.Get(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
 		collectorpb.RegisterTraceServiceServer(server, c)
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(server.Stop)
@@ -67,10 +68,10 @@ func newCollector(t *testing.T, protocol string) *collector {
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		request := new(collectorpb.ExportTraceServiceRequest)
-		if err := proto.Unmarshal(must(io.ReadAll(r.Body)), request); err != nil || r.URL.Path != "/v1/traces" {
+		if err := proto.Unmarshal(must.Get(io.ReadAll(r.Body)), request); err != nil || r.URL.Path != "/v1/traces" {
 			t.Errorf("%s was sent to the collector: %v", r.URL, err)
 		}
-		must(c.Export(r.Context(), request))
+		must.Get(c.Export(r.Context(), request))
 	}))
 	t.Cleanup(server.Close)
 	c.url = server.URL
@@ -159,7 +160,7 @@ func TestTraceparentReachesThePluginAndTheEvents(t *testing.T) {
 			t.Parallel()
 			h := harness.Start(t, harness.Everyone+harness.Fixture("first"), env...)
 			client := h.Client()
-			tail := must(control.Client{DataDir: h.DataDir}.Events(t.Context()))
+			tail := must.Get(control.Client{DataDir: h.DataDir}.Events(t.Context()))
 			defer func() { _ = tail.Close() }()
 			follows := func(where, traceparent string) {
 				t.Helper()
@@ -170,7 +171,7 @@ func TestTraceparentReachesThePluginAndTheEvents(t *testing.T) {
 
 			follows("the plugin, from HTTP", seenByPlugin(client.Expect("", harness.HTTP, "echo", `{}`, "Traceparent", incoming).Result))
 			follows("the plugin, from MCP's header", seenByPlugin(client.Expect("", harness.MCP202607, "echo", `{}`, "Traceparent", incoming).Result))
-			follows("the plugin, from _meta", seenByPlugin(must(client.RPC(harness.MCP202511, "tools/call", "echo",
+			follows("the plugin, from _meta", seenByPlugin(must.Get(client.RPC(harness.MCP202511, "tools/call", "echo",
 				`"name":"echo","_meta":{"traceparent":"`+incoming+`"}`, "Traceparent", strings.ReplaceAll(incoming, "0af7", "1111"))).Body))
 			client.Expect(call.NotFound, harness.HTTP, "made_up", `{}`, "Traceparent", incoming)
 			for decoder, n := json.NewDecoder(tail), 0; n < 7; n++ {
@@ -225,7 +226,7 @@ func TestPluginsLinkNoExporter(t *testing.T) {
 	t.Parallel()
 	list := exec.Command("go", "list", "-deps", "./sdk/...", "./plugins/...")
 	list.Dir = harness.Root()
-	if deps := string(must(list.Output())); strings.Contains(deps, "opentelemetry") || strings.Contains(deps, "prometheus") || !strings.Contains(deps, "go-plugin") {
+	if deps := string(must.Get(list.Output())); strings.Contains(deps, "opentelemetry") || strings.Contains(deps, "prometheus") || !strings.Contains(deps, "go-plugin") {
 		t.Errorf("the SDK and the plugins import:\n%s", deps)
 	}
 }

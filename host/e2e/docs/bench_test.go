@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 // BenchmarkCallsWhileTheCorpusLoads starts a host with the corpus and one
@@ -58,6 +59,6 @@ func peakResidentKB(b *testing.B, pid int) (kB int) {
 	}
 	_, after, _ := strings.Cut(string(status), "VmHWM:")
 	_, err = fmt.Sscan(after, &kB)
-	must(b, err)
+	must.Succeed(b, err)
 	return kB
 }

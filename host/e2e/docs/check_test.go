@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 func TestCheckFindsNothingInTheManual(t *testing.T) {
 	t.Parallel()
-	must(t, holds(harness.New(t, "").Run("docs", "check"), "Served from the built-in manual"))
+	must.Succeed(t, holds(harness.New(t, "").Run("docs", "check"), "Served from the built-in manual"))
 }
 
 func TestCheckNamesEachProblemAndWhatIsHidden(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -20,20 +21,20 @@ func TestOfficialClientsFollowTheOrderOfCalls(t *testing.T) {
 		t.Run("Go "+version, func(t *testing.T) {
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "reader", Version: "1"}, nil).
 				Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url}, &mcp.ClientSessionOptions{ProtocolVersion: version})
-			must(t, err)
+			must.Succeed(t, err)
 			defer session.Close()
 			call := func(tool string, arguments map[string]string) string {
 				result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: arguments})
-				must(t, err)
+				must.Succeed(t, err)
 				return result.Content[0].(*mcp.TextContent).Text
 			}
 			tools, err := session.ListTools(t.Context(), nil)
-			must(t, err)
-			platform := decode[list](t, call("docs_list_platforms", nil)).Items[0].Platform
-			id := decode[list](t, call("docs_list_operations", map[string]string{"platform": platform})).Items[0].ID
-			operation := decode[item](t, call("docs_get_operation", map[string]string{"platform": platform, "opId": id}))
-			slug := decode[list](t, call("docs_list_catalog", nil)).Items[0].Slug
-			tutorial := decode[item](t, call("docs_get_tutorial", map[string]string{"slug": slug}))
+			must.Succeed(t, err)
+			platform := must.Decode[list](t, call("docs_list_platforms", nil)).Items[0].Platform
+			id := must.Decode[list](t, call("docs_list_operations", map[string]string{"platform": platform})).Items[0].ID
+			operation := must.Decode[item](t, call("docs_get_operation", map[string]string{"platform": platform, "opId": id}))
+			slug := must.Decode[list](t, call("docs_list_catalog", nil)).Items[0].Slug
+			tutorial := must.Decode[item](t, call("docs_get_tutorial", map[string]string{"slug": slug}))
 			server := session.InitializeResult()
 			got := fmt.Sprintln(server.ServerInfo.Name, len(tools.Tools), operation.Method, operation.Path, tutorial.Title)
 			if got != want || server.ProtocolVersion != version {
@@ -48,7 +49,7 @@ func TestOfficialClientsFollowTheOrderOfCalls(t *testing.T) {
 				testenv.Missing(t, "needs the official clients: run npm ci in host/e2e/node")
 			}
 			script, err := os.ReadFile("testdata/reader.mjs")
-			must(t, err)
+			must.Succeed(t, err)
 			// Evaluated rather than run, it finds packages from the working directory.
 			cmd := exec.CommandContext(t.Context(), testenv.Program(t, "node"), "--input-type=module", "--eval", string(script), url, kind)
 			cmd.Dir, cmd.Stderr = "../node", t.Output()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/docsite"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -131,7 +132,7 @@ func TestLinksAndReferencesAreFollowedOnlyInsideTheFolder(t *testing.T) {
 		"out.md": "../outside/page.md", "out": "../outside", "absolute.md": filepath.Join(top, "outside/page.md"),
 		"covered/_index.md": "../../outside/page.md", "platforms/_item.yaml": "../../outside/item.yaml",
 	} {
-		must(t, os.Symlink(to, filepath.Join(dir, link)))
+		must.Succeed(t, os.Symlink(to, filepath.Join(dir, link)))
 	}
 	h := harness.Start(t, docsBlock(dir))
 	r := reader{url: h.URL()}
@@ -139,7 +140,7 @@ func TestLinksAndReferencesAreFollowedOnlyInsideTheFolder(t *testing.T) {
 	r.expect(t, "docs_list_operations", `"platform":"p"`, "Inside", `"total":1`)
 	const want = "absolute.md covered/_index.md loop out out.md platforms/p.yaml:3 platforms/p.yaml:4 platforms/p.yaml:5"
 	var places []string
-	for _, p := range decode[docsite.Report](t, h.Try("docs", "check", "--json").Stdout).Problems {
+	for _, p := range must.Decode[docsite.Report](t, h.Try("docs", "check", "--json").Stdout).Problems {
 		places = append(places, p.Place())
 	}
 	if got := strings.Join(places, " "); got != want {
@@ -162,7 +163,7 @@ func TestDocumentsThatDoubleAreAnsweredOrRefused(t *testing.T) {
 	if len(views[0]) < maxView-100 || !strings.Contains(views[0], `"late"`) {
 		t.Errorf("the view has %d bytes; filled breadth first, it is full and has both responses", len(views[0]))
 	}
-	must(t, holds(views[len(views)-1], `"end"`))
+	must.Succeed(t, holds(views[len(views)-1], `"end"`))
 
 	r.expect(t, "docs_list_operations", `"platform":"aliases"`, "platform not found")
 	testenv.Eventually(t, func() error { return holds(h.Log(), "aliases make the file") })

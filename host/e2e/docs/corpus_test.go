@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/caphost/caphost/docs"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -27,17 +28,17 @@ func corpusFolder(t testing.TB) string {
 		"en-US/docs-endpoint.md", "en-US/getting-started.md", "en-US/mcp-clients.md", "zh-CN/getting-started.md", "zh-CN/mcp-clients.md",
 	} {
 		text, err := fs.ReadFile(docs.Manual, name)
-		must(t, err)
+		must.Succeed(t, err)
 		pages[name] = string(text)
 	}
 	dir := pages.write(t)
-	must(t, os.CopyFS(filepath.Join(dir, "platforms"), os.DirFS(testenv.Corpus(t, "openapi"))))
+	must.Succeed(t, os.CopyFS(filepath.Join(dir, "platforms"), os.DirFS(testenv.Corpus(t, "openapi"))))
 	for _, name := range []string{"counts.json", "SOURCE.md", "licenses"} {
-		must(t, os.RemoveAll(filepath.Join(dir, "platforms", name)))
+		must.Succeed(t, os.RemoveAll(filepath.Join(dir, "platforms", name)))
 	}
 	// A file written a moment ago would be read a second time.
-	must(t, filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
-		must(t, err)
+	must.Succeed(t, filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		must.Succeed(t, err)
 		return os.Chtimes(name, time.Unix(1e9, 0), time.Unix(1e9, 0))
 	}))
 	return dir
@@ -104,10 +105,10 @@ func TestRealDocuments(t *testing.T) {
 	r := serve(t, corpusFolder(t))
 	read := func(name string) []byte {
 		text, err := os.ReadFile(testenv.Corpus(t, "openapi", name))
-		must(t, err)
+		must.Succeed(t, err)
 		return text
 	}
-	counts := decode[map[string]struct{ Operations int }](t, string(read("counts.json")))
+	counts := must.Decode[map[string]struct{ Operations int }](t, string(read("counts.json")))
 	if len(counts) != 14 {
 		t.Fatalf("counts.json lists %d documents", len(counts))
 	}
@@ -116,7 +117,7 @@ func TestRealDocuments(t *testing.T) {
 			platform := strings.TrimSuffix(strings.TrimSuffix(name, filepath.Ext(name)), "/openapi")
 			var document map[string]any
 			if text := read(name); json.Unmarshal(text, &document) != nil {
-				must(t, yaml.Unmarshal(text, &document))
+				must.Succeed(t, yaml.Unmarshal(text, &document))
 			}
 			operations := r.all(t, "docs_list_operations", fmt.Sprintf(`,"platform":%q`, platform))
 			if len(operations) != want.Operations {
@@ -125,7 +126,7 @@ func TestRealDocuments(t *testing.T) {
 			seen := map[string]bool{}
 			for _, op := range operations {
 				view := r.explore(t, platform, op.ID, seen)[0]
-				must(t, holds(view, append(source(document).parameters(op), fmt.Sprintf(`"method":%q,"path":%q`, op.Method, op.Path))...))
+				must.Succeed(t, holds(view, append(source(document).parameters(op), fmt.Sprintf(`"method":%q,"path":%q`, op.Method, op.Path))...))
 			}
 		})
 	}
@@ -134,7 +135,7 @@ func TestRealDocuments(t *testing.T) {
 		operations := r.all(t, "docs_list_operations", `,"platform":"meilisearch-1.4"`)
 		tasks := operations[slices.IndexFunc(operations, func(op item) bool { return op.Method+op.Path == "GET/tasks" })]
 		view := r.call(t, "docs_get_operation", fmt.Sprintf(`"platform":"meilisearch-1.4","opId":%q`, tasks.ID))
-		if got := decode[struct{ Parameters []struct{ Name string } }](t, view).Parameters; len(got) != 14 {
+		if got := must.Decode[struct{ Parameters []struct{ Name string } }](t, view).Parameters; len(got) != 14 {
 			t.Errorf("GET /tasks has %v", got)
 		}
 	})
@@ -142,7 +143,7 @@ func TestRealDocuments(t *testing.T) {
 	t.Run("search", func(t *testing.T) {
 		right := 0
 		for _, q := range questions {
-			hits := decode[list](t, r.call(t, "docs_search", fmt.Sprintf(`"query":%q,"limit":3`, q[0]))).Items
+			hits := must.Decode[list](t, r.call(t, "docs_search", fmt.Sprintf(`"query":%q,"limit":3`, q[0]))).Items
 			if slices.ContainsFunc(hits, func(hit item) bool {
 				return slices.Contains(strings.Fields(q[1]), strings.Trim(hit.Slug+hit.Platform+"/"+hit.ID, "/"))
 			}) {

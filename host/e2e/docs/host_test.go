@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 const holidays = `plugin "holiday-world" {}` + harness.Everyone
@@ -16,7 +17,7 @@ const holidays = `plugin "holiday-world" {}` + harness.Everyone
 func TestTheDefaultsServeTheManualAndTheAPIFromTheFirstRequest(t *testing.T) {
 	t.Parallel()
 	defaults, err := os.ReadFile("../../../plugins.hcl")
-	must(t, err)
+	must.Succeed(t, err)
 	h := harness.Start(t, string(defaults), "CAPHOST_ADMIN__LISTEN=127.0.0.1:0")
 	r, providers := reader{url: h.URL()}, h.Status().Providers
 	// Only a plugin that outlasts the host's wait for it is documented later.
@@ -72,5 +73,5 @@ func TestReloadsSwitchItOnAndChangeWhatItShows(t *testing.T) {
 	r.expect(t, "docs_list_catalog", "", `"title":"Pets","slug":"v1"`, `"total":1`)
 
 	reload("", "enabled = false")
-	must(t, holds(r.post(t, ping).body, "MCP is not enabled"))
+	must.Succeed(t, holds(r.post(t, ping).body, "MCP is not enabled"))
 }

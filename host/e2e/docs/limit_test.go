@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -21,7 +22,7 @@ func (r reader) from(t *testing.T, address string) reader {
 	if err != nil {
 		testenv.Missing(t, "needs "+address+" on the loopback interface")
 	}
-	must(t, probe.Close())
+	must.Succeed(t, probe.Close())
 	transport := &http.Transport{DialContext: (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(address)}}).DialContext}
 	t.Cleanup(transport.CloseIdleConnections)
 	r.via = transport
@@ -74,14 +75,14 @@ func TestTheNginxExamplePassesHostAndAddress(t *testing.T) {
 // startNginx runs the example with only its two addresses changed.
 func startNginx(t *testing.T, program, upstream string) (url string) {
 	example, err := os.ReadFile("../../../examples/nginx/caphost.conf")
-	must(t, err)
-	must(t, holds(string(example), "listen 80;", "server 127.0.0.1:8080;"))
+	must.Succeed(t, err)
+	must.Succeed(t, holds(string(example), "listen 80;", "server 127.0.0.1:8080;"))
 	// No other test uses this address, so the port stays free.
 	listener, err := net.Listen("tcp", "127.0.0.4:0")
 	if err != nil {
 		testenv.Missing(t, "needs 127.0.0.4 on the loopback interface")
 	}
-	must(t, listener.Close())
+	must.Succeed(t, listener.Close())
 	address := listener.Addr().String()
 	site := strings.NewReplacer("listen 80;", "listen "+address+";", "127.0.0.1:8080", strings.TrimPrefix(upstream, "http://")).Replace(string(example))
 	dir := folder{"nginx.conf": `daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
@@ -92,7 +93,7 @@ http {
 
 	cmd := exec.CommandContext(t.Context(), program, "-e", "stderr", "-p", dir, "-c", filepath.Join(dir, "nginx.conf"))
 	cmd.Stderr = t.Output()
-	must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // It was killed.
 	testenv.Eventually(t, func() error {
 		conn, err := net.Dial("tcp", address)

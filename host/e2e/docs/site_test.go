@@ -2,7 +2,6 @@
 package docs_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -24,8 +24,8 @@ func (f folder) writeTo(t testing.TB, dir string) string {
 	t.Helper()
 	for name, text := range f {
 		file := filepath.Join(dir, name)
-		must(t, os.MkdirAll(filepath.Dir(file), 0o755))
-		must(t, os.WriteFile(file, []byte(text), 0o644))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(file), 0o755))
+		must.Succeed(t, os.WriteFile(file, []byte(text), 0o644))
 	}
 	return dir
 }
@@ -60,16 +60,16 @@ type response struct {
 func (r reader) send(t testing.TB, method, path, body string) response {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, r.url+path, strings.NewReader(body))
-	must(t, err)
+	must.Succeed(t, err)
 	req.Host = r.host
 	for name, value := range r.headers {
 		req.Header.Set(name, value)
 	}
 	res, err := (&http.Client{Transport: r.via}).Do(req)
-	must(t, err)
+	must.Succeed(t, err)
 	defer res.Body.Close()
 	text, err := io.ReadAll(res.Body)
-	must(t, err)
+	must.Succeed(t, err)
 	return response{res.StatusCode, res.Header, string(text)}
 }
 
@@ -86,7 +86,7 @@ func message(method, params string) string {
 func (r reader) call(t testing.TB, tool, arguments string) string {
 	t.Helper()
 	res := r.post(t, message("tools/call", fmt.Sprintf(`"name":%q,"arguments":{%s}`, tool, arguments)))
-	result := decode[struct {
+	result := must.Decode[struct {
 		Result struct {
 			Content []struct{ Type, Text string }
 			IsError *bool
@@ -127,7 +127,7 @@ func (r reader) all(t testing.TB, tool, arguments string) []item {
 	t.Helper()
 	var items []item
 	for {
-		part := decode[list](t, r.call(t, tool, fmt.Sprintf(`"limit":50,"offset":%d%s`, len(items), arguments)))
+		part := must.Decode[list](t, r.call(t, tool, fmt.Sprintf(`"limit":50,"offset":%d%s`, len(items), arguments)))
 		if items = append(items, part.Items...); !part.HasMore {
 			return items
 		}
@@ -141,19 +141,4 @@ func holds(text string, parts ...string) error {
 		}
 	}
 	return nil
-}
-
-func decode[T any](t testing.TB, text string) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v in %.300s", err, text)
-	}
-	return value
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 const pets = `openapi: 3.1.0
@@ -100,7 +102,7 @@ func TestTools(t *testing.T) {
 	t.Run("a long tutorial is cut between characters, and can be read on", func(t *testing.T) {
 		var whole string
 		for offset, more := 0, true; more; {
-			part := decode[struct {
+			part := must.Decode[struct {
 				Markdown  string
 				Truncated bool
 				Next      int `json:"next_offset"`

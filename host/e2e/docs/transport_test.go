@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 var ping = message("ping", "")
@@ -66,12 +67,14 @@ func TestTransport(t *testing.T) {
 		}
 	})
 
-	t.Run("a final slash", func(t *testing.T) { must(t, holds(r.send(t, http.MethodPost, endpoint+"/", ping).body, `"result":{}`)) })
+	t.Run("a final slash", func(t *testing.T) {
+		must.Succeed(t, holds(r.send(t, http.MethodPost, endpoint+"/", ping).body, `"result":{}`))
+	})
 
 	t.Run("five tools, with no bounds on locale, limit or offset", func(t *testing.T) {
 		body := r.post(t, message("tools/list", "")).body
 		var tools []string
-		for _, tool := range decode[struct {
+		for _, tool := range must.Decode[struct {
 			Result struct {
 				Tools []struct {
 					Name        string

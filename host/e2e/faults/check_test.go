@@ -12,6 +12,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/usage"
 )
@@ -55,7 +56,7 @@ func (s *site) gather(answers []answer) *evidence {
 	ctx := s.t.Context()
 	e := &evidence{
 		answers: answers, runs: map[invocation][]run{}, ledger: map[invocation]*ledger.Record{}, quotas: map[string]int64{}, hostLog: map[string]bool{},
-		usage: must(s.store.Usage(ctx, usage.Filter{})),
+		usage: must.Get(s.store.Usage(ctx, usage.Filter{})),
 	}
 	for _, h := range s.hosts {
 		for _, provider := range providers {
@@ -72,8 +73,8 @@ func (s *site) gather(answers []answer) *evidence {
 	records := make([][]*ledger.Record, len(tenants))
 	for i, tenant := range tenants {
 		readers.Go(func() {
-			for _, x := range must(s.store.Executions(ctx, call.Filter{Tenant: tenant, Limit: 1 << 30})) {
-				records[i] = append(records[i], must(s.store.Record(ctx, tenant, x.ID)))
+			for _, x := range must.Get(s.store.Executions(ctx, call.Filter{Tenant: tenant, Limit: 1 << 30})) {
+				records[i] = append(records[i], must.Get(s.store.Record(ctx, tenant, x.ID)))
 			}
 		})
 	}
@@ -81,10 +82,10 @@ func (s *site) gather(answers []answer) *evidence {
 	for _, r := range slices.Concat(records...) {
 		e.ledger[invocation{r.Tenant, r.Execution.InvocationID}] = r
 		if _, known := e.quotas[r.Period]; !known && r.Period != "" {
-			e.quotas[r.Period] = must(s.store.QuotaUsed(ctx, r.Tenant, r.Period))
+			e.quotas[r.Period] = must.Get(s.store.QuotaUsed(ctx, r.Tenant, r.Period))
 		}
 	}
-	must(s.store.Chain(ctx, func(l audit.Link) error {
+	must.Get(s.store.Chain(ctx, func(l audit.Link) error {
 		e.log = append(e.log, l.Entry)
 		return nil
 	}))

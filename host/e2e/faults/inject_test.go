@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
@@ -126,11 +127,11 @@ func (s *site) kinds() []kind {
 	if s.postgres == nil {
 		return append(kinds, kind{"lock the store", database, s.lockStore}, kind{"kill a host and wipe NATS", host, func(n int) func() {
 			s.hosts[n].Kill()
-			s.must(os.RemoveAll(filepath.Join(s.hosts[n].DataDir, "nats")))
+			must.Succeed(s.t, os.RemoveAll(filepath.Join(s.hosts[n].DataDir, "nats")))
 			return s.hosts[n].Start
 		}})
 	}
-	resume := func() { s.must(s.postgres.Resume()) }
+	resume := func() { must.Succeed(s.t, s.postgres.Resume()) }
 	return append(kinds, []kind{
 		{"cut a commit, which is lost", commit, s.cut(pgtest.Dropped)},
 		{"cut a commit, which lands", commit, s.cut(pgtest.Landed)},
@@ -155,7 +156,7 @@ func (s *site) kinds() []kind {
 		{"kill and wipe every NATS server", natsServer, func(int) func() {
 			for _, server := range s.nats.Servers {
 				server.Kill()
-				s.must(os.RemoveAll(server.Dir))
+				must.Succeed(s.t, os.RemoveAll(server.Dir))
 			}
 			return func() {
 				for _, server := range s.nats.Servers {
@@ -180,7 +181,7 @@ func (s *site) plugin(n int) func(os.Signal) {
 		}
 		return pid != 0
 	})
-	process := must(os.FindProcess(pid))
+	process := must.Get(os.FindProcess(pid))
 	return func(signal os.Signal) { _ = process.Signal(signal) } // Its host may have ended it.
 }
 
@@ -219,6 +220,6 @@ func (s *site) lockStore(int) func() {
 	}
 	return func() {
 		close(release)
-		s.must(<-released)
+		must.Succeed(s.t, <-released)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/store"
 )
 
@@ -29,7 +30,7 @@ func TestCheckerSeesEachBreach(t *testing.T) {
 		t.Fatalf("before any sabotage: %v", before)
 	}
 	sabotage := func(sql string) {
-		s.must(s.engine.Write(t.Context(), store.Lazy, func(tx store.Tx) error {
+		must.Succeed(t, s.engine.Write(t.Context(), store.Lazy, func(tx store.Tx) error {
 			_, err := tx.Exec(store.Stmt{SQL: sql})
 			return err
 		}))

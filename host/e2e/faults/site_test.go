@@ -16,6 +16,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/control"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/harness/natstest"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
@@ -62,23 +63,9 @@ type site struct {
 	nats     *natstest.Cluster
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func (s *site) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
 // startHost gives a host a port that it keeps when it is restarted.
 func startHost(t *testing.T, blocks string) *harness.Host {
-	return harness.Start(t, configuration()+blocks, "CAPHOST_SERVER__LISTEN="+must(pgtest.FreeAddr()))
+	return harness.Start(t, configuration()+blocks, "CAPHOST_SERVER__LISTEN="+must.Get(pgtest.FreeAddr()))
 }
 
 func newEmbedded(t *testing.T) *site {
@@ -98,8 +85,8 @@ func newCluster(t *testing.T) *site {
 }
 
 func (s *site) open(engine store.Engine, err error) *site {
-	s.must(err)
-	s.engine, s.store = engine, must(store.New(s.t.Context(), engine))
+	must.Succeed(s.t, err)
+	s.engine, s.store = engine, must.Get(store.New(s.t.Context(), engine))
 	s.t.Cleanup(func() { _ = s.store.Close() })
 	s.keys = map[string]string{}
 	for _, tenant := range tenants {
@@ -129,9 +116,9 @@ func (s *site) settle() {
 			busy += h.Status().InFlight
 		}
 		for _, tenant := range tenants {
-			busy += len(must(s.store.Executions(s.t.Context(), call.Filter{Tenant: tenant, Status: string(call.Running), Limit: 1000})))
+			busy += len(must.Get(s.store.Executions(s.t.Context(), call.Filter{Tenant: tenant, Status: string(call.Running), Limit: 1000})))
 		}
-		backlog := must(s.store.Backlog(s.t.Context()))
+		backlog := must.Get(s.store.Backlog(s.t.Context()))
 		if busy == 0 && backlog == (store.Backlog{}) {
 			return
 		}

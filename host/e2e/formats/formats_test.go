@@ -16,23 +16,10 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func read(t *testing.T, elem ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(elem...))
-	must(t, err)
-	return string(text)
-}
 
 func TestStoredDataOpensWhole(t *testing.T) {
 	if *record != "" {
@@ -60,11 +47,11 @@ func TestStoredDataOpensWhole(t *testing.T) {
 
 // restore returns an installation with a format's configuration and data folder.
 func restore(t *testing.T, format string, env ...string) *harness.Host {
-	h := harness.New(t, read(t, format, "plugins.hcl"), env...)
+	h := harness.New(t, must.Read(t, format, "plugins.hcl"), env...)
 	archive, err := zip.OpenReader(filepath.Join(format, "data.zip"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer func() { _ = archive.Close() }()
-	must(t, os.CopyFS(h.DataDir, archive))
+	must.Succeed(t, os.CopyFS(h.DataDir, archive))
 	return h
 }
 
@@ -77,14 +64,14 @@ func answers(t *testing.T, h *harness.Host) map[string]any {
 		all[path] = harness.Get[any](h.Client(), path)
 	}
 	var keys any
-	must(t, json.Unmarshal([]byte(h.Run("key", "list", "--json")), &keys))
+	must.Succeed(t, json.Unmarshal([]byte(h.Run("key", "list", "--json")), &keys))
 	all["key list"] = keys
 	return all
 }
 
 func check(t *testing.T, h *harness.Host, format string) {
 	var want map[string]any
-	must(t, json.Unmarshal([]byte(read(t, format, "answers.json")), &want))
+	must.Succeed(t, json.Unmarshal([]byte(must.Read(t, format, "answers.json")), &want))
 	holds(t, "", answers(t, h), want)
 
 	client := h.Client()
@@ -92,7 +79,7 @@ func check(t *testing.T, h *harness.Host, format string) {
 	client.Expect(call.OutcomeUnknown, harness.HTTP, "echo", heldCall)
 	client.Expect(call.ProviderUnavailable, harness.HTTP, "echo", `{"provider":"gone"}`)
 	client.Expect("", harness.HTTP, "echo", `{"invocation_id":"new"}`)
-	revoked := harness.Client{Host: h, Key: strings.TrimSpace(read(t, h.DataDir, "revoked.key"))}
+	revoked := harness.Client{Host: h, Key: strings.TrimSpace(must.Read(t, h.DataDir, "revoked.key"))}
 	if r, err := revoked.Do(http.MethodGet, "/v1/usage", ""); err != nil || r.Status != http.StatusUnauthorized {
 		t.Errorf("a revoked key got %d (error: %v)", r.Status, err)
 	}

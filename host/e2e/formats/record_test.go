@@ -14,6 +14,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -37,9 +38,11 @@ nats { max_age = "36500d" }
 
 func recordFormat(t *testing.T) {
 	format := filepath.Join("testdata", *record)
-	must(t, os.MkdirAll("testdata", 0o755))
-	must(t, os.Mkdir(format, 0o755))
-	write := func(name string, data []byte) { must(t, os.WriteFile(filepath.Join(format, name), data, 0o644)) }
+	must.Succeed(t, os.MkdirAll("testdata", 0o755))
+	must.Succeed(t, os.Mkdir(format, 0o755))
+	write := func(name string, data []byte) {
+		must.Succeed(t, os.WriteFile(filepath.Join(format, name), data, 0o644))
+	}
 	config := harness.Fixture("a", `calls = ["echo/b"]`) + harness.Fixture("b", `cache_ttl = "1h"`, "units = 3") + keep
 	// Only the data folder then says what this provider offers.
 	write("plugins.hcl", []byte(config+harness.Fixture("gone", "enabled = false")))
@@ -48,17 +51,17 @@ func recordFormat(t *testing.T) {
 	live(t, h)
 	var zipped bytes.Buffer
 	archive := zip.NewWriter(&zipped)
-	must(t, errors.Join(os.Remove(filepath.Join(h.DataDir, "control.sock")), archive.AddFS(os.DirFS(h.DataDir)), archive.Close()))
+	must.Succeed(t, errors.Join(os.Remove(filepath.Join(h.DataDir, "control.sock")), archive.AddFS(os.DirFS(h.DataDir)), archive.Close()))
 	write("data.zip", zipped.Bytes())
 
 	url := pgtest.Start(t).Database(t)
 	restore(t, format, "CAPHOST_LEDGER__URL="+url).Run("migrate")
 	dump, err := exec.Command(testenv.Program(t, "pg_dump"), "--no-owner", url).Output()
-	must(t, err)
+	must.Succeed(t, err)
 	write("postgres.sql", regexp.MustCompile(`(?m)^(--.*|\\(un)?restrict .*)?\n`).ReplaceAll(dump, nil))
 
 	text, err := json.MarshalIndent(answers(t, restore(t, format)), "", " ")
-	must(t, err)
+	must.Succeed(t, err)
 	write("answers.json", append(text, '\n'))
 }
 
@@ -73,7 +76,7 @@ func live(t *testing.T, h *harness.Host) {
 	client.Expect(call.ProviderFailed, harness.HTTP, "echo", `{"do":"fail"}`)
 	client.Expect(call.InvalidArgument, harness.HTTP, "echo", `{"text":1}`)
 	var key struct{ ID, Key string }
-	must(t, json.Unmarshal([]byte(h.Run("key", "create", "--tenant", "default", "--name", "old", "--expires", "36500d", "--json")), &key))
+	must.Succeed(t, json.Unmarshal([]byte(h.Run("key", "create", "--tenant", "default", "--name", "old", "--expires", "36500d", "--json")), &key))
 	h.Run("key", "revoke", key.ID)
 	h.Write("data/revoked.key", key.Key)
 	h.Settle()

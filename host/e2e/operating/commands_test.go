@@ -16,6 +16,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/usage"
@@ -73,7 +74,7 @@ docs { dir = "nowhere" }
 		{21, "nowhere: no such file"},
 	}
 	report, out := exits(h, 1, "check"), h.Try("check", "--json")
-	lines, mistakes := strings.Split(strings.TrimSpace(report), "\n"), decode[[]struct {
+	lines, mistakes := strings.Split(strings.TrimSpace(report), "\n"), must.Decode[[]struct {
 		Source, Message string
 		Line            int
 	}](t, out.Stdout)
@@ -128,26 +129,26 @@ func TestCommandsOnARunningHost(t *testing.T) {
 	contains(t, h.Run("call", "echo", "text=007", "millis=1"), `"text": "007"`)
 	contains(t, h.Run("call", "echo", "invocation_id=once", "--json"), `"invocation_id":"once"`)
 	contains(t, exits(h, 1, "call", "echo", "invocation_id=once"), "duplicate_invocation")
-	if out := h.Try("call", "nothing", "--json"); out.Code != 1 || decode[call.Error](t, out.Stdout).Code != call.NotFound {
+	if out := h.Try("call", "nothing", "--json"); out.Code != 1 || must.Decode[call.Error](t, out.Stdout).Code != call.NotFound {
 		t.Errorf("a call to nothing gave %+v", out)
 	}
 	acme.Expect(call.ProviderFailed, harness.MCP202607, "echo", `{"do":"fail"}`)
 	h.Settle()
 
 	contains(t, h.Run("status"), h.URL(), "PROVIDER", "one", "running", "sandbox: ")
-	if s := decode[status.Host](t, h.Run("status", "--json")); s.PID != h.PID() || !s.Providers[0].Available {
+	if s := must.Decode[status.Host](t, h.Run("status", "--json")); s.PID != h.PID() || !s.Providers[0].Available {
 		t.Errorf("the status is %+v", s)
 	}
 	contains(t, h.Run("calls"), "OUTCOME", "provider_failed", "not_found", "succeeded")
 	for flags, want := range map[string]int{"": 5, "--tenant acme": 1, "--status succeeded": 2, "--limit 3": 3, "--capability nothing": 1, "--until 2020-01-01": 0} {
-		if got := decode[[]audit.Entry](t, h.Run(strings.Fields("calls --json "+flags)...)); len(got) != want || got == nil {
+		if got := must.Decode[[]audit.Entry](t, h.Run(strings.Fields("calls --json "+flags)...)); len(got) != want || got == nil {
 			t.Errorf("calls %s: want %d, got %+v", flags, want, got)
 		}
 	}
 
 	// A tenant that has left is still invoiced.
 	h.Reconfigure(plain)
-	rows := decode[[]usage.Row](t, h.Run("usage", "--json", "--tenant", "acme"))
+	rows := must.Decode[[]usage.Row](t, h.Run("usage", "--json", "--tenant", "acme"))
 	if len(rows) != 1 || rows[0].Failed != 1 {
 		t.Fatalf("acme's usage is %+v", rows)
 	}
@@ -166,7 +167,7 @@ func TestKeysWorkWithOrWithoutAHost(t *testing.T) {
 	h.Start()
 	early.Expect("", harness.HTTP, "echo", `{}`)
 
-	made := decode[struct{ ID, Key string }](t, h.Run("key", "create", "--tenant", "default", "--name", "laptop", "--json"))
+	made := must.Decode[struct{ ID, Key string }](t, h.Run("key", "create", "--tenant", "default", "--name", "laptop", "--json"))
 	c := harness.Client{Host: h, Key: made.Key}
 	c.Expect("", harness.HTTP, "echo", `{}`)
 	brief := harness.Client{Host: h, Key: strings.TrimSpace(h.Run("key", "create", "--tenant", "default", "--expires", "1s"))}
@@ -189,12 +190,12 @@ func TestKeysWorkWithOrWithoutAHost(t *testing.T) {
 
 	table := h.Run("key", "list")
 	contains(t, table, made.ID, "laptop", "revoked", "expired", "(admin)", "first.key")
-	if keys := decode[[]access.Key](t, h.Run("key", "list", "--json")); len(keys) != 5 {
+	if keys := must.Decode[[]access.Key](t, h.Run("key", "list", "--json")); len(keys) != 5 {
 		t.Errorf("the keys are %+v", keys)
 	}
 	h.Stop()
 	stored, err := os.ReadFile(filepath.Join(h.DataDir, "caphost.db"))
-	must(t, err)
+	must.Succeed(t, err)
 	if strings.Contains(table+string(stored)+h.Log(), made.Key) {
 		t.Error("a key was stored or shown again")
 	}
@@ -206,13 +207,13 @@ func follow(h *harness.Host, greeting string, args ...string) (*exec.Cmd, func()
 	cmd, dir := h.Cmd(args...), h.T.TempDir()
 	create := func(name string) *os.File {
 		f, err := os.Create(filepath.Join(dir, name))
-		must(h.T, err)
+		must.Succeed(h.T, err)
 		h.T.Cleanup(func() { _ = f.Close() })
 		return f
 	}
 	read := func(name string) string { text, _ := os.ReadFile(filepath.Join(dir, name)); return string(text) }
 	cmd.Stdout, cmd.Stderr = create("out"), create("err")
-	must(h.T, cmd.Start())
+	must.Succeed(h.T, cmd.Start())
 	h.T.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 	until(h.T, "it says "+greeting, func() bool { return strings.Contains(read("err"), greeting) })
 	return cmd, func() string { return read("out") }
@@ -228,12 +229,12 @@ func TestEventsIsALiveTail(t *testing.T) {
 	until(t, "both have both events", func() bool { return strings.Count(table(), "\n") == 2 && strings.Count(lines(), "\n") == 2 })
 	contains(t, table(), "admission.admitted  default  "+id, "execution.succeeded  default  "+id)
 	for line := range strings.Lines(lines()) {
-		if e := decode[ledger.Event](t, line); e.SpecVersion != "1.0" || e.Data.RequestID != id || strings.Contains(line, "private") {
+		if e := must.Decode[ledger.Event](t, line); e.SpecVersion != "1.0" || e.Data.RequestID != id || strings.Contains(line, "private") {
 			t.Errorf("the event is %s", line)
 		}
 	}
-	must(t, people.Process.Signal(os.Interrupt))
-	must(t, people.Wait())
+	must.Succeed(t, people.Process.Signal(os.Interrupt))
+	must.Succeed(t, people.Wait())
 	h.Stop()
 	if _ = scripts.Wait(); scripts.ProcessState.ExitCode() != 1 {
 		t.Errorf("when the host stopped, the tail ended with %s", scripts.ProcessState)
@@ -263,6 +264,6 @@ func TestConsumersRunAsProcessesOfTheirOwn(t *testing.T) {
 	if calls := harness.List[audit.Entry](c, "/v1/calls"); len(calls) != 2 {
 		t.Errorf("the call log is %+v", calls)
 	}
-	must(t, counter.Process.Signal(syscall.SIGTERM))
-	must(t, counter.Wait())
+	must.Succeed(t, counter.Process.Signal(syscall.SIGTERM))
+	must.Succeed(t, counter.Wait())
 }

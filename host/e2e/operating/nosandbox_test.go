@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 // withoutLandlock, followed by a command, makes the test's binary become that
@@ -39,7 +40,7 @@ func execWithoutLandlock(command []string) error {
 func TestWithoutLandlockTheHostRunsAndSaysSo(t *testing.T) {
 	t.Parallel()
 	self, err := os.Executable()
-	must(t, err)
+	must.Succeed(t, err)
 	h := harness.New(t, plain)
 	h.Prepare = func(cmd *exec.Cmd) { cmd.Path, cmd.Args = self, append([]string{self, withoutLandlock}, cmd.Args...) }
 	h.Start()

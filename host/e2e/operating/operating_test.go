@@ -4,7 +4,6 @@
 package operating
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -18,6 +17,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -37,21 +37,6 @@ func labelled(name, label string, lines ...string) string {
 }
 
 func to(provider string) string { return fmt.Sprintf(`{"provider":%q}`, provider) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func decode[T any, Text string | json.RawMessage](t testing.TB, text Text) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v in %s", err, text)
-	}
-	return value
-}
 
 func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
@@ -86,14 +71,14 @@ func exits(h *harness.Host, code int, args ...string) string {
 // label returns the label setting of the process that answers for a provider.
 func label(c harness.Client, provider string) string {
 	c.Host.T.Helper()
-	return decode[struct{ Label string }](c.Host.T, c.Expect("", harness.HTTP, "echo", to(provider)).Result).Label
+	return must.Decode[struct{ Label string }](c.Host.T, c.Expect("", harness.HTTP, "echo", to(provider)).Result).Label
 }
 
 // copyProgram uses cp, since a file that this process had open for writing
 // during another test's fork could not be executed.
 func copyProgram(t testing.TB, from, to string) {
 	t.Helper()
-	must(t, exec.Command("cp", "-p", from, to).Run())
+	must.Succeed(t, exec.Command("cp", "-p", from, to).Run())
 }
 
 // load calls echo over HTTP and MCP until stopped, and fails the test for any

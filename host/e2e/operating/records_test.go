@@ -15,6 +15,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/usage"
 )
 
@@ -22,16 +23,16 @@ type ends struct{ Anchor, Head struct{ Seq int64 } }
 
 func verify(h *harness.Host) ends {
 	h.T.Helper()
-	return decode[ends](h.T, h.Run("audit", "verify", "--json"))
+	return must.Decode[ends](h.T, h.Run("audit", "verify", "--json"))
 }
 
 // restore makes a data folder of a backup.
 func restore(t *testing.T, backup, dataDir string) string {
 	text, err := os.ReadFile(backup)
-	must(t, err)
-	must(t, os.MkdirAll(dataDir, 0o700))
+	must.Succeed(t, err)
+	must.Succeed(t, os.MkdirAll(dataDir, 0o700))
 	path := filepath.Join(dataDir, "caphost.db")
-	must(t, os.WriteFile(path, text, 0o600))
+	must.Succeed(t, os.WriteFile(path, text, 0o600))
 	return path
 }
 
@@ -65,7 +66,7 @@ func TestABackupUnderLoadRestoresAndShowsEdits(t *testing.T) {
 	restored.Settle()
 	executions := int64(len(harness.List[call.Execution](c, "/v1/executions")))
 	var total usage.Row
-	for _, row := range decode[[]usage.Row](t, restored.Run("usage", "--json")) {
+	for _, row := range must.Decode[[]usage.Row](t, restored.Run("usage", "--json")) {
 		total.Add(row.Totals)
 	}
 	// Beside the executions, the log has the first key and the duplicate.
@@ -81,10 +82,10 @@ func TestABackupUnderLoadRestoresAndShowsEdits(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		db, err := sql.Open("sqlite", restore(t, backup, dir))
-		must(t, err)
+		must.Succeed(t, err)
 		_, err = db.Exec(edit)
-		must(t, err)
-		must(t, db.Close())
+		must.Succeed(t, err)
+		must.Succeed(t, db.Close())
 		contains(t, exits(h, 1, "audit", "verify", "--data-dir", dir), want)
 	}
 }
@@ -107,7 +108,7 @@ func TestRetentionKeepsTheChainWholeAndUsageToo(t *testing.T) {
 	h.Settle()
 	contains(t, h.Run("audit", "verify"), "1 entries, after 4 that retention removed")
 	contains(t, h.Run("usage", "--csv"), ",echo,one,4,4,0,0,4")
-	if lines := h.Run("audit", "export"); strings.Count(lines, "\n") != 1 || decode[audit.Entry](t, lines).InvocationID != "a" {
+	if lines := h.Run("audit", "export"); strings.Count(lines, "\n") != 1 || must.Decode[audit.Entry](t, lines).InvocationID != "a" {
 		t.Errorf("the export is %s", lines)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/docsite"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/sdk/hosting"
@@ -71,7 +72,7 @@ func TestFiftyReloadsAndAnUpgradeDropNothingAndLeakNothing(t *testing.T) {
 			}`, mover)
 	}
 	tempDir, err := os.MkdirTemp("", "reloads") // short enough for sockets
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(tempDir) })
 	h := harness.New(t, version(0), "TMPDIR="+tempDir)
 	fixture, program := harness.Build(t, "host/internal/harness/fixture"), filepath.Join(h.Dir, "upgraded")
@@ -97,7 +98,7 @@ func TestFiftyReloadsAndAnUpgradeDropNothingAndLeakNothing(t *testing.T) {
 	for n := 1; n <= 50; n++ {
 		if n == 25 { // Another file, though of the same size and time.
 			copyProgram(t, fixture, program+".new")
-			must(t, os.Rename(program+".new", program))
+			must.Succeed(t, os.Rename(program+".new", program))
 		}
 		if s := h.Reconfigure(version(n)); s.Problem != "" {
 			t.Fatal(s.Problem)
@@ -129,7 +130,7 @@ func TestFiftyReloadsAndAnUpgradeDropNothingAndLeakNothing(t *testing.T) {
 	}
 	h.Settle()
 	var total usage.Row
-	for _, row := range decode[[]usage.Row](t, h.Run("usage", "--json")) {
+	for _, row := range must.Decode[[]usage.Row](t, h.Run("usage", "--json")) {
 		total.Add(row.Totals)
 	}
 	if want := calls + 4; total.Calls != want || total.Succeeded != want {
@@ -172,15 +173,15 @@ func TestTheFileIsFollowedHoweverItIsSaved(t *testing.T) {
 	h := harness.Start(t, windows(text("start")))
 	c, file := h.Client(), filepath.Join(h.Dir, "plugins.hcl")
 	link := func(target, name string) {
-		must(t, os.Symlink(target, filepath.Join(h.Dir, "link")))
-		must(t, os.Rename(filepath.Join(h.Dir, "link"), filepath.Join(h.Dir, name)))
+		must.Succeed(t, os.Symlink(target, filepath.Join(h.Dir, "link")))
+		must.Succeed(t, os.Rename(filepath.Join(h.Dir, "link"), filepath.Join(h.Dir, name)))
 	}
 	serves := func(want string) {
 		t.Helper()
 		until(t, want+" is serving", func() bool { return label(c, "one") == want })
 	}
 	serves("start")
-	must(t, os.WriteFile(file, []byte(text("in place")), 0o644))
+	must.Succeed(t, os.WriteFile(file, []byte(text("in place")), 0o644))
 	serves("in place")
 	h.Write("plugins.hcl", windows(text("renamed")))
 	serves("renamed")
@@ -214,7 +215,7 @@ func TestABadFileChangesNothingAndSaysWhy(t *testing.T) {
 	unchanged(h.Reconfigure(harness.Fixture("one", `sandbox { read = ["data/plugins"] }`)).Problem, "would expose the data folder")
 	unchanged(h.Reconfigure("\n").Problem, "missing or blank")
 	// The built-in copy, which allows everything, must not take its place.
-	must(t, os.Remove(filepath.Join(h.Dir, "plugins.hcl")))
+	must.Succeed(t, os.Remove(filepath.Join(h.Dir, "plugins.hcl")))
 	unchanged(h.Reload().Problem, "missing or blank")
 	contains(t, h.Log(), "nothing has changed", "call_timout")
 
@@ -229,7 +230,7 @@ func TestTenantsLimitsAndDocsChangeLive(t *testing.T) {
 	c, leaving, pid := h.Client(), h.NewClient("leaving"), h.AwaitProvider("one", nil).PID
 	docs := func() int {
 		r, err := harness.Client{Host: h}.Do("POST", docsite.Path, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
-		must(t, err)
+		must.Succeed(t, err)
 		return r.Status
 	}
 	leaving.Expect("", harness.HTTP, "echo", `{}`)
@@ -265,16 +266,16 @@ func TestASlowRequestReadsOneConfiguration(t *testing.T) {
 	}
 	h := harness.Start(t, only("old"))
 	conn, err := net.Dial("tcp", strings.TrimPrefix(h.URL(), "http://"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer conn.Close()
 	fmt.Fprintf(conn, "POST /v1/capabilities/echo HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer %s\r\n"+
 		"Content-Length: 2\r\nExpect: 100-continue\r\nConnection: close\r\n\r\n", h.Client().Key)
 	_, err = conn.Read(make([]byte, 100)) // The host has checked the key, and asks for the body.
-	must(t, err)
+	must.Succeed(t, err)
 	h.Reconfigure(only("new"))
 	fmt.Fprint(conn, "{}")
 	answer, err := io.ReadAll(conn)
-	must(t, err)
+	must.Succeed(t, err)
 	contains(t, string(answer), "200 OK", `"provider":"new"`)
 }
 
@@ -286,7 +287,7 @@ func TestAnUpgradeThatCannotStartLeavesTheOldProcessServing(t *testing.T) {
 	h.Start()
 	old := h.AwaitProvider("one", nil)
 
-	must(t, os.Chmod(h.Write("one", "#!/bin/sh\necho no database >&2\nexit 7\n"), 0o755))
+	must.Succeed(t, os.Chmod(h.Write("one", "#!/bin/sh\necho no database >&2\nexit 7\n"), 0o755))
 	h.Reload()
 	h.AwaitProvider("one", func(p status.Provider) bool {
 		return p.PID == old.PID && p.Available && strings.Contains(p.Problem, "no database")
@@ -294,14 +295,14 @@ func TestAnUpgradeThatCannotStartLeavesTheOldProcessServing(t *testing.T) {
 	h.Client().Expect("", harness.HTTP, "echo", `{}`)
 
 	copyProgram(t, fixture, program+".new")
-	must(t, os.Rename(program+".new", program))
+	must.Succeed(t, os.Rename(program+".new", program))
 	h.AwaitProvider("one", func(p status.Provider) bool { return p.PID != old.PID && p.Available && p.Problem == "" })
 }
 
 func TestAPinnedProgramIsUpgradedByItsChecksum(t *testing.T) {
 	t.Parallel()
 	sum, err := hosting.Checksum(harness.Build(t, "host/internal/harness/fixture"))
-	must(t, err)
+	must.Succeed(t, err)
 	pinned := func(sum string) string { return harness.Fixture("one", `sha256 = "`+sum+`"`) + harness.Everyone }
 	h := harness.Start(t, pinned(strings.Repeat("0", 64)))
 	contains(t, h.Run("status"), "has the checksum "+sum)

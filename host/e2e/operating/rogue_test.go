@@ -16,6 +16,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
@@ -38,7 +39,7 @@ func misbehave(t *testing.T, h *harness.Host, want call.Code, provider, text str
 	if want != "" {
 		return a.Message
 	}
-	return decode[struct{ Text string }](t, a.Result).Text
+	return must.Decode[struct{ Text string }](t, a.Result).Text
 }
 
 func needSandbox(t *testing.T, h *harness.Host) {
@@ -94,7 +95,7 @@ func TestNoPluginTakesAnotherDown(t *testing.T) {
 			if !alive(child) {
 				t.Fatal("it has no child")
 			}
-			must(t, syscall.Kill(p.PID, syscall.SIGKILL))
+			must.Succeed(t, syscall.Kill(p.PID, syscall.SIGKILL))
 			replaced(p)
 			until(t, "the child is gone", func() bool { return !alive(child) })
 		},
@@ -144,7 +145,7 @@ func TestNothingOutlivesTheHost(t *testing.T) {
 		h := startRogues(t, rogue("parent", "orphan", ""))
 		child, _ := strconv.Atoi(misbehave(t, h, "", "parent", ""))
 		pids := append(children(h.PID()), child)
-		must(t, syscall.Kill(h.AwaitProvider("one", nil).PID, syscall.SIGSTOP))
+		must.Succeed(t, syscall.Kill(h.AwaitProvider("one", nil).PID, syscall.SIGSTOP))
 		h.Signal(signal)
 		h.Wait()
 		until(t, "all has ended after "+signal.String(), func() bool { return !slices.ContainsFunc(pids, alive) })
@@ -154,7 +155,7 @@ func TestNothingOutlivesTheHost(t *testing.T) {
 func TestTheSandboxHoldsInARunningHost(t *testing.T) {
 	t.Parallel()
 	tcp, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer tcp.Close()
 	shared := t.TempDir()
 	h := startRogues(t, rogue("online", "try", fmt.Sprintf("read = [%q]", shared))+rogue("offline", "try", "network = false")+
@@ -214,7 +215,7 @@ func TestAnUnhealthyPluginIsPassedOverUntilItRecovers(t *testing.T) {
 	h.AwaitProvider("one", func(p status.Provider) bool { return !p.Available })
 	contains(t, h.Run("status"), "it was told to be unhealthy")
 	answers("two")
-	must(t, syscall.Unlink(flag))
+	must.Succeed(t, syscall.Unlink(flag))
 	h.AwaitProvider("one", func(p status.Provider) bool { return p.Available && p.PID == pid })
 	answers("one")
 }

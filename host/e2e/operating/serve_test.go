@@ -20,6 +20,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -60,7 +61,7 @@ func TestDrainingHasALimit(t *testing.T) {
 	}
 	h.Start()
 	h.Settle()
-	if calls := decode[[]audit.Entry](t, h.Run("calls", "--json")); len(calls) != 1 || calls[0].Status != "unknown" {
+	if calls := must.Decode[[]audit.Entry](t, h.Run("calls", "--json")); len(calls) != 1 || calls[0].Status != "unknown" {
 		t.Errorf("the call log is %+v", calls)
 	}
 }
@@ -89,8 +90,8 @@ func TestItRunsUnderALongPathAndNotAsRoot(t *testing.T) {
 		h.Env = append(h.Env, "FIXTURE=./fixture")
 		copyProgram(t, harness.Caphost(t), h.Program)
 		copyProgram(t, harness.Build(t, "host/internal/harness/fixture"), h.Dir)
-		must(t, os.Chmod(filepath.Dir(h.Dir), 0o755))
-		must(t, os.Chown(h.Dir, user, user))
+		must.Succeed(t, os.Chmod(filepath.Dir(h.Dir), 0o755))
+		must.Succeed(t, os.Chown(h.Dir, user, user))
 		h.Prepare = func(cmd *exec.Cmd) {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
 		}
@@ -110,7 +111,7 @@ func TestItRunsUnderALongPathAndNotAsRoot(t *testing.T) {
 		shell := exec.Command("sh", "-ec", `claude() { echo; echo "$@"; }`+"\n"+h.Greeting())
 		shell.Env = []string{"PATH=" + os.Getenv("PATH")}
 		out, err := shell.Output()
-		must(t, err)
+		must.Succeed(t, err)
 		key := h.Client().Key
 		contains(t, string(out), `"text":"hello"`,
 			"mcp add --transport http caphost "+h.URL()+"/v1/mcp --header Authorization: Bearer "+key,
@@ -149,12 +150,12 @@ func TestASecondHostIsRefusedAndHarmsNothing(t *testing.T) {
 // certify writes a new certificate and its key, and returns a pool that trusts only it.
 func certify(h *harness.Host) *x509.CertPool {
 	public, private, err := ed25519.GenerateKey(nil)
-	must(h.T, err)
+	must.Succeed(h.T, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(h.T, err)
+	must.Succeed(h.T, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	must(h.T, err)
+	must.Succeed(h.T, err)
 	certificate, pool := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), x509.NewCertPool()
 	h.Write("cert.pem", string(certificate))
 	h.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
@@ -179,16 +180,16 @@ func TestTLSTakesARenewedCertificate(t *testing.T) {
 		}
 		return conn.Close()
 	}
-	must(t, handshake(&tls.Config{RootCAs: first}))
+	must.Succeed(t, handshake(&tls.Config{RootCAs: first}))
 	if handshake(&tls.Config{RootCAs: first, MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11}) == nil {
 		t.Error("TLS 1.1 was accepted")
 	}
 
 	h.Write("key.pem", "half of a renewal")
 	contains(t, h.Reload().Problem, "tls_key")
-	must(t, handshake(&tls.Config{RootCAs: first}))
+	must.Succeed(t, handshake(&tls.Config{RootCAs: first}))
 	second := certify(h)
 	h.Reload()
-	must(t, handshake(&tls.Config{RootCAs: second}))
+	must.Succeed(t, handshake(&tls.Config{RootCAs: second}))
 	contains(t, h.Run("call", "echo", "text=private"), `"private"`)
 }

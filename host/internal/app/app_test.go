@@ -18,17 +18,11 @@ import (
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/control"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // The built binary has no race detector, so this puts the real wiring under one.
 func TestCallsReloadsKillsAndADrainAtOnce(t *testing.T) {
@@ -93,7 +87,7 @@ func TestCallsReloadsKillsAndADrainAtOnce(t *testing.T) {
 		reload <- syscall.SIGHUP
 		if n%2 == 0 {
 			killed = h.AwaitProvider("victim", func(p status.Provider) bool { return p.PID != 0 && p.PID != killed }).PID
-			must(t, syscall.Kill(killed, syscall.SIGKILL))
+			must.Succeed(t, syscall.Kill(killed, syscall.SIGKILL))
 		}
 		h.AwaitProvider(fmt.Sprint("passing-", n), nil)
 		enough := answered.Load() + 10
@@ -108,21 +102,21 @@ func TestCallsReloadsKillsAndADrainAtOnce(t *testing.T) {
 	reload <- syscall.SIGHUP // The stop comes in the middle of this one.
 	stop()
 	<-ended
-	must(t, served)
+	must.Succeed(t, served)
 	workers.Wait()
 
 	if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err != syscall.ECHILD {
 		t.Errorf("a plugin outlived the host (error: %v)", err)
 	}
 	cfg, err := config.Load(options)
-	must(t, err)
+	must.Succeed(t, err)
 	s, err := app.OpenStore(t.Context(), cfg, false)
-	must(t, err)
+	must.Succeed(t, err)
 	defer s.Close()
 	_, err = audit.Verify(t.Context(), s)
-	must(t, err)
+	must.Succeed(t, err)
 	rows, err := s.Usage(t.Context(), usage.Filter{})
-	must(t, err)
+	must.Succeed(t, err)
 	var counted int64
 	for _, row := range rows {
 		if row.Provider == "steady" {

@@ -13,21 +13,16 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 var bundled = []string{"holiday-cn", "holiday-world", "all-sources", "crossref", "openalex", "arxiv", "semantic-scholar", "pubmed", "europe-pmc"}
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t testing.TB, path, text string) string {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	must.Succeed(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -38,7 +33,7 @@ func loadIn(t testing.TB, dir, text string, environ ...string) (*Config, error) 
 func load(t testing.TB, text string, environ ...string) *Config {
 	t.Helper()
 	c, err := loadIn(t, t.TempDir(), text, environ...)
-	must(t, err)
+	must.Succeed(t, err)
 	return c
 }
 
@@ -138,7 +133,7 @@ func loadFull(t *testing.T, dir, text string) *Config {
 	t.Helper()
 	write(t, filepath.Join(dir, "secret"), "\ufeffs3cret\r\n")
 	c, err := loadIn(t, dir, text, "DATABASE_URL=postgres://db/caphost")
-	must(t, err)
+	must.Succeed(t, err)
 	c.text = nil // Only the watcher reads it.
 	return c
 }
@@ -203,7 +198,7 @@ func TestSavedAnyWayReadsTheSame(t *testing.T) {
 	want := loadFull(t, dir, full)
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
-	must(t, err)
+	must.Succeed(t, err)
 	for _, text := range []string{"\ufeff" + full, crlf, "\ufeff" + crlf, utf16, strings.ReplaceAll(full, "\n", "\r"), strings.TrimSpace(full)} {
 		equal(t, loadFull(t, dir, text), want)
 	}
@@ -211,7 +206,7 @@ func TestSavedAnyWayReadsTheSame(t *testing.T) {
 
 func TestBuiltInCopyIsTheRootFile(t *testing.T) {
 	root, err := os.ReadFile("../../../plugins.hcl")
-	must(t, err)
+	must.Succeed(t, err)
 	if string(root) != string(builtIn) {
 		t.Error("they differ; run: cp plugins.hcl host/internal/config/")
 	}
@@ -221,7 +216,7 @@ func TestSearchOrder(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	c, err := Load(Options{Bundled: bundled})
-	must(t, err)
+	must.Succeed(t, err)
 	var names []string
 	for _, p := range c.Plugins {
 		names = append(names, p.Use)
@@ -234,17 +229,17 @@ func TestSearchOrder(t *testing.T) {
 	if _, err := Load(Options{File: defaultFile, Bundled: bundled}); err == nil {
 		t.Error("a named file that is missing gave the built-in copy")
 	}
-	must(t, os.Symlink("real.hcl", defaultFile))
+	must.Succeed(t, os.Symlink("real.hcl", defaultFile))
 	if _, err := Load(Options{Bundled: bundled}); err == nil {
 		t.Error("a dangling link gave the built-in copy")
 	}
 
 	write(t, "real.hcl", "")
 	c, err = Load(Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, c.File, filepath.Join(dir, defaultFile))
 	c, err = Load(Options{File: write(t, "etc/other.hcl", "")})
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, c.DataDir, filepath.Join(dir, "etc", "data"))
 }
 
@@ -270,7 +265,7 @@ plugin "holiday-cn" {
 		"CAPHOST_KEY=zsk_x", "CAPHOST_SERVER=x", "CAPHOST_DOCS__NOTHING=x", "CAPHOST_PLUGIN__GHOST__TIMEOUT=1s", "CAPHOST_LOG__LEVEL=",
 	}}
 	c, err := Load(opts)
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, []string{c.Server.Listen, c.Admin.Listen, c.DataDir}, []string{":2", ":4", filepath.Join(dir, "by-variable")})
 	equal(t, fmt.Sprint(c.Server.CallTimeout, c.Server.TrustedProxies, len(c.Plugins), c.Docs.Enabled), "7s [10.0.0.0/8 ::1/128] 2 false")
 	equal(t, c.Plugins[1].Sandbox.Network, false)
@@ -279,7 +274,7 @@ plugin "holiday-cn" {
 
 	opts.Listen, opts.DataDir = ":3", "by-flag"
 	c, err = Load(opts)
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, []string{c.Server.Listen, c.DataDir}, []string{":3", filepath.Join(dir, "by-flag")})
 
 	opts.Listen = "8080"
@@ -290,7 +285,7 @@ plugin "holiday-cn" {
 // The manual's tables are the promise; this holds the code to them.
 func TestManualListsEverySettingAndWhetherItIsLive(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/en-US/configuration.md")
-	must(t, err)
+	must.Succeed(t, err)
 	old := load(t, `admin { listen = ":1" }`)
 	next := loadFull(t, t.TempDir(), full)
 	next.NATS.Listen = ":4222"

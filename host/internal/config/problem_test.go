@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 func problemsOf(t *testing.T, dir, text string, environ ...string) []string {
@@ -138,8 +140,8 @@ func TestReadMayNotExposeSecrets(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "included", "token"), "t")
 	write(t, filepath.Join(dir, "real-keys", "key.pem"), "")
-	must(t, os.Symlink("real-keys", filepath.Join(dir, "keys")))
-	must(t, os.Symlink(".", filepath.Join(dir, "self")))
+	must.Succeed(t, os.Symlink("real-keys", filepath.Join(dir, "keys")))
+	must.Succeed(t, os.Symlink(".", filepath.Join(dir, "self")))
 	text := func(read string) string {
 		return fmt.Sprintf(`data_dir = "var/data"
 server {
@@ -167,6 +169,6 @@ plugin "arxiv" {
 	}
 	for _, read := range []string{"var/data-public", "cert.pem", "self/weather"} {
 		_, err := loadIn(t, dir, text(read))
-		must(t, err)
+		must.Succeed(t, err)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 // Property tests repeat from run to run, unless -rapid.seed says otherwise.
@@ -23,7 +25,7 @@ func spellings[T any](t *testing.T, read reader[T], good map[string]T, bad ...st
 	t.Helper()
 	for s, want := range good {
 		got, err := read(s)
-		must(t, err)
+		must.Succeed(t, err)
 		equal(t, got, want)
 	}
 	for _, s := range bad {

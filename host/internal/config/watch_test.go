@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 // watching gives test a function that lets time pass, and checks which
@@ -39,8 +41,8 @@ func TestWatchSeesEveryWayToSave(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, defaultFile, "a = 0")
 	swap := func(target, link string) {
-		must(t, os.Symlink(target, "new-link"))
-		must(t, os.Rename("new-link", link))
+		must.Succeed(t, os.Symlink(target, "new-link"))
+		must.Succeed(t, os.Rename("new-link", link))
 	}
 	watching(t, func(t *testing.T, after func(time.Duration, ...string)) {
 		after(time.Minute)
@@ -48,7 +50,7 @@ func TestWatchSeesEveryWayToSave(t *testing.T) {
 		after(time.Second, "a = 1")
 		write(t, defaultFile, "a = 1")
 		after(time.Second)
-		must(t, os.Rename(write(t, "saved", "a = 2"), defaultFile))
+		must.Succeed(t, os.Rename(write(t, "saved", "a = 2"), defaultFile))
 		after(time.Second, "a = 2")
 
 		// As Kubernetes mounts a ConfigMap, and then updates it.
@@ -58,7 +60,7 @@ func TestWatchSeesEveryWayToSave(t *testing.T) {
 		after(time.Second, "a = 3")
 		write(t, "..v4/plugins.hcl", "a = 4")
 		swap("..v4", "..data")
-		must(t, os.RemoveAll("..v3"))
+		must.Succeed(t, os.RemoveAll("..v3"))
 		after(time.Second, "a = 4")
 	})
 }
@@ -67,7 +69,7 @@ func TestWatchWaitsForAWholeFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, defaultFile, "a = 0")
 	watching(t, func(t *testing.T, after func(time.Duration, ...string)) {
-		must(t, os.Remove(defaultFile))
+		must.Succeed(t, os.Remove(defaultFile))
 		after(time.Minute)
 		write(t, defaultFile, "\n")
 		after(time.Minute)
@@ -82,13 +84,13 @@ func TestWatchWaitsForAWholeFile(t *testing.T) {
 
 		if runtime.GOOS == "linux" {
 			f, err := os.Create(defaultFile)
-			must(t, err)
+			must.Succeed(t, err)
 			_, err = f.WriteString("a = 1\n")
-			must(t, err)
+			must.Succeed(t, err)
 			after(time.Minute)
 			_, err = f.WriteString("b = 2\n")
-			must(t, err)
-			must(t, f.Close())
+			must.Succeed(t, err)
+			must.Succeed(t, f.Close())
 			after(time.Second, "a = 1\nb = 2\n")
 		}
 	})
@@ -98,7 +100,7 @@ func TestWatchSeesAChangeFromBeforeItBegan(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, defaultFile, "log {}")
 	c, err := Load(Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	write(t, defaultFile, "server {}")
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)

@@ -12,23 +12,24 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/docsite"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
 // corpusFolder lays the real API descriptions out as platforms.
 func corpusFolder(t testing.TB) string {
 	dir := t.TempDir()
-	must(t, os.CopyFS(filepath.Join(dir, "platforms"), os.DirFS(testenv.Corpus(t, "openapi"))))
+	must.Succeed(t, os.CopyFS(filepath.Join(dir, "platforms"), os.DirFS(testenv.Corpus(t, "openapi"))))
 	for _, name := range []string{"counts.json", "SOURCE.md", "licenses"} {
-		must(t, os.RemoveAll(filepath.Join(dir, "platforms", name)))
+		must.Succeed(t, os.RemoveAll(filepath.Join(dir, "platforms", name)))
 	}
 	return settled(t, dir)
 }
 
 // settled makes the files old enough to be trusted after one reading.
 func settled(t testing.TB, dir string) string {
-	must(t, filepath.WalkDir(dir, func(name string, _ os.DirEntry, err error) error {
-		must(t, err)
+	must.Succeed(t, filepath.WalkDir(dir, func(name string, _ os.DirEntry, err error) error {
+		must.Succeed(t, err)
 		return os.Chtimes(name, time.Unix(1e9, 0), time.Unix(1e9, 0))
 	}))
 	return dir

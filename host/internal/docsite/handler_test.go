@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/host/internal/docsite"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 func open(t testing.TB, host docsite.Host, options docsite.Options) *docsite.Handler {
@@ -60,21 +61,14 @@ func expect(t *testing.T, h http.Handler, tool, arguments, want string) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // write stamps the file with the test's clock.
 func write(t testing.TB, dir, name, text string) {
 	t.Helper()
 	file := filepath.Join(dir, name)
-	must(t, os.MkdirAll(filepath.Dir(file), 0o755))
-	must(t, os.WriteFile(file, []byte(text), 0o644))
-	must(t, os.Chtimes(file, time.Now(), time.Now()))
-	must(t, os.Chtimes(filepath.Dir(file), time.Now(), time.Now()))
+	must.Succeed(t, os.MkdirAll(filepath.Dir(file), 0o755))
+	must.Succeed(t, os.WriteFile(file, []byte(text), 0o644))
+	must.Succeed(t, os.Chtimes(file, time.Now(), time.Now()))
+	must.Succeed(t, os.Chtimes(filepath.Dir(file), time.Now(), time.Now()))
 }
 
 func TestChangesAreServedWithinTwoSeconds(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/events"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
@@ -38,18 +39,11 @@ type site struct {
 	calls atomic.Int64
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newSite(t *testing.T) *site {
 	dir, log := t.TempDir(), hclog.New(&hclog.LoggerOptions{Output: t.Output()})
-	s := must(store.New(t.Context(), must(sqlite.Open(t.Context(), filepath.Join(dir, sqlite.FileName)))))
+	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(dir, sqlite.FileName)))))
 	t.Cleanup(func() { _ = s.Close() })
-	l := must(ledger.Open(t.Context(), ledger.Options{Store: s, Log: log, Patience: time.Minute}))
+	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: log, Patience: time.Minute}))
 	t.Cleanup(l.Close)
 	return &site{t: t, store: s, Options: events.Options{
 		Log: log, LedgerID: s.ID(), MaxAge: time.Hour, MaxBytes: 64 << 20, Dir: filepath.Join(dir, "nats"),
@@ -88,9 +82,9 @@ func (s *site) call(n int) {
 			}
 			release, _ := l.Hold(*r)
 			defer release()
-			must(l.Claim(r, ledger.Charge{}))
+			must.Get(l.Claim(r, ledger.Charge{}))
 			r.Execution.Finish("", now)
-			must(l.Settle(r))
+			must.Get(l.Settle(r))
 		})
 	}
 	calls.Wait()
@@ -99,7 +93,7 @@ func (s *site) call(n int) {
 func (s *site) awaitBacklog(done func(store.Backlog) bool) {
 	s.t.Helper()
 	testenv.Eventually(s.t, func() error {
-		if b := must(s.store.Backlog(s.t.Context())); !done(b) {
+		if b := must.Get(s.store.Backlog(s.t.Context())); !done(b) {
 			return fmt.Errorf("the backlog is %+v", b)
 		}
 		return nil
@@ -113,10 +107,10 @@ func (s *site) eachCountsOnce() {
 	s.t.Helper()
 	s.awaitBacklog(func(b store.Backlog) bool { return b == store.Backlog{} })
 	var total usage.Totals
-	for _, row := range must(s.store.Usage(s.t.Context(), usage.Filter{})) {
+	for _, row := range must.Get(s.store.Usage(s.t.Context(), usage.Filter{})) {
 		total.Add(row.Totals)
 	}
-	if logged := must(audit.Verify(s.t.Context(), s.store)).Head.Seq; total.Calls != s.calls.Load() || logged != total.Calls {
+	if logged := must.Get(audit.Verify(s.t.Context(), s.store)).Head.Seq; total.Calls != s.calls.Load() || logged != total.Calls {
 		s.t.Errorf("of %d calls, usage has %d and the log %d", s.calls.Load(), total.Calls, logged)
 	}
 }
@@ -126,9 +120,9 @@ type inProcess struct{ *events.Bus }
 func (b inProcess) InProcessConn() (net.Conn, error) { return b.EmbeddedConn() }
 
 func (b inProcess) connect(t *testing.T) jetstream.JetStream {
-	conn := must(nats.Connect("", nats.InProcessServer(b), nats.NoReconnect()))
+	conn := must.Get(nats.Connect("", nats.InProcessServer(b), nats.NoReconnect()))
 	t.Cleanup(conn.Close)
-	return must(jetstream.New(conn))
+	return must.Get(jetstream.New(conn))
 }
 
 func TestEventsArePublishedAsCloudEvents(t *testing.T) {
@@ -137,9 +131,9 @@ func TestEventsArePublishedAsCloudEvents(t *testing.T) {
 	bus, _ := s.run(s.Options)
 	s.call(1)
 	s.eachCountsOnce()
-	stream := must(inProcess{bus}.connect(t).Stream(t.Context(), streamName))
+	stream := must.Get(inProcess{bus}.connect(t).Stream(t.Context(), streamName))
 	for i, eventType := range []string{"caphost.admission.admitted", "caphost.execution.succeeded"} {
-		m := must(stream.GetMsg(t.Context(), uint64(i+1)))
+		m := must.Get(stream.GetMsg(t.Context(), uint64(i+1)))
 		var e ledger.Event
 		if err := json.Unmarshal(m.Data, &e, json.RejectUnknownMembers(true)); err != nil {
 			t.Fatal(err)
@@ -155,7 +149,7 @@ func TestEventsArePublishedAsCloudEvents(t *testing.T) {
 func TestWhatNATSLosesIsSentAgain(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	stream := func(js jetstream.JetStream) jetstream.Stream { return must(js.Stream(ctx, streamName)) }
+	stream := func(js jetstream.JetStream) jetstream.Stream { return must.Get(js.Stream(ctx, streamName)) }
 	var all sync.WaitGroup // They mostly wait, so they all run at once.
 	for name, lose := range map[string]func(jetstream.JetStream) error{
 		"stream purged":    func(js jetstream.JetStream) error { return stream(js).Purge(ctx) },
@@ -163,7 +157,7 @@ func TestWhatNATSLosesIsSentAgain(t *testing.T) {
 		"message deleted":  func(js jetstream.JetStream) error { return stream(js).DeleteMsg(ctx, 60) },
 		"consumer deleted": func(js jetstream.JetStream) error { return js.DeleteConsumer(ctx, streamName, "caphost-audit") },
 		"acknowledged by another": func(js jetstream.JetStream) error {
-			batch := must(must(js.Consumer(ctx, streamName, "caphost-usage")).Fetch(10))
+			batch := must.Get(must.Get(js.Consumer(ctx, streamName, "caphost-usage")).Fetch(10))
 			for m := range batch.Messages() {
 				if err := m.DoubleAck(ctx); err != nil {
 					return err
@@ -172,13 +166,13 @@ func TestWhatNATSLosesIsSentAgain(t *testing.T) {
 			return batch.Error()
 		},
 		"strange messages": func(js jetstream.JetStream) error {
-			genuine := must(stream(js).GetMsg(ctx, 60))
+			genuine := must.Get(stream(js).GetMsg(ctx, 60))
 			genuine.Header.Del(jetstream.MsgIDHeader)
 			for _, m := range []*nats.Msg{
 				{Data: []byte("not JSON")}, {Data: []byte("{"), Header: genuine.Header}, {Data: genuine.Data}, {Data: genuine.Data, Header: genuine.Header},
 			} {
 				m.Subject = genuine.Subject
-				must(js.PublishMsg(ctx, m))
+				must.Get(js.PublishMsg(ctx, m))
 			}
 			return nil
 		},
@@ -259,7 +253,7 @@ func TestEventThatCannotBeStoredHoldsUpNoOther(t *testing.T) {
 	}
 	s.call(20)
 	s.run(s.Options)
-	s.awaitBacklog(func(store.Backlog) bool { return must(audit.Verify(t.Context(), s.store)).Head.Seq == 19 })
+	s.awaitBacklog(func(store.Backlog) bool { return must.Get(audit.Verify(t.Context(), s.store)).Head.Seq == 19 })
 	mended.Store(true)
 	s.eachCountsOnce()
 }
@@ -281,9 +275,9 @@ func TestRefusedMessageIsNotTakenForSent(t *testing.T) {
 	s := newSite(t)
 	bus, _ := s.run(s.relayOnly())
 	js := inProcess{bus}.connect(t)
-	config := must(js.Stream(t.Context(), streamName)).CachedInfo().Config
+	config := must.Get(js.Stream(t.Context(), streamName)).CachedInfo().Config
 	config.Subjects = []string{ledger.TypeExecution + ">", ledger.TypeRefused + ".>", ledger.TypeKey + ">"}
-	must(js.UpdateStream(t.Context(), config))
+	must.Get(js.UpdateStream(t.Context(), config))
 	s.call(20)
 	testenv.Eventually(t, func() error {
 		if bus.Problem() == nil {
@@ -291,7 +285,7 @@ func TestRefusedMessageIsNotTakenForSent(t *testing.T) {
 		}
 		return nil
 	})
-	if b := must(s.store.Backlog(t.Context())); b.Unsent < 20 {
+	if b := must.Get(s.store.Backlog(t.Context())); b.Unsent < 20 {
 		t.Errorf("the backlog is %+v", b)
 	}
 }

@@ -1,19 +1,12 @@
 package harness
 
 import (
-	"fmt"
 	"maps"
-	"testing"
 
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/usage"
 )
-
-// Plain returns the block of a provider "plain", which runs the plugin of that name.
-func Plain(t testing.TB) string {
-	return fmt.Sprintf("\nplugin \"plain\" { command = [%q] }\n", Build(t, "host/internal/harness/plain"))
-}
 
 // Books is all that a host has recorded of one tenant, newest first.
 type Books struct {

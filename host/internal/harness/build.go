@@ -28,7 +28,7 @@ var built sync.Map // package to func() (string, error)
 // test processes of a checkout share it, so do not change the file.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
-	once, _ := built.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return Install(pkg) }))
+	once, _ := built.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return install(pkg) }))
 	program, err := once.(func() (string, error))()
 	if err != nil {
 		t.Fatal(err)
@@ -39,8 +39,8 @@ func Build(t testing.TB, pkg string) string {
 // Caphost returns the built host.
 func Caphost(t testing.TB) string { return Build(t, "host/cmd/caphost") }
 
-// Install is Build outside a test.
-func Install(pkg string) (string, error) {
+// install builds a program into the user's cache, unless it is current there.
+func install(pkg string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err

@@ -4,10 +4,9 @@
 package harness
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,6 +19,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/control"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -27,12 +27,6 @@ import (
 
 // Everyone is the block of a tenant "default" that may call everything.
 const Everyone = "\ntenant \"default\" { allow = [\"*\"] }\n"
-
-// Fixture returns the block of a provider that runs the fixture plugin, with
-// further lines inside it.
-func Fixture(name string, lines ...string) string {
-	return fmt.Sprintf("\nplugin %q {\n  command = [env(\"FIXTURE\")]\n  %s\n}\n", name, strings.Join(lines, "\n  "))
-}
 
 // Host is one installation, whose process can be started and ended many times.
 // Its fields may be changed while it is not running.
@@ -82,20 +76,22 @@ func New(t testing.TB, hcl string, env ...string) *Host {
 	return h
 }
 
-func (h *Host) must(err error) {
-	h.T.Helper()
-	if err != nil {
-		h.T.Fatal(err)
-	}
+// FreeAddress returns a loopback address on which nothing listened a moment ago.
+func FreeAddress(t testing.TB) *net.TCPAddr {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must.Succeed(t, err)
+	must.Succeed(t, listener.Close())
+	return listener.Addr().(*net.TCPAddr)
 }
 
 // Write replaces a file in Dir in one step, and returns its path.
 func (h *Host) Write(name, text string) string {
 	h.T.Helper()
 	path := filepath.Join(h.Dir, name)
-	h.must(os.MkdirAll(filepath.Dir(path), 0o755))
-	h.must(os.WriteFile(path+".new", []byte(text), 0o644))
-	h.must(os.Rename(path+".new", path))
+	must.Succeed(h.T, os.MkdirAll(filepath.Dir(path), 0o755))
+	must.Succeed(h.T, os.WriteFile(path+".new", []byte(text), 0o644))
+	must.Succeed(h.T, os.Rename(path+".new", path))
 	return path
 }
 
@@ -104,15 +100,15 @@ func (h *Host) Launch() {
 	h.T.Helper()
 	cmd := h.Cmd("serve")
 	stdout, err := os.Create(filepath.Join(h.Dir, "stdout"))
-	h.must(err)
+	must.Succeed(h.T, err)
 	defer func() { _ = stdout.Close() }()
 	log, err := os.OpenFile(filepath.Join(h.Dir, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
-	h.must(err)
+	must.Succeed(h.T, err)
 	defer func() { _ = log.Close() }()
 	if cmd.Stdout, cmd.Stderr = stdout, log; h.Prepare != nil {
 		h.Prepare(cmd)
 	}
-	h.must(cmd.Start())
+	must.Succeed(h.T, cmd.Start())
 	exited := make(chan struct{})
 	h.cmd, h.exited = cmd, exited
 	go func() {
@@ -207,7 +203,7 @@ func (h *Host) PID() int { return h.cmd.Process.Pid }
 // Signal signals the host.
 func (h *Host) Signal(s os.Signal) {
 	h.T.Helper()
-	h.must(h.cmd.Process.Signal(s))
+	must.Succeed(h.T, h.cmd.Process.Signal(s))
 }
 
 // Kill is kill -9, and waits. It does nothing to a host that is not running.
@@ -248,64 +244,3 @@ func (h *Host) Log() string { return h.read(filepath.Join(h.Dir, "log")) }
 
 // Greeting returns the standard output of the latest run.
 func (h *Host) Greeting() string { return h.read(filepath.Join(h.Dir, "stdout")) }
-
-// Output is how a command ended.
-type Output struct {
-	Stdout, Stderr string
-	Code           int
-}
-
-// Cmd returns a caphost command for this installation, not yet started.
-func (h *Host) Cmd(args ...string) *exec.Cmd {
-	cmd := exec.Command(h.Program, args...)
-	cmd.Dir, cmd.Env = h.Dir, h.Env
-	return cmd
-}
-
-// Try runs a caphost command, which may fail.
-func (h *Host) Try(args ...string) Output {
-	h.T.Helper()
-	var stdout, stderr bytes.Buffer
-	cmd := h.Cmd(args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-		h.must(err)
-	}
-	return Output{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
-}
-
-// Run runs a caphost command that must succeed, and returns its standard output.
-func (h *Host) Run(args ...string) string {
-	h.T.Helper()
-	out := h.Try(args...)
-	if out.Code != 0 {
-		h.T.Fatalf("caphost %s exited with %d: %s%s", strings.Join(args, " "), out.Code, out.Stdout, out.Stderr)
-	}
-	return out.Stdout
-}
-
-// StateFile returns the path of a file in a provider's state folder.
-func (h *Host) StateFile(provider, name string) string {
-	return filepath.Join(h.DataDir, "plugins", "state", provider, name)
-}
-
-// Run is one time that a fixture provider was handed a call.
-type Run struct{ Tenant, InvocationID, ExecutionID string }
-
-// Journal returns a fixture provider's own record of what it ran, through all
-// its processes.
-func (h *Host) Journal(provider string) []Run {
-	var runs []Run
-	for line := range strings.Lines(h.read(h.StateFile(provider, "journal"))) {
-		if words := strings.Fields(line); strings.HasSuffix(line, "\n") {
-			runs = append(runs, Run{words[0], words[1], words[2]})
-		}
-	}
-	return runs
-}
-
-// Release lets a fixture provider's calls go on that "hold" with the given text.
-func (h *Host) Release(provider, text string) {
-	h.T.Helper()
-	h.must(os.WriteFile(h.StateFile(provider, "release-"+text), nil, 0o600))
-}

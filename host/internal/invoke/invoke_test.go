@@ -17,6 +17,7 @@ import (
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
@@ -41,21 +42,14 @@ func (unwatched) Ended(call.Summary)                  {}
 func (unwatched) Attempted(string, string, call.Code) {}
 func (unwatched) Unauthenticated()                    {}
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 type site struct {
 	*invoke.Invoker
 	store *store.Store
 }
 
 func newSite(t *testing.T) site {
-	s := must(store.New(t.Context(), must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), sqlite.FileName)))))
-	l := must(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Patience: time.Minute}))
+	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), sqlite.FileName)))))
+	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Patience: time.Minute}))
 	iv := invoke.New(l, access.NewKeyring(s), hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: func(string, hosting.LogLine) {}})
 	t.Cleanup(func() { iv.Close(); l.Close(); _ = s.Close() })
 	return site{iv, s}
@@ -128,14 +122,14 @@ func TestAnyMixtureOfProvidersRunsEachIDOnceAndChargesWhatSucceeded(t *testing.T
 		}
 		all.Wait()
 		var charged int64
-		for _, e := range must(s.store.Executions(t.Context(), call.Filter{Tenant: tenant.Name, Limit: 100})) {
+		for _, e := range must.Get(s.store.Executions(t.Context(), call.Filter{Tenant: tenant.Name, Limit: 100})) {
 			units, succeeded := told.Load(e.ID)
 			if charged += e.Usage.Units; e.Status == call.Running || succeeded != (e.Status == call.Succeeded) || e.Usage.Units > 0 && units != e.Usage.Units {
 				t.Errorf("seed %d: the ledger has %+v, and its client was told of %v units", seed, e, units)
 			}
 		}
 		period, _ := tenant.Quota.Period(time.Now())
-		if used := must(s.store.QuotaUsed(t.Context(), tenant.Name, period)); used != charged || used > tenant.Quota.Units {
+		if used := must.Get(s.store.QuotaUsed(t.Context(), tenant.Name, period)); used != charged || used > tenant.Quota.Units {
 			t.Errorf("seed %d: %d of %d units are used, and %d were charged", seed, used, tenant.Quota.Units, charged)
 		}
 	}

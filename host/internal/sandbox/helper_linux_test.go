@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -176,7 +177,7 @@ func everyUser(t *testing.T, test func(w *world)) {
 func newWorld(t *testing.T, user *syscall.Credential) *world {
 	// Not t.TempDir: its paths are private, and too long for sockets.
 	root, err := os.MkdirTemp("", "sandbox")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	w := &world{T: t, root: root, user: user, kernel: probe(), env: []string{"PATH=" + os.Getenv("PATH")}}
 	for _, name := range []string{"plugins.hcl", "data/ledger.db", "data/state/other/cache", "data/state/mine/cache", "sockets/keep", "shared/table.csv", "unnamed.txt"} {
@@ -191,18 +192,11 @@ func newWorld(t *testing.T, user *syscall.Credential) *world {
 	return w
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (w *world) path(name string) string { return filepath.Join(w.root, name) }
 
 func (w *world) file(name, content string) string {
-	must(w, os.MkdirAll(filepath.Dir(w.path(name)), 0o700))
-	must(w, os.WriteFile(w.path(name), []byte(content), 0o700))
+	must.Succeed(w, os.MkdirAll(filepath.Dir(w.path(name)), 0o700))
+	must.Succeed(w, os.WriteFile(w.path(name), []byte(content), 0o700))
 	return w.path(name)
 }
 
@@ -210,7 +204,7 @@ func (w *world) file(name, content string) string {
 // whatever is refused, the sandbox refused.
 func (w *world) command(name string, args ...string) *exec.Cmd {
 	if w.user != nil {
-		must(w, filepath.WalkDir(w.root, func(path string, _ os.DirEntry, err error) error {
+		must.Succeed(w, filepath.WalkDir(w.root, func(path string, _ os.DirEntry, err error) error {
 			return errors.Join(err, os.Lchown(path, int(w.user.Uid), int(w.user.Gid)))
 		}))
 	}
@@ -224,7 +218,7 @@ func (w *world) command(name string, args ...string) *exec.Cmd {
 func (w *world) output(name string, args ...string) string {
 	w.Helper()
 	cmd := w.command(name, args...)
-	must(w, wrap(cmd, w.policy, w.kernel))
+	must.Succeed(w, wrap(cmd, w.policy, w.kernel))
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -236,7 +230,7 @@ func (w *world) output(name string, args ...string) string {
 
 func (w *world) try(lines []string) (results map[string]string) {
 	w.Helper()
-	must(w, json.Unmarshal([]byte(w.output(self, append([]string{"plugin"}, lines...)...)), &results))
+	must.Succeed(w, json.Unmarshal([]byte(w.output(self, append([]string{"plugin"}, lines...)...)), &results))
 	return results
 }
 
@@ -264,19 +258,19 @@ func (w *world) forbids(lines ...string) {
 // waiting starts a process that lives until the test ends, and returns when it runs.
 func (w *world) waiting(cmd *exec.Cmd) string {
 	stdin, err := cmd.StdinPipe()
-	must(w, err)
+	must.Succeed(w, err)
 	stdout, err := cmd.StdoutPipe()
-	must(w, err)
-	must(w, cmd.Start())
+	must.Succeed(w, err)
+	must.Succeed(w, cmd.Start())
 	w.Cleanup(func() { _ = stdin.Close(); _ = cmd.Wait() })
 	_, err = stdout.Read(make([]byte, 16))
-	must(w, err)
+	must.Succeed(w, err)
 	return strconv.Itoa(cmd.Process.Pid)
 }
 
 func (w *world) listen(network, address string) string {
 	l, err := net.Listen(network, address)
-	must(w, err)
+	must.Succeed(w, err)
 	w.Cleanup(func() { _ = l.Close() })
 	return network + " " + l.Addr().String()
 }

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -74,13 +75,13 @@ func TestNoGrantExposesWhatIsProtected(t *testing.T) {
 		w.file("lib/library.so", "")
 		w.file("lib/deep/key.pem", "")
 		w.file("lib/deep/public.pem", "")
-		must(w, os.Symlink("deep/key.pem", w.path("lib/alias")))
-		must(w, os.Symlink("lib/deep", w.path("tls")))
+		must.Succeed(w, os.Symlink("deep/key.pem", w.path("lib/alias")))
+		must.Succeed(w, os.Symlink("lib/deep", w.path("tls")))
 		w.policy.Protected = append(w.policy.Protected, w.path("tls/key.pem"))
 
 		// The program's install and its arguments are granted unasked.
 		script := w.file("bin/plugin", "#!/bin/sh\nfor f in lib/library.so lib/deep/public.pem lib/deep/key.pem lib/alias \"$@\"; do cat $f >/dev/null 2>&1 && echo $f; done; :")
-		must(w, expect(w.output(script, "plugins.hcl", "data/ledger.db", "unnamed.txt"), "lib/library.so\nlib/deep/public.pem\nunnamed.txt"))
+		must.Succeed(w, expect(w.output(script, "plugins.hcl", "data/ledger.db", "unnamed.txt"), "lib/library.so\nlib/deep/public.pem\nunnamed.txt"))
 
 		w.policy.Read = []string{w.root, w.path("data/state/other")}
 		w.env = append(w.env, "SSL_CERT_DIR="+w.path("data"))
@@ -88,7 +89,7 @@ func TestNoGrantExposesWhatIsProtected(t *testing.T) {
 		w.forbids("read plugins.hcl", "read data/ledger.db", "list data", "read data/state/other/cache", "read tls/key.pem", "read lib/alias")
 
 		w.file("plugins.hcl.new", "edited")
-		must(w, os.Rename(w.path("plugins.hcl.new"), w.path("plugins.hcl")))
+		must.Succeed(w, os.Rename(w.path("plugins.hcl.new"), w.path("plugins.hcl")))
 		w.forbids("read plugins.hcl")
 	})
 }
@@ -97,7 +98,7 @@ func TestPluginCannotReachOtherProcesses(t *testing.T) {
 	everyKernel(t, func(w *world) {
 		host := w.waiting(w.command(self, "wait"))
 		sibling := w.command(self, "wait")
-		must(w, wrap(sibling, w.policy, w.kernel))
+		must.Succeed(w, wrap(sibling, w.policy, w.kernel))
 		for _, pid := range []string{host, w.waiting(sibling)} {
 			w.forbids(
 				"read /proc/"+pid+"/environ", "read /proc/"+pid+"/cmdline", "read /proc/"+pid+"/cwd/plugins.hcl",
@@ -129,7 +130,7 @@ func TestNetworkOffLeavesNoInternetSocket(t *testing.T) {
 // nameServer answers every question with 127.0.0.7.
 func nameServer(t *testing.T) string {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	go func() {
 		for packet := make([]byte, 1500); ; {
@@ -175,22 +176,22 @@ func TestMemoryIsCapped(t *testing.T) {
 		w.policy.Memory = 512 << 20
 		w.allows("allocate 16")
 		w.forbids("uncap")
-		must(w, expect(w.try([]string{"allocate 1024"})["allocate 1024"], unix.ENOMEM))
+		must.Succeed(w, expect(w.try([]string{"allocate 1024"})["allocate 1024"], unix.ENOMEM))
 	})
 }
 
 func TestPluginKeepsPidLifelineAndEnvironment(t *testing.T) {
 	everyUser(t, func(w *world) {
 		r, lifeline, err := os.Pipe()
-		must(w, err)
+		must.Succeed(w, err)
 		defer func() { _ = r.Close() }()
 		cmd := w.command("/bin/sh", "-c", `echo $$ "$0" "$1" "$LATE" >&3`, "name", "two words")
-		must(w, Wrap(cmd, w.policy))
+		must.Succeed(w, Wrap(cmd, w.policy))
 		cmd.Env, cmd.ExtraFiles = []string{"LATE=set after Wrap"}, []*os.File{lifeline}
-		must(w, cmd.Run())
-		must(w, lifeline.Close())
+		must.Succeed(w, cmd.Run())
+		must.Succeed(w, lifeline.Close())
 		got, err := io.ReadAll(r)
-		must(w, errors.Join(err, expect(string(got), fmt.Sprintln(cmd.Process.Pid, "name two words set after Wrap"))))
+		must.Succeed(w, errors.Join(err, expect(string(got), fmt.Sprintln(cmd.Process.Pid, "name two words set after Wrap"))))
 	})
 }
 
@@ -198,11 +199,11 @@ func TestPluginLeadsItsGroupAndKeepsItsDeathSignal(t *testing.T) {
 	everyUser(t, func(w *world) {
 		cmd := w.command(self, "wait")
 		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
-		must(w, Wrap(cmd, w.policy))
+		must.Succeed(w, Wrap(cmd, w.policy))
 		_, err := cmd.StdinPipe()
-		must(w, err)
+		must.Succeed(w, err)
 		stdout, err := cmd.StdoutPipe()
-		must(w, err)
+		must.Succeed(w, err)
 		started := make(chan error)
 		var start func()
 		start = func() {
@@ -221,8 +222,8 @@ func TestPluginLeadsItsGroupAndKeepsItsDeathSignal(t *testing.T) {
 			started <- err
 		}
 		go start()
-		must(w, <-started)
-		must(w, expect(cmd.Wait(), "signal: killed"))
+		must.Succeed(w, <-started)
+		must.Succeed(w, expect(cmd.Wait(), "signal: killed"))
 	})
 }
 
@@ -230,13 +231,13 @@ func TestInterpreterRunsFromAnywhere(t *testing.T) {
 	everyUser(t, func(w *world) {
 		w.file("tools/v1/lib/greeting", "hello from lib\n")
 		w.file("tools/v1/bin/lang", "#!/bin/sh\ncat tools/v1/lib/greeting; tail -n 1 \"$1\"")
-		must(w, os.Mkdir(w.path("path"), 0o700))
-		must(w, os.Symlink("../tools/v1/bin/lang", w.path("path/lang")))
+		must.Succeed(w, os.Mkdir(w.path("path"), 0o700))
+		must.Succeed(w, os.Symlink("../tools/v1/bin/lang", w.path("path/lang")))
 		w.env = []string{"PATH=" + w.path("path") + ":/usr/bin:/bin"}
 		w.file("by-env", "#!/usr/bin/env lang\nthe script")
 		w.file("by-path", "#!"+w.path("path/lang")+"\nthe script")
 		for _, command := range [][]string{{"./by-env"}, {w.path("by-path")}, {"path/lang", "by-env"}} {
-			must(w, expect(w.output(command[0], command[1:]...), "hello from lib\nthe script"))
+			must.Succeed(w, expect(w.output(command[0], command[1:]...), "hello from lib\nthe script"))
 		}
 	})
 }
@@ -258,8 +259,8 @@ let config;
 try { config = fs.readFileSync('plugins.hcl') } catch (e) { config = e.code }
 const hour = new Date(0).toLocaleString('en', {timeZone: 'Asia/Shanghai', hour: 'numeric', hour12: false});
 server.listen('sockets/node', () => { console.log(require('dep'), config, hour); server.close() });`)
-		must(w, expect(w.output("node", "plugin.js"), "dep EACCES 08"))
-		must(w, expect(w.output(script), "dep EACCES 08"))
+		must.Succeed(w, expect(w.output("node", "plugin.js"), "dep EACCES 08"))
+		must.Succeed(w, expect(w.output(script), "dep EACCES 08"))
 	})
 }
 
@@ -267,14 +268,14 @@ server.listen('sockets/node', () => { console.log(require('dep'), config, hour);
 func TestBundledPluginStartsFromARemovedBinary(t *testing.T) {
 	everyUser(t, func(w *world) {
 		binary, err := os.ReadFile(self)
-		must(w, err)
+		must.Succeed(w, err)
 		path := w.file("data/caphost", string(binary))
 		cmd := w.command(self, "plugin", "read plugins.hcl")
-		must(w, Wrap(cmd, w.policy))
+		must.Succeed(w, Wrap(cmd, w.policy))
 		f, err := os.Open(path)
-		must(w, err)
+		must.Succeed(w, err)
 		defer func() { _ = f.Close() }()
-		must(w, os.Remove(path))
+		must.Succeed(w, os.Remove(path))
 		cmd.Path, cmd.ExtraFiles = "/proc/self/fd/3", []*os.File{f}
 		out, err := cmd.CombinedOutput()
 		if err != nil || !strings.Contains(string(out), "open plugins.hcl: permission denied") {
@@ -315,9 +316,9 @@ func TestFailuresNameTheirCause(t *testing.T) {
 
 	w := newWorld(t, nil)
 	cmd := w.command(w.path("unnamed.txt"))
-	must(t, Wrap(cmd, w.policy))
+	must.Succeed(t, Wrap(cmd, w.policy))
 	out, err := cmd.CombinedOutput()
-	must(t, expect(fmt.Sprint(string(out), err), "caphost: sandbox: run "+w.path("unnamed.txt")+": exec format error\nexit status 126"))
+	must.Succeed(t, expect(fmt.Sprint(string(out), err), "caphost: sandbox: run "+w.path("unnamed.txt")+": exec format error\nexit status 126"))
 }
 
 func BenchmarkLaunch(b *testing.B) {
@@ -326,9 +327,9 @@ func BenchmarkLaunch(b *testing.B) {
 			for b.Loop() {
 				cmd := exec.Command(self, "plugin")
 				if sandboxed {
-					must(b, Wrap(cmd, Policy{Memory: 512 << 20}))
+					must.Succeed(b, Wrap(cmd, Policy{Memory: 512 << 20}))
 				}
-				must(b, cmd.Run())
+				must.Succeed(b, cmd.Run())
 			}
 		})
 	}

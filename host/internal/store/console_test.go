@@ -8,6 +8,7 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 )
@@ -21,21 +22,21 @@ func trafficSumsTheLog(t *testing.T, open func() *store.Store) {
 	deliver(t, s, deliveries)
 	ofMinute := audit.Traffic{Succeeded: 36, Failed: 24}
 	ofMinute.Latency[2] = 48 // 3 ms each, and none for the unknown
-	minutes := must(s.Traffic(ctx, "", epoch, time.Minute, 4))
+	minutes := must.Get(s.Traffic(ctx, "", epoch, time.Minute, 4))
 	same(t, "the second minute", minutes[1], ofMinute)
 	same(t, "calls by minute", []int64{minutes[0].Calls(), minutes[2].Calls(), minutes[3].Calls()}, []int64{61, 30, 0})
-	same(t, "one provider", must(s.Traffic(ctx, "second", epoch, time.Hour, 1))[0].Calls(), 74)
+	same(t, "one provider", must.Get(s.Traffic(ctx, "second", epoch, time.Hour, 1))[0].Calls(), 74)
 
-	hours, providers := must(s.Traffic(ctx, "", epoch, time.Hour, 2)), must(s.TrafficByProvider(ctx, epoch))
+	hours, providers := must.Get(s.Traffic(ctx, "", epoch, time.Hour, 2)), must.Get(s.TrafficByProvider(ctx, epoch))
 	same(t, "calls by provider", []int64{providers["first"].Calls(), providers["second"].Calls(), providers[""].Refused}, []int64{76, 74, 2})
 	for _, age := range []time.Duration{7*time.Hour + time.Minute, 7*time.Hour + time.Minute, 20 * time.Hour} {
 		ok(t, s.FoldTraffic(ctx, epoch.Add(age), 24*time.Hour))
-		same(t, "hours after folding", must(s.Traffic(ctx, "", epoch, time.Hour, 2)), hours)
-		same(t, "providers after folding", must(s.TrafficByProvider(ctx, epoch)), providers)
+		same(t, "hours after folding", must.Get(s.Traffic(ctx, "", epoch, time.Hour, 2)), hours)
+		same(t, "providers after folding", must.Get(s.TrafficByProvider(ctx, epoch)), providers)
 	}
-	same(t, "a minute that was folded", must(s.Traffic(ctx, "", epoch, time.Minute, 2))[1].Calls(), 0)
+	same(t, "a minute that was folded", must.Get(s.Traffic(ctx, "", epoch, time.Minute, 2))[1].Calls(), 0)
 	ok(t, s.FoldTraffic(ctx, epoch.Add(25*time.Hour+time.Minute), 24*time.Hour))
-	same(t, "after retention", must(s.Traffic(ctx, "", epoch, time.Hour, 2)), []audit.Traffic{{}, {Refused: 1}})
+	same(t, "after retention", must.Get(s.Traffic(ctx, "", epoch, time.Hour, 2)), []audit.Traffic{{}, {Refused: 1}})
 }
 
 func idsLeadToCalls(t *testing.T, open func() *store.Store) {
@@ -49,15 +50,15 @@ func idsLeadToCalls(t *testing.T, open func() *store.Store) {
 	commit(t, s, "boot_a", settle(child, "", 1), settle(slow, "", 1))
 	deliver(t, s, publish(t, s))
 	for _, r := range []ledger.Record{records[0], parent, child, slow} {
-		same(t, "by request", must(s.FindCall(ctx, r.RequestID)).ExecutionID, r.Execution.ID)
-		same(t, "by execution", must(s.FindCall(ctx, r.Execution.ID)).RequestID, r.RequestID)
+		same(t, "by request", must.Get(s.FindCall(ctx, r.RequestID)).ExecutionID, r.Execution.ID)
+		same(t, "by execution", must.Get(s.FindCall(ctx, r.Execution.ID)).RequestID, r.RequestID)
 	}
 	for _, id := range []string{"", "id-1", "req_\x00", call.RequestID.New(epoch), call.ExecutionID.New(epoch)} {
-		same(t, "an id of nothing", must(s.FindCall(ctx, id)), nil)
+		same(t, "an id of nothing", must.Get(s.FindCall(ctx, id)), nil)
 	}
-	entry := must(s.FindCall(ctx, child.RequestID))
-	same(t, "children", must(s.Children(ctx, must(s.FindCall(ctx, parent.RequestID)))), []audit.Entry{*entry})
-	same(t, "grandchildren", must(s.Children(ctx, entry)), nil)
+	entry := must.Get(s.FindCall(ctx, child.RequestID))
+	same(t, "children", must.Get(s.Children(ctx, must.Get(s.FindCall(ctx, parent.RequestID)))), []audit.Entry{*entry})
+	same(t, "grandchildren", must.Get(s.Children(ctx, entry)), nil)
 }
 
 func signInsAreSharedAndEnd(t *testing.T, open func() *store.Store) {

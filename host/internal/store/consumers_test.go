@@ -16,6 +16,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/events"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/usage"
@@ -37,7 +38,7 @@ func due(t *testing.T, parcels []ledger.Parcel) (deliveries []events.Delivery) {
 // publish marks all that is unsent as ending at sequence 100 of a stream, and
 // returns it in the order of its requests.
 func publish(t *testing.T, s *store.Store) []events.Delivery {
-	parcels := must(s.Unsent(t.Context(), "boot_a", 1000))
+	parcels := must.Get(s.Unsent(t.Context(), "boot_a", 1000))
 	seqs := map[string]int64{}
 	for _, p := range parcels {
 		seqs[p.ID] = 100
@@ -77,23 +78,23 @@ func eventsCountOnce(t *testing.T, open func() *store.Store) {
 	})
 	deliver(t, s, nil)
 	got := map[usage.Key]usage.Totals{}
-	for _, row := range must(s.Usage(t.Context(), usage.Filter{})) {
+	for _, row := range must.Get(s.Usage(t.Context(), usage.Filter{})) {
 		got[row.Key] = row.Totals
 	}
 	same(t, "usage", got, want)
-	same(t, "a tenant's usage", len(must(s.Usage(t.Context(), usage.Filter{Tenant: "ab", FirstDay: day, LastDay: day}))), len(want)/2)
-	same(t, "later usage", must(s.Usage(t.Context(), usage.Filter{FirstDay: "2026-10-02"})), nil)
-	same(t, "entries", must(audit.Verify(t.Context(), s)).Head.Seq, 160)
-	same(t, "backlog", must(s.Backlog(t.Context())), store.Backlog{})
+	same(t, "a tenant's usage", len(must.Get(s.Usage(t.Context(), usage.Filter{Tenant: "ab", FirstDay: day, LastDay: day}))), len(want)/2)
+	same(t, "later usage", must.Get(s.Usage(t.Context(), usage.Filter{FirstDay: "2026-10-02"})), nil)
+	same(t, "entries", must.Get(audit.Verify(t.Context(), s)).Head.Seq, 160)
+	same(t, "backlog", must.Get(s.Backlog(t.Context())), store.Backlog{})
 }
 
 func lostEventsAreMissed(t *testing.T, open func() *store.Store) {
 	s := open()
 	history(t, s, 6)
 	ends := slices.DeleteFunc(publish(t, s), func(d events.Delivery) bool { return d.Event.Type == ledger.TypeAdmitted })
-	same(t, "unsent after sending", must(s.Unsent(t.Context(), "boot_a", 10)), nil)
+	same(t, "unsent after sending", must.Get(s.Unsent(t.Context(), "boot_a", 10)), nil)
 	missed := func(p ledger.Progress, sentBefore time.Time) int {
-		return len(due(t, must(s.Missed(t.Context(), "boot_a", p, sentBefore, 10))))
+		return len(due(t, must.Get(s.Missed(t.Context(), "boot_a", p, sentBefore, 10))))
 	}
 	later, idle := time.Now().Add(time.Hour), ledger.Progress{Usage: math.MaxInt64, Audit: math.MaxInt64, End: 100}
 	same(t, "still ahead of both consumers", missed(ledger.Progress{Usage: 99, Audit: 99, End: 100}, later), 0)
@@ -123,7 +124,7 @@ func callsArePagedAndFiltered(t *testing.T, open func() *store.Store) {
 			}
 		}
 		for {
-			page := must(s.Calls(t.Context(), f))
+			page := must.Get(s.Calls(t.Context(), f))
 			for _, e := range page {
 				got, f.Before = append(got, fmt.Sprint(e.RequestID, e.ExecutionID, e.Units, e.Time)), e.RequestID
 			}
@@ -146,9 +147,9 @@ func chainSurvivesRetention(t *testing.T, open func() *store.Store) {
 		deliver(t, s, publish(t, s))
 	}
 	forget := func(first int) [2]int64 {
-		for must(s.ForgetCalls(t.Context(), epoch.Add(time.Duration(first)*time.Second))) {
+		for must.Get(s.ForgetCalls(t.Context(), epoch.Add(time.Duration(first)*time.Second))) {
 		}
-		ends := must(audit.Verify(t.Context(), s))
+		ends := must.Get(audit.Verify(t.Context(), s))
 		return [2]int64{ends.Anchor.Seq, ends.Head.Seq}
 	}
 	same(t, "an empty log", forget(0), [2]int64{0, 0})
@@ -167,10 +168,10 @@ func keysAreKeptAndRevoked(t *testing.T, open func() *store.Store) {
 	admin.CreatedAt = call.Time(epoch.AddDate(-10, 0, 0))
 	ok(t, s.AddKey(ctx, admin, by))
 	ok(t, s.AddKey(ctx, key, by))
-	same(t, "keys", must(s.Keys(ctx)), []access.Key{key, admin})
+	same(t, "keys", must.Get(s.Keys(ctx)), []access.Key{key, admin})
 
 	ring := access.NewKeyring(open())
-	same(t, "the key behind a secret", *must(ring.Check(ctx, secret)), key)
+	same(t, "the key behind a secret", *must.Get(ring.Check(ctx, secret)), key)
 	race(open, func(_ int, s *store.Store) { ok(t, s.RevokeKey(ctx, key.ID, by)) })
 	ok(t, ring.Refresh(ctx))
 	if _, err := ring.Check(ctx, secret); !errors.Is(err, access.ErrNoKey) {
@@ -178,7 +179,7 @@ func keysAreKeptAndRevoked(t *testing.T, open func() *store.Store) {
 	}
 	deliver(t, s, publish(t, s))
 	var logged []string
-	must(s.Chain(ctx, func(l audit.Link) error {
+	must.Get(s.Chain(ctx, func(l audit.Link) error {
 		logged = append(logged, l.Outcome+" "+l.TargetKeyID)
 		return nil
 	}))
@@ -197,8 +198,8 @@ func oddTextFindsNothing(t *testing.T, open func() *store.Store) {
 			t.Errorf("the key %q: %v", text, err)
 		}
 		f := call.Filter{Tenant: "ab", Capability: text, Limit: 5}
-		same(t, "executions", must(s.Executions(ctx, f)), nil)
-		same(t, "calls", must(s.Calls(ctx, f)), nil)
-		same(t, "usage", must(s.Usage(ctx, usage.Filter{Tenant: text})), nil)
+		same(t, "executions", must.Get(s.Executions(ctx, f)), nil)
+		same(t, "calls", must.Get(s.Calls(ctx, f)), nil)
+		same(t, "usage", must.Get(s.Usage(ctx, usage.Filter{Tenant: text})), nil)
 	}
 }

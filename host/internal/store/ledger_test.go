@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -91,20 +92,20 @@ func writesFollowTheModel(t *testing.T, open func() *store.Store) {
 			}
 			model[key] = r
 		}
-		if got := must(s.QuotaUsed(t.Context(), "metered", day)); got != used["metered"] || got > limit {
+		if got := must.Get(s.QuotaUsed(t.Context(), "metered", day)); got != used["metered"] || got > limit {
 			t.Fatalf("the quota has %d used, want %d of at most %d", got, used["metered"], limit)
 		}
 	}
 	same(t, "kinds of write and verdict that came up", len(seen), 8)
 	for key, want := range model {
-		same(t, "by invocation id", *must(s.Record(t.Context(), key[0], key[1])), want)
-		same(t, "by execution id", *must(s.Record(t.Context(), key[0], want.Execution.ID)), want)
+		same(t, "by invocation id", *must.Get(s.Record(t.Context(), key[0], key[1])), want)
+		same(t, "by execution id", *must.Get(s.Record(t.Context(), key[0], want.Execution.ID)), want)
 		if _, err := s.Record(t.Context(), "stranger", want.Execution.ID); !errors.Is(err, ledger.ErrNotFound) {
 			t.Errorf("another tenant's look-up: %v", err)
 		}
 	}
 	var queued []string
-	for _, p := range must(s.Unsent(t.Context(), "boot_a", 1000)) {
+	for _, p := range must.Get(s.Unsent(t.Context(), "boot_a", 1000)) {
 		for _, m := range p.Messages {
 			queued = append(queued, m.ID)
 		}
@@ -150,18 +151,18 @@ func oneClaimAndOneOutcomeWin(t *testing.T, open func() *store.Store) {
 		})
 		same(t, "winners", len(winners), ids)
 		for id, r := range winners {
-			same(t, "the stored record", must(s.Record(t.Context(), "acme", id)), r)
+			same(t, "the stored record", must.Get(s.Record(t.Context(), "acme", id)), r)
 		}
 	}
 	contest(func(_, id int) *ledger.Write { return claim(running("acme", fmt.Sprint(id), epoch)) })
 	var claimed [ids]ledger.Record
 	for id := range claimed {
-		claimed[id] = *must(s.Record(t.Context(), "acme", fmt.Sprint(id)))
+		claimed[id] = *must.Get(s.Record(t.Context(), "acme", fmt.Sprint(id)))
 	}
 	contest(func(host, id int) *ledger.Write {
 		return settle(claimed[id], []call.Code{"", call.OutcomeUnknown, call.ProviderFailed}[host], 1)
 	})
-	same(t, "events", must(s.Backlog(t.Context())).Unsent, 2*ids)
+	same(t, "events", must.Get(s.Backlog(t.Context())).Unsent, 2*ids)
 }
 
 func quotaIsExactUnderConcurrency(t *testing.T, open func() *store.Store) {
@@ -194,7 +195,7 @@ func quotaIsExactUnderConcurrency(t *testing.T, open func() *store.Store) {
 	})
 	for i, tenant := range tenants {
 		same(t, "units spent", spent[i].Load(), charge.Limit)
-		same(t, "units counted", must(open().QuotaUsed(t.Context(), tenant, day)), charge.Limit)
+		same(t, "units counted", must.Get(open().QuotaUsed(t.Context(), tenant, day)), charge.Limit)
 	}
 }
 
@@ -203,7 +204,7 @@ func quotaStartsFromUsage(t *testing.T, open func() *store.Store) {
 	history(t, s, 10) // Each tenant has three successes of two units.
 	deliver(t, s, publish(t, s))
 	for period, used := range map[string]int64{day: 6, "2026-10": 6, "2026-10-02": 0, "2026-09": 0} {
-		same(t, "used in "+period, must(s.QuotaUsed(t.Context(), "ab", period)), used)
+		same(t, "used in "+period, must.Get(s.QuotaUsed(t.Context(), "ab", period)), used)
 		r := running("ab", "in-"+period, epoch)
 		r.Period = period
 		over, within := write(ledger.OpClaim, r, ledger.Charge{Limit: used + 1, Room: 2, Units: 2}), write(ledger.OpClaim, r, ledger.Charge{Limit: used + 2, Room: 2, Units: 2})
@@ -250,7 +251,7 @@ func executionsArePagedAndFiltered(t *testing.T, open func() *store.Store) {
 			}
 		}
 		for {
-			page := must(s.Executions(t.Context(), f))
+			page := must.Get(s.Executions(t.Context(), f))
 			if got = append(got, page...); len(page) != f.Limit {
 				break
 			}
@@ -270,14 +271,14 @@ func retentionSparesRunningAndNew(t *testing.T, open func() *store.Store) {
 	commit(t, s, "boot_a", claim(fresh))
 	commit(t, s, "boot_a", settle(fresh, "", 1))
 	steps := 1
-	for ; must(s.Forget(t.Context(), epoch.Add(time.Hour))); steps++ {
+	for ; must.Get(s.Forget(t.Context(), epoch.Add(time.Hour))); steps++ {
 	}
 	if steps < 2 {
 		t.Error("retention took everything in one step")
 	}
 	var left []string
 	for _, tenant := range []string{"a-b", "ab"} {
-		for _, e := range must(s.Executions(t.Context(), call.Filter{Tenant: tenant, Limit: 10})) {
+		for _, e := range must.Get(s.Executions(t.Context(), call.Filter{Tenant: tenant, Limit: 10})) {
 			left = append(left, e.InvocationID)
 		}
 	}
@@ -292,10 +293,10 @@ func retentionSparesRunningAndNew(t *testing.T, open func() *store.Store) {
 func workOf(t *testing.T, s *store.Store, boot string) []string {
 	t.Helper()
 	ids := map[string]bool{}
-	for _, c := range must(s.Unsettled(t.Context(), boot)) {
+	for _, c := range must.Get(s.Unsettled(t.Context(), boot)) {
 		ids[c.InvocationID] = true
 	}
-	same(t, "parcels for "+boot, len(must(s.Unsent(t.Context(), boot, 100))), len(ids))
+	same(t, "parcels for "+boot, len(must.Get(s.Unsent(t.Context(), boot, 100))), len(ids))
 	return slices.Sorted(maps.Keys(ids))
 }
 
@@ -305,21 +306,21 @@ func leasesDecideWhoseWorkItIs(t *testing.T, open func() *store.Store) {
 		ok(t, s.Join(ctx, boot, time.Hour))
 		commit(t, s, boot, claim(running("acme", "of-"+boot, epoch)))
 	}
-	same(t, "hosts", must(s.Renew(ctx, "a", time.Hour)), 3)
+	same(t, "hosts", must.Get(s.Renew(ctx, "a", time.Hour)), 3)
 	same(t, "a's work", workOf(t, s, "a"), []string{"of-a"})
 
-	must(s.Renew(ctx, "b", 20*time.Millisecond))
+	must.Get(s.Renew(ctx, "b", 20*time.Millisecond))
 	testenv.Eventually(t, func() error {
-		if hosts := must(s.Renew(ctx, "a", time.Hour)); hosts != 2 {
+		if hosts := must.Get(s.Renew(ctx, "a", time.Hour)); hosts != 2 {
 			return fmt.Errorf("%d hosts", hosts)
 		}
 		return nil
 	})
-	same(t, "hosts, to one whose lease ran out", must(s.Renew(ctx, "b", time.Hour)), 0)
+	same(t, "hosts, to one whose lease ran out", must.Get(s.Renew(ctx, "b", time.Hour)), 0)
 	same(t, "a's work once b is dead", workOf(t, s, "a"), []string{"of-a", "of-b"})
 
 	ok(t, s.Leave(ctx, "c"))
-	same(t, "hosts", must(s.Renew(ctx, "a", time.Hour)), 1)
+	same(t, "hosts", must.Get(s.Renew(ctx, "a", time.Hour)), 1)
 	same(t, "a's work once c has left", workOf(t, s, "a"), []string{"of-a", "of-b", "of-c"})
 }
 

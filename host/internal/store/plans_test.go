@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
@@ -18,9 +19,9 @@ import (
 func workStaysLinear(t *testing.T, server *pgtest.Server, analysedAt int) {
 	const groups, size = 20, 25
 	ctx, url := t.Context(), server.Database(t)
-	observer := must(postgres.Open(ctx, url))
+	observer := must.Get(postgres.Open(ctx, url))
 	defer observer.Close()
-	s := must(store.New(ctx, must(postgres.Open(ctx, url))))
+	s := must.Get(store.New(ctx, must.Get(postgres.Open(ctx, url))))
 	round := func(name string, calls int) {
 		var claims, outcomes []*ledger.Write
 		for i := range calls {
@@ -28,11 +29,11 @@ func workStaysLinear(t *testing.T, server *pgtest.Server, analysedAt int) {
 			claims, outcomes = append(claims, claim(r)), append(outcomes, settle(r, "", 1))
 		}
 		commit(t, s, "boot_a", claims...)
-		must(s.Unsettled(ctx, "boot_a"))
+		must.Get(s.Unsettled(ctx, "boot_a"))
 		commit(t, s, "boot_a", outcomes...)
 		for _, w := range claims {
-			must(s.Record(ctx, "acme", w.Record.Execution.InvocationID))
-			must(s.Record(ctx, "acme", w.Record.Execution.ID))
+			must.Get(s.Record(ctx, "acme", w.Record.Execution.InvocationID))
+			must.Get(s.Record(ctx, "acme", w.Record.Execution.ID))
 		}
 		deliver(t, s, publish(t, s))
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
@@ -64,19 +65,12 @@ func runContract(t *testing.T, database func(*testing.T) func() (store.Engine, e
 			t.Parallel()
 			connect := database(t)
 			check(t, func() *store.Store {
-				s := must(store.New(t.Context(), must(connect())))
+				s := must.Get(store.New(t.Context(), must.Get(connect())))
 				t.Cleanup(func() { ok(t, s.Close()) })
 				return s
 			})
 		})
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func ok(t *testing.T, err error) {
