@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 func BenchmarkJobA(b *testing.B) {
@@ -33,14 +34,14 @@ func BenchmarkOneConnection(b *testing.B) {
 // fsync returns the median milliseconds to add a page to a file in dir and sync it.
 func fsync(t testing.TB, dir string) float64 {
 	f, err := os.Create(filepath.Join(dir, "synced"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer func() { _ = f.Close() }()
 	times, page := make([]time.Duration, 1000), make([]byte, 4096)
 	for i := range times {
 		began := time.Now()
 		_, err := f.Write(page)
-		must(t, err)
-		must(t, f.Sync())
+		must.Succeed(t, err)
+		must.Succeed(t, f.Sync())
 		times[i] = time.Since(began)
 	}
 	return quantile(times, 0.5)

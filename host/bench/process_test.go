@@ -12,15 +12,9 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // family returns the processes and all their descendants.
 func family(pids ...int) []int {
@@ -43,9 +37,9 @@ func field(t testing.TB, pid int, file, marker string, n int) float64 {
 	if os.IsNotExist(err) && pid != os.Getpid() {
 		return 0 // It has just ended.
 	}
-	must(t, err)
+	must.Succeed(t, err)
 	value, err := strconv.ParseFloat(strings.Fields(string(text[strings.LastIndex(string(text), marker)+len(marker):]))[n], 64)
-	must(t, err)
+	must.Succeed(t, err)
 	return value
 }
 
@@ -66,18 +60,11 @@ func memory(t testing.TB, pids ...int) (total float64) {
 	return total
 }
 
-func freeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
-}
-
 // run starts a server that listens on address, until the test ends.
 func run(t testing.TB, address, program string, args ...string) (pid int) {
 	cmd := exec.Command(program, args...)
 	cmd.Env, cmd.Stderr = []string{}, os.Stderr
-	must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -93,6 +80,6 @@ func run(t testing.TB, address, program string, args ...string) (pid int) {
 }
 
 func startStandIn(t testing.TB, args ...string) (url string, pid int) {
-	address := freeAddress(t)
+	address := harness.FreeAddress(t).String()
 	return "http://" + address, run(t, address, harness.Build(t, "host/bench/standin"), append(args, "-listen", address)...)
 }

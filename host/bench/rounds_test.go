@@ -8,6 +8,8 @@ import (
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 var (
@@ -72,5 +74,5 @@ func compare(t testing.TB, title string, connections int, servers ...*server) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%.2f\n", s.name, s.rate.format(0), s.cpu.format(0),
 			s.p50.format(2), s.p99.format(2), s.memory.format(0), servers[0].rate.median()/s.rate.median())
 	}
-	must(t, table.Flush())
+	must.Succeed(t, table.Flush())
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
@@ -26,20 +27,20 @@ func BenchmarkToolsList(b *testing.B) {
 	}
 	h := harness.Start(b, config.String())
 	engine, err := sqlite.Open(b.Context(), filepath.Join(h.DataDir, sqlite.FileName))
-	must(b, err)
+	must.Succeed(b, err)
 	s, err := store.New(b.Context(), engine)
-	must(b, err)
+	must.Succeed(b, err)
 	list := job{url: h.URL() + "/v1/mcp", body: `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`}
 	for i := range tenants {
 		key, secret, err := access.NewKey(fmt.Sprint("t", i), "", 0)
-		must(b, err)
-		must(b, s.AddKey(b.Context(), key, access.Actor{Transport: "cli"}))
+		must.Succeed(b, err)
+		must.Succeed(b, s.AddKey(b.Context(), key, access.Actor{Transport: "cli"}))
 		list.keys = append(list.keys, secret)
 	}
-	must(b, s.Close())
+	must.Succeed(b, s.Close())
 
 	reply, err := h.Client().RPC(harness.MCP202506, "tools/list", "", "")
-	must(b, err)
+	must.Succeed(b, err)
 	if tools := strings.Count(string(reply.Body), `"inputSchema"`); tools != 500 {
 		b.Fatalf("%d tools are listed", tools)
 	}
@@ -57,7 +58,7 @@ func filled(t testing.TB, calls int) (*harness.Host, *server) {
 	s := caphostA(h)
 	for s.name = fmt.Sprint(calls, " calls"); calls > 0; {
 		tally := s.job.saturate(256, 2*time.Second)
-		must(t, tally.err)
+		must.Succeed(t, tally.err)
 		s.settle(len(tally.answered))
 		calls -= len(tally.answered)
 	}
@@ -102,7 +103,7 @@ func BenchmarkLargeLedger(b *testing.B) {
 func storeSize(h *harness.Host) (total float64) {
 	for _, suffix := range []string{"", "-wal"} {
 		info, err := os.Stat(filepath.Join(h.DataDir, sqlite.FileName+suffix))
-		must(h.T, err)
+		must.Succeed(h.T, err)
 		total += float64(info.Size()) / 1e6
 	}
 	return total
@@ -111,7 +112,7 @@ func storeSize(h *harness.Host) (total float64) {
 func BenchmarkPostgreSQL(b *testing.B) {
 	testenv.Program(b, "initdb")
 	database, err := pgtest.New()
-	must(b, err)
+	must.Succeed(b, err)
 	b.Cleanup(database.Close)
 	shared := caphostA(harness.Start(b, holidayCN+harness.Everyone, "CAPHOST_LEDGER__URL="+database.Database(b)))
 	embedded := caphostA(harness.Start(b, holidayCN+harness.Everyone))

@@ -12,6 +12,7 @@ import (
 	_ "modernc.org/sqlite" // for Toolbox's table
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/sdk/holiday"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -73,7 +74,7 @@ const toolboxPackage = "@toolbox-sdk/server-linux-x64@1.12.0"
 // startToolbox runs Google's MCP Toolbox, with its log of each request off.
 func startToolbox(t testing.TB, config string) (url string, pid int) {
 	cache, err := os.UserCacheDir()
-	must(t, err)
+	must.Succeed(t, err)
 	home := filepath.Join(cache, "caphost-test", toolboxPackage)
 	program := filepath.Join(home, "node_modules/@toolbox-sdk/server-linux-x64/bin/toolbox")
 	if _, err := os.Stat(program); err != nil {
@@ -81,8 +82,8 @@ func startToolbox(t testing.TB, config string) (url string, pid int) {
 			t.Fatalf("installing Toolbox: %v\n%s", err, out)
 		}
 	}
-	file, address := filepath.Join(t.TempDir(), "tools.yaml"), freeAddress(t)
-	must(t, os.WriteFile(file, []byte(config), 0o600))
+	file, address := filepath.Join(t.TempDir(), "tools.yaml"), harness.FreeAddress(t).String()
+	must.Succeed(t, os.WriteFile(file, []byte(config), 0o600))
 	return "http://" + address + "/mcp", run(t, address, program,
 		"--config", file, "--port", address[len("127.0.0.1:"):], "--log-level", "ERROR", "--disable-version-check", "--disable-reload")
 }
@@ -91,17 +92,17 @@ func startToolbox(t testing.TB, config string) (url string, pid int) {
 func toolboxA(t testing.TB, h *harness.Host) *server {
 	var year holiday.Calendar
 	answer := h.Client().Expect("", harness.HTTP, "public_holiday", `{"region":"CN","start_date":"2026-01-01","end_date":"2026-12-31"}`)
-	must(t, json.Unmarshal(answer.Result, &year))
+	must.Succeed(t, json.Unmarshal(answer.Result, &year))
 	file := filepath.Join(t.TempDir(), "holidays.db")
 	db, err := sql.Open("sqlite", file)
-	must(t, err)
+	must.Succeed(t, err)
 	_, err = db.Exec(`CREATE TABLE days (region, date, name, name_en, kind, is_off_day, statutory, PRIMARY KEY (region, date)) WITHOUT ROWID`)
-	must(t, err)
+	must.Succeed(t, err)
 	for _, d := range year.Days {
 		_, err = db.Exec(`INSERT INTO days VALUES ('CN', ?, ?, ?, ?, ?, ?)`, d.Date, d.Name, d.NameEn, d.Kind, d.IsOffDay, d.Statutory)
-		must(t, err)
+		must.Succeed(t, err)
 	}
-	must(t, db.Close())
+	must.Succeed(t, db.Close())
 	url, pid := startToolbox(t, fmt.Sprintf(`
 kind: source
 name: days

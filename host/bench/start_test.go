@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
 )
 
 // timeToReady starts a host, and returns the milliseconds until /readyz says so.
 func timeToReady(h *harness.Host) float64 {
-	address := freeAddress(h.T)
+	address := harness.FreeAddress(h.T).String()
 	h.Env = append(h.Env, "CAPHOST_SERVER__LISTEN="+address)
 	began := time.Now()
 	for h.Launch(); time.Since(began) < time.Minute; time.Sleep(2 * time.Millisecond) {
@@ -31,7 +32,7 @@ func timeToReady(h *harness.Host) float64 {
 
 func BenchmarkStart(b *testing.B) {
 	shipped, err := os.ReadFile(filepath.Join(harness.Root(), "plugins.hcl"))
-	must(b, err)
+	must.Succeed(b, err)
 	fmt.Println("\nStarting on an empty data folder")
 	for _, c := range [][2]string{{"holiday-cn alone", holidayCN + harness.Everyone}, {"all bundled providers", string(shipped)}} {
 		var ready, idle samples

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 var soakLength = flag.Duration("soak", 10*time.Minute, "how long BenchmarkSoak lasts")
@@ -34,7 +35,7 @@ func BenchmarkSlowUpstream(b *testing.B) {
 	s := caphost(h, "fetch", search, firstItem, lastItem)
 	var t *tally
 	peak := peakMemory(h, func() { t = s.job.offer(1000, 30*time.Second, 8000) })
-	must(b, t.err)
+	must.Succeed(b, t.err)
 	s.settle(len(t.answered))
 	fmt.Printf("\n1,000 calls a second for 30 s on an upstream that takes 5 s\nall %d answered; p50 %.0f ms, p99 %.0f ms; at most %.0f MB\n",
 		len(t.answered), quantile(t.answered, 0.5), quantile(t.answered, 0.99), peak)
@@ -52,7 +53,7 @@ func BenchmarkOverload(b *testing.B) {
 	measure := func(name string, load func() *tally) {
 		began := time.Now()
 		t := load()
-		must(b, t.err)
+		must.Succeed(b, t.err)
 		seconds := time.Since(began).Seconds()
 		s.settle(len(t.answered))
 		served := float64(len(t.answered)) / time.Since(began).Seconds()
@@ -71,7 +72,7 @@ func BenchmarkSoak(b *testing.B) {
 	calls := 0
 	for began, step := time.Now(), *soakLength/20; time.Since(began) < *soakLength; {
 		t := s.job.saturate(64, step)
-		must(b, t.err)
+		must.Succeed(b, t.err)
 		calls += len(t.answered)
 		waiting := h.Status().Events.Backlog
 		fmt.Printf("%7.0f  %7.0f  %6.1f  %6.0f  %8.0f  %14d\n", time.Since(began).Seconds(), float64(len(t.answered))/step.Seconds(),

@@ -18,7 +18,6 @@ const (
 	CodeInvalidRequest     = -32600
 	CodeMethodNotFound     = -32601
 	CodeInvalidParams      = -32602
-	CodeInternal           = -32603
 	CodeHeaderMismatch     = -32020
 	CodeUnsupportedVersion = -32022
 )
