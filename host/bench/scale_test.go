@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"database/sql"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,8 +68,8 @@ func filled(t testing.TB, calls int) (*harness.Host, *server) {
 
 func BenchmarkLargeLedger(b *testing.B) {
 	h, large := filled(b, 2_000_000)
-	fmt.Printf("\nThe store takes %.0f bytes for each call.\n", storeSize(h)*1e6/2_000_000)
-	_, small := filled(b, 200_000)
+	young, small := filled(b, 200_000)
+	printSizes(young)
 	compare(b, "Job A on a ledger that starts with", 64, large, small)
 
 	hourAgo := time.Now().Add(-time.Hour).UTC().Format(time.RFC3339)
@@ -97,6 +98,25 @@ func BenchmarkLargeLedger(b *testing.B) {
 		recovery = append(recovery, timeToReady(h))
 	}
 	fmt.Printf("slowest list: %.1f ms; ready after kill -9 under load: %s ms\n", slowest, recovery.format(0))
+}
+
+// printSizes tells what each call takes on disk, before any has expired.
+func printSizes(h *harness.Host) {
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(h.DataDir, sqlite.FileName)+"?mode=ro")
+	must.Succeed(h.T, err)
+	defer func() { _ = db.Close() }()
+	var calls, ledger, log, stream int64
+	must.Succeed(h.T, db.QueryRow(`
+		SELECT (SELECT count(*) FROM executions), sum(pgsize) FILTER (WHERE tbl_name <> 'calls'), sum(pgsize) FILTER (WHERE tbl_name = 'calls')
+		FROM dbstat JOIN sqlite_schema USING (name)`).Scan(&calls, &ledger, &log))
+	blocks, err := filepath.Glob(filepath.Join(h.DataDir, "*/jetstream/*/streams/*/msgs/*.blk"))
+	must.Succeed(h.T, err)
+	for _, block := range blocks {
+		info, err := os.Stat(block)
+		must.Succeed(h.T, err)
+		stream += info.Size()
+	}
+	fmt.Printf("\nBytes a call: ledger %d, call log %d, event stream %d\n", ledger/calls, log/calls, stream/calls)
 }
 
 // storeSize returns the MB of the embedded store, with its write-ahead log.
