@@ -11,7 +11,8 @@ import (
 // list is a table that is read in pages, newest first. Its indexes lead to a
 // tenant's rows, to those of a capability, and to those of a provider and a
 // capability together. Any wider filter merges a page from each such range, so
-// none reads more rows than it returns for each.
+// none reads more rows than it returns for each. Unsuccessful rows, being few,
+// are always read from an index of their own.
 type list[T any] struct {
 	table, columns string
 	// Rows are ordered by idColumn, which holds ids of this kind.
@@ -35,9 +36,13 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 			return nil, err
 		}
 	}
+	equals, unsuccessful := " = ?", f.Status != "" && f.Status != string(call.Succeeded)
+	if unsuccessful {
+		equals = " || '' = ?" // No index serves an expression.
+	}
 	for _, tenant := range tenants {
 		capabilities := []string{f.Capability}
-		if f.Provider != "" && f.Capability == "" {
+		if f.Provider != "" && f.Capability == "" && !unsuccessful {
 			if capabilities, err = s.distinct(ctx, "capability", stmt(l.table+` WHERE tenant = ? AND provider = ?`, tenant, f.Provider)); err != nil {
 				return nil, err
 			}
@@ -45,8 +50,8 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 		for _, capability := range capabilities {
 			query := stmt(`SELECT `+l.columns+` FROM `+l.table+` WHERE tenant = ? AND `+l.idColumn+` >= ?`, tenant, from)
 			query.and(l.idColumn+" < ?", before)
-			query.and("capability = ?", capability)
-			query.and("provider = ?", f.Provider)
+			query.and("capability"+equals, capability)
+			query.and("provider"+equals, f.Provider)
 			l.status(&query, f.Status)
 			query = stmt(query.SQL+` ORDER BY `+l.idColumn+` DESC LIMIT ?`, append(query.Args, int64(f.Limit))...)
 			err := s.engine.Query(ctx, query, func(row Row) error {

@@ -1,15 +1,20 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
 	"github.com/caphost/caphost/host/internal/store/postgres"
+	"github.com/caphost/caphost/host/internal/store/sqlite"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -62,5 +67,47 @@ func workStaysLinear(t *testing.T, server *pgtest.Server, analysedAt int) {
 	})
 	if read > 20*groups*size {
 		t.Errorf("%d calls read %d rows: %s", groups*size, read, indexes)
+	}
+}
+
+// explaining keeps SQLite's plan for the last query.
+type explaining struct {
+	store.Engine
+	plan string
+}
+
+func (e *explaining) Query(ctx context.Context, query store.Stmt, visit func(store.Row) error) error {
+	e.plan = ""
+	if err := e.Engine.Query(ctx, store.Stmt{SQL: "EXPLAIN QUERY PLAN " + query.SQL, Args: query.Args}, func(row store.Row) error {
+		var step string
+		err := row.Scan(new(int), new(int), new(int), &step)
+		e.plan += step + "; "
+		return err
+	}); err != nil {
+		return err
+	}
+	return e.Engine.Query(ctx, query, visit)
+}
+
+// Looking for a rare failure among a provider's calls must not read them all.
+func TestFailuresAreListedFromTheirOwnIndex(t *testing.T) {
+	ctx := t.Context()
+	engine := &explaining{Engine: must.Get(sqlite.Open(ctx, filepath.Join(t.TempDir(), sqlite.FileName)))}
+	s := must.Get(store.New(ctx, engine))
+	defer func() { ok(t, s.Close()) }()
+	for _, f := range []call.Filter{{}, {Provider: "p"}, {Capability: "c"}, {Provider: "p", Capability: "c"}} {
+		uses := func(index string) {
+			if !strings.Contains(engine.plan, index) {
+				t.Errorf("%+v does not use %s: %s", f, index, engine.plan)
+			}
+		}
+		f.Tenant, f.Limit, f.Status = "acme", 10, "failed"
+		must.Get(s.Executions(ctx, f))
+		uses("executions_unsuccessful")
+		must.Get(s.Calls(ctx, f))
+		uses("calls_by_status")
+		f.Status = "provider_timeout"
+		must.Get(s.Calls(ctx, f))
+		uses("calls_by_outcome")
 	}
 }
