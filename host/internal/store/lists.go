@@ -36,13 +36,13 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 			return nil, err
 		}
 	}
-	equals, unsuccessful := " = ?", f.Status != "" && f.Status != string(call.Succeeded)
-	if unsuccessful {
+	equals := " = ?"
+	if unsuccessful(f.Status) {
 		equals = " || '' = ?" // No index serves an expression.
 	}
 	for _, tenant := range tenants {
 		capabilities := []string{f.Capability}
-		if f.Provider != "" && f.Capability == "" && !unsuccessful {
+		if f.Provider != "" && f.Capability == "" && !unsuccessful(f.Status) {
 			if capabilities, err = s.distinct(ctx, "capability", stmt(l.table+` WHERE tenant = ? AND provider = ?`, tenant, f.Provider)); err != nil {
 				return nil, err
 			}
@@ -89,7 +89,10 @@ func (s *Store) distinct(ctx context.Context, column string, rows Stmt) (values 
 // see that the index of unsuccessful rows applies.
 func byStatus(query *Stmt, status string) {
 	query.and("status = ?", status)
-	if status != "" && status != string(call.Succeeded) {
+	if unsuccessful(status) {
 		query.SQL += " AND status <> 'succeeded'"
 	}
 }
+
+// unsuccessful tells whether a filter's status leaves out every row that succeeded.
+func unsuccessful(status string) bool { return status != "" && status != string(call.Succeeded) }
