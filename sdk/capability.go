@@ -95,12 +95,12 @@ func decoder[T any](s *schema.Schema) func([]byte) (T, error) {
 	s.Walk(func(_ string, s *schema.Schema) { defaults = defaults || s.Default != nil })
 	return func(text []byte) (T, error) {
 		if defaults {
-			text = s.Mend(text)
+			text = s.Normalize(text)
 		}
 		var value T
 		err := json.Unmarshal(text, &value)
 		if err != nil && !defaults {
-			err = json.Unmarshal(s.Mend(text), &value)
+			err = json.Unmarshal(s.Normalize(text), &value)
 		}
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return value, InvalidArgument(clientPath(s, wrong.Field), "is out of range")
@@ -136,7 +136,7 @@ func encode(s *schema.Schema, value any) ([]byte, error) {
 	}
 	text := bytes.TrimSpace(buf.Bytes())
 	if bytes.Contains(text, []byte("null")) {
-		text = s.Mend(text)
+		text = s.Normalize(text)
 	}
 	return text, nil
 }

@@ -30,6 +30,7 @@ var layers = [][]string{
 	{"invoke", "events"},
 	{"catalog", "admission", "cache", "ledger", "tracing"},
 	{"access"},
+	{"upkeep", "search"},
 	{"call"},
 }
 
@@ -44,6 +45,7 @@ var only = map[string][]string{
 	"examples":                        {},
 	"docs":                            {"host"},
 	"sdk/hosting":                     {"host", "sdk", "plugins/internal"},
+	"sdk/openapi":                     {"host", "plugins", "sdk/openapi"},
 	"sdk/protocol":                    {"host", "sdk"},
 	"database/sql":                    {internal + "store"},
 	"github.com/jackc":                {internal + "store"},

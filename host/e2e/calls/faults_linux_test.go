@@ -136,7 +136,7 @@ func TestAFullDiskRunsNothingUnrecorded(t *testing.T) {
 	harness.Get[struct{}](c, "/v1/executions/before")
 
 	must.Succeed(t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, &roomy, nil))
-	h.Await(func(s status.Host) bool { return !s.Ledger.Away })
+	h.Await(func(s status.Host) bool { return !s.Ledger.Unavailable })
 	c.Expect(call.OutcomeUnknown, harness.HTTP, "echo", held)
 	c.Expect("", harness.HTTP, "echo", `{"invocation_id":"after"}`)
 	if b, runs := c.Books(), h.Journal("one"); len(b.Executions) != 3 || len(runs) != 3 {

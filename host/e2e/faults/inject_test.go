@@ -70,7 +70,7 @@ func (d *deck) deal(hosts int) (round []fault, length time.Duration) {
 		round = append(round, next)
 	}
 	slices.SortStableFunc(round, func(a, b fault) int { return cmp.Compare(a.part, b.part) })
-	// About half outlast a lease, and a call's patience.
+	// About half outlast a lease, and a call's timeout.
 	return round, time.Duration(100+d.random.Int64N(2*lease.Milliseconds())) * time.Millisecond
 }
 

@@ -138,7 +138,7 @@ func Serve(ctx context.Context, opts Options) error {
 	defer h.ledger.Close()
 	h.keys = access.NewKeyring(h.store)
 	defer background(h.keys.Run)()
-	defer background(h.forget)()
+	defer background(h.prune)()
 	defer background(h.foldTraffic)()
 
 	h.bus = events.New(h.busOptions())

@@ -45,7 +45,7 @@ func (h *host) busOptions() events.Options {
 
 // delivered reports whether this host has done what it can for its own events.
 func (h *host) delivered(ctx context.Context) bool {
-	if h.bus.Problem() != nil || h.ledger.Away() {
+	if h.bus.Problem() != nil || h.ledger.Unavailable() {
 		return true
 	}
 	b, err := h.store.BacklogOf(ctx, h.ledger.Boot())

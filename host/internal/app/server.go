@@ -134,7 +134,7 @@ func (h *host) readiness() string {
 		return "stopping"
 	case !closed(h.started):
 		return "starting"
-	case h.ledger.Away():
+	case h.ledger.Unavailable():
 		return "ledger_unavailable"
 	}
 	return ready

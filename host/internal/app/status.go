@@ -17,7 +17,7 @@ func (h *host) status(ctx context.Context) status.Host {
 	s := status.Host{
 		Version: h.Version, URL: h.url, AdminURL: h.adminURL, PID: os.Getpid(), StartedAt: call.Time(h.startedAt), Ready: h.readiness() == ready,
 		InFlight: h.invoker.InFlight(), Goroutines: runtime.NumGoroutine(), Sandbox: sandbox.Support(),
-		Ledger: status.Ledger{Store: "sqlite", Away: h.ledger.Away(), Boot: h.ledger.Boot(), Hosts: int(h.hosts.Load())},
+		Ledger: status.Ledger{Store: "sqlite", Unavailable: h.ledger.Unavailable(), Boot: h.ledger.Boot(), Hosts: int(h.hosts.Load())},
 	}
 	if h.first.Ledger.URL != "" {
 		s.Ledger.Store = "postgres"
@@ -29,7 +29,7 @@ func (h *host) status(ctx context.Context) status.Host {
 	defer cancel()
 	var err error
 	if s.Events.Backlog, err = h.store.Backlog(ctx); err != nil {
-		s.Ledger.Away = true
+		s.Ledger.Unavailable = true
 	}
 
 	h.mu.Lock()

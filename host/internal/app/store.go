@@ -102,7 +102,7 @@ func Backup(ctx context.Context, cfg *config.Config, file string) error {
 func (h *host) ledgerOptions() ledger.Options {
 	opts := ledger.Options{
 		Store: h.store, Log: h.log.Named("ledger"),
-		Patience: 10 * time.Second, // A local disk can be slow, but does not go away.
+		Timeout: 10 * time.Second, // A local disk can be slow, but does not go away.
 		HostsChanged: func(hosts int) {
 			h.hosts.Store(int64(hosts))
 			select {
@@ -113,7 +113,7 @@ func (h *host) ledgerOptions() ledger.Options {
 	}
 	if h.first.Ledger.URL != "" {
 		// While the database is away, a call is refused within 2 s.
-		opts.Patience, opts.Lease = 1500*time.Millisecond, h.first.Ledger.Lease
+		opts.Timeout, opts.Lease = 1500*time.Millisecond, h.first.Ledger.Lease
 	}
 	return opts
 }

@@ -13,12 +13,12 @@ func (h *host) followHosts(ctx context.Context) {
 	}
 }
 
-// forget applies the two retentions, in steps between which calls get their turn.
-func (h *host) forget(ctx context.Context) {
+// prune applies the two retentions, in steps between which calls get their turn.
+func (h *host) prune(ctx context.Context) {
 	for {
 		cfg := h.config.Load()
-		moreExecutions, errExecutions := h.store.Forget(ctx, time.Now().Add(-cfg.Ledger.Retention))
-		moreCalls, errCalls := h.store.ForgetCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
+		moreExecutions, errExecutions := h.store.Prune(ctx, time.Now().Add(-cfg.Ledger.Retention))
+		moreCalls, errCalls := h.store.PruneCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
 		if err := errors.Join(errExecutions, errCalls); err != nil {
 			h.log.Debug("retention has to wait", "error", err) // The ledger reports a store that is away.
 		}

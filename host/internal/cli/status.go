@@ -63,7 +63,7 @@ func printHost(s status.Host) {
 		fmt.Println("         these changes need a restart:", strings.Join(s.Config.NeedsRestart, ", "))
 	}
 	ledger := fmt.Sprintf("%s, hosts: %d", s.Ledger.Store, s.Ledger.Hosts)
-	if s.Ledger.Away {
+	if s.Ledger.Unavailable {
 		ledger = s.Ledger.Store + ", away, so calls are refused; the host's log says why"
 	}
 	fmt.Println("ledger: ", ledger)

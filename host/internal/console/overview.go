@@ -51,7 +51,7 @@ type traffic struct {
 }
 
 func (c *console) traffic(v *visit, host status.Host, provider string) traffic {
-	if host.Ledger.Away {
+	if host.Ledger.Unavailable {
 		return traffic{Missing: true}
 	}
 	ctx, cancel := context.WithTimeout(v.Context(), sumsTimeout)

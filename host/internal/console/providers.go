@@ -49,14 +49,14 @@ func (c *console) providerList(v *visit, host status.Host) []provider {
 	defer cancel()
 	var sums map[string]audit.Traffic
 	var err error
-	if !host.Ledger.Away {
+	if !host.Ledger.Unavailable {
 		if sums, err = c.Store.TrafficByProvider(ctx, periodOf(v).since()); err != nil {
 			c.Log.Debug("the providers' sums have to wait", "error", err)
 		}
 	}
 	list := make([]provider, len(host.Providers))
 	for i, p := range host.Providers {
-		list[i] = provider{p, sums[p.Name], host.Ledger.Away || err != nil}
+		list[i] = provider{p, sums[p.Name], host.Ledger.Unavailable || err != nil}
 	}
 	return list
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/caphost/caphost/host/internal/docsite/content"
-	"github.com/caphost/caphost/host/internal/docsite/search"
+	"github.com/caphost/caphost/host/internal/search"
 )
 
 type searchItem struct {

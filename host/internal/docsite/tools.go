@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caphost/caphost/host/internal/docsite/content"
-	"github.com/caphost/caphost/host/internal/docsite/openapi"
+	"github.com/caphost/caphost/sdk/openapi"
 )
 
 // request is a call to a tool, with what it may see.

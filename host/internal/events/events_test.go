@@ -43,7 +43,7 @@ func newSite(t *testing.T) *site {
 	dir, log := t.TempDir(), hclog.New(&hclog.LoggerOptions{Output: t.Output()})
 	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(dir, sqlite.FileName)))))
 	t.Cleanup(func() { _ = s.Close() })
-	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: log, Patience: time.Minute}))
+	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: log, Timeout: time.Minute}))
 	t.Cleanup(l.Close)
 	return &site{t: t, store: s, Options: events.Options{
 		Log: log, LedgerID: s.ID(), MaxAge: time.Hour, MaxBytes: 64 << 20, Dir: filepath.Join(dir, "nats"),

@@ -173,7 +173,7 @@ func (h *Host) AwaitProvider(name string, done func(status.Provider) bool) (foun
 func (h *Host) Settle() {
 	h.T.Helper()
 	h.Await(func(s status.Host) bool {
-		return s.InFlight == 0 && !s.Ledger.Away && s.Events.Backlog == store.Backlog{}
+		return s.InFlight == 0 && !s.Ledger.Unavailable && s.Events.Backlog == store.Backlog{}
 	})
 }
 

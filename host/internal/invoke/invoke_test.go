@@ -49,7 +49,7 @@ type site struct {
 
 func newSite(t *testing.T) site {
 	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), sqlite.FileName)))))
-	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Patience: time.Minute}))
+	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Timeout: time.Minute}))
 	iv := invoke.New(l, access.NewKeyring(s), hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: func(string, hosting.LogLine) {}})
 	t.Cleanup(func() { iv.Close(); l.Close(); _ = s.Close() })
 	return site{iv, s}

@@ -19,16 +19,16 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 )
 
-// settlePatience is how long an outcome is offered to a store that is away. A
+// settleTimeout is how long an outcome is offered to a store that is away. A
 // provider has run by then, so it is worth riding out a database's restart.
-const settlePatience = 10 * time.Second
+const settleTimeout = 10 * time.Second
 
 // Options configure a Ledger.
 type Options struct {
 	Store Store
 	Log   hclog.Logger
-	// Patience is how long a call waits for the store before it is refused.
-	Patience time.Duration
+	// Timeout is how long a call waits for the store before it is refused.
+	Timeout time.Duration
 	// Lease is how long a silent host counts as alive. Zero means that no
 	// other host can be using the store.
 	Lease time.Duration
@@ -39,11 +39,11 @@ type Options struct {
 // Ledger is safe for concurrent use.
 type Ledger struct {
 	Options
-	boot    atomic.Pointer[string]
-	writes  chan *pending
-	waiting atomic.Int64
-	written chan struct{}
-	away    atomic.Bool
+	boot        atomic.Pointer[string]
+	writes      chan *pending
+	waiting     atomic.Int64
+	written     chan struct{}
+	unavailable atomic.Bool
 
 	renewing sync.Mutex
 	renewed  atomic.Pointer[time.Time] // when the latest lease was asked for
@@ -80,7 +80,7 @@ func Open(ctx context.Context, opts Options) (*Ledger, error) {
 func (l *Ledger) Close() {
 	l.stop()
 	l.stopped.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), l.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
 	defer cancel()
 	_ = l.Store.Leave(ctx, l.Boot()) // Otherwise the lease runs out.
 }
@@ -91,8 +91,8 @@ func (l *Ledger) Boot() string { return *l.boot.Load() }
 // Waiting returns how many writes are not yet committed.
 func (l *Ledger) Waiting() int { return int(l.waiting.Load()) }
 
-// Away reports whether the store failed when it was last used.
-func (l *Ledger) Away() bool { return l.away.Load() }
+// Unavailable reports whether the store failed when it was last used.
+func (l *Ledger) Unavailable() bool { return l.unavailable.Load() }
 
 // Written receives after events have been added to the outbox.
 func (l *Ledger) Written() <-chan struct{} { return l.written }
@@ -118,14 +118,14 @@ func (l *Ledger) Hold(r Record) (release func(), other *Record) {
 
 // Find returns a tenant's record by execution id or invocation id, or ErrNotFound.
 func (l *Ledger) Find(tenant, id string) (*Record, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), l.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
 	defer cancel()
 	return l.Store.Record(ctx, tenant, id)
 }
 
 // QuotaUsed returns the units that a tenant has spent or holds in a period.
 func (l *Ledger) QuotaUsed(tenant, period string) (int64, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), l.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
 	defer cancel()
 	return l.Store.QuotaUsed(ctx, tenant, period)
 }
@@ -146,7 +146,7 @@ func (l *Ledger) Attempt(r *Record, charge Charge) (Verdict, error) {
 }
 
 func (l *Ledger) reserve(op Op, r *Record, charge Charge, message Message) (Verdict, error) {
-	copied := *r // The write may outlive a caller that ran out of patience.
+	copied := *r // The write may outlive a caller that ran out of time.
 	verdict, err := l.write(Write{Op: op, Record: &copied, Charge: charge, Message: message})
 	if verdict == Written && r.Period != "" {
 		r.Reserved = charge.Units
@@ -160,7 +160,7 @@ func (l *Ledger) reserve(op Op, r *Record, charge Charge, message Message) (Verd
 func (l *Ledger) Settle(r *Record) (*Record, error) {
 	w := Write{Op: OpSettle, Record: r, Message: r.event().Message()}
 	verdict, err := l.write(w)
-	for giveUp := time.Now().Add(settlePatience); err != nil && !errors.Is(err, errClosed) && time.Now().Before(giveUp); {
+	for giveUp := time.Now().Add(settleTimeout); err != nil && !errors.Is(err, errClosed) && time.Now().Before(giveUp); {
 		// Alone, so that a row which the store cannot take fails no other.
 		time.Sleep(200 * time.Millisecond)
 		err = l.commit(context.Background(), []*Write{&w})
@@ -187,8 +187,8 @@ func (l *Ledger) Settle(r *Record) (*Record, error) {
 // Note records an event that belongs to no execution. While the store is away
 // it does not wait for it.
 func (l *Ledger) Note(e *Event) error {
-	if l.away.Load() {
-		return errAway
+	if l.unavailable.Load() {
+		return errUnavailable
 	}
 	_, err := l.write(Write{Op: OpNote, Message: e.Message()})
 	return err

@@ -21,7 +21,7 @@ import (
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
-const patience = 1500 * time.Millisecond
+const timeout = 1500 * time.Millisecond
 
 var errCut = errors.New("the connection was cut")
 
@@ -71,9 +71,9 @@ func start(t *testing.T, dir string, lease time.Duration) *host {
 	}
 	t.Cleanup(func() { _ = s.Close() })
 	h := &host{store: &troubled{Store: s}}
-	opts := ledger.Options{Store: h.store, Log: hclog.NewNullLogger(), Patience: patience, Lease: lease, HostsChanged: func(n int) { h.hosts.Store(int64(n)) }}
+	opts := ledger.Options{Store: h.store, Log: hclog.NewNullLogger(), Timeout: timeout, Lease: lease, HostsChanged: func(n int) { h.hosts.Store(int64(n)) }}
 	if lease > 0 {
-		opts.Patience = time.Minute // These run on the real clock.
+		opts.Timeout = time.Minute // These run on the real clock.
 	}
 	if h.Ledger, err = ledger.Open(t.Context(), opts); err != nil {
 		t.Fatal(err)
@@ -231,7 +231,7 @@ func TestSilentStoreIsRefusedInTimeAndComesBack(t *testing.T) {
 		calls.Go(func() { h.told(t, call.Succeeded)(h.succeed(running)) })
 		for i := range 4 {
 			began := time.Now()
-			if _, err := h.Claim(record(fmt.Sprint(i)), ledger.Charge{}); err == nil || time.Since(began) > patience {
+			if _, err := h.Claim(record(fmt.Sprint(i)), ledger.Charge{}); err == nil || time.Since(began) > timeout {
 				t.Errorf("after %v: %v", time.Since(began), err)
 			}
 		}

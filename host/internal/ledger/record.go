@@ -93,9 +93,9 @@ type Store interface {
 	QuotaUsed(ctx context.Context, tenant, period string) (int64, error)
 	// Unsettled lists the running executions of this boot and of dead ones.
 	Unsettled(ctx context.Context, boot string) ([]Claim, error)
-	// Forget deletes a few final executions that started before the given
+	// Prune deletes a few final executions that started before the given
 	// time, and reports whether there may be more.
-	Forget(ctx context.Context, before time.Time) (more bool, err error)
+	Prune(ctx context.Context, before time.Time) (more bool, err error)
 
 	// Join makes a boot alive for the length of a lease, by the database's
 	// clock. With a lease of zero it is alive for good, and no other boot is.

@@ -26,7 +26,7 @@ func every(ctx context.Context, period time.Duration, do func(context.Context)) 
 // host is dead, or is this one and no longer holds it. Should an outcome get
 // there first, the verdict is simply Lost.
 func (l *Ledger) sweep(ctx context.Context) {
-	listing, cancel := context.WithTimeout(ctx, 3*l.Patience)
+	listing, cancel := context.WithTimeout(ctx, 3*l.Timeout)
 	defer cancel()
 	claims, err := l.Store.Unsettled(listing, l.Boot())
 	if err != nil {
@@ -41,7 +41,7 @@ func (l *Ledger) sweep(ctx context.Context) {
 		return r != nil && r.Execution.ID == c.ExecutionID
 	})
 	l.mu.Unlock()
-	if len(claims) == 0 && l.away.Load() {
+	if len(claims) == 0 && l.unavailable.Load() {
 		_ = l.commit(ctx, nil) // to learn, without a call, whether it is back
 	}
 	for group := range slices.Chunk(claims, maxGroup) {
@@ -73,7 +73,7 @@ func (l *Ledger) join(ctx context.Context) error {
 func (l *Ledger) renew(ctx context.Context) {
 	l.renewing.Lock()
 	defer l.renewing.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, l.Patience)
+	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
 	defer cancel()
 	asked := time.Now()
 	switch hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease); {

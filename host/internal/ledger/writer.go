@@ -15,9 +15,9 @@ const (
 )
 
 var (
-	errSlow   = errors.New("the store did not answer in time")
-	errAway   = errors.New("the store is away")
-	errClosed = errors.New("the ledger is closed")
+	errSlow        = errors.New("the store did not answer in time")
+	errUnavailable = errors.New("the store is away")
+	errClosed      = errors.New("the ledger is closed")
 )
 
 // pending is a write on its way to the store.
@@ -38,12 +38,12 @@ func (l *Ledger) write(w Write) (Verdict, error) {
 	default:
 		return Lost, errSlow
 	}
-	patience := time.NewTimer(l.Patience)
-	defer patience.Stop()
+	timeout := time.NewTimer(l.Timeout)
+	defer timeout.Stop()
 	var err error
 	select {
 	case err = <-p.done:
-	case <-patience.C:
+	case <-timeout.C:
 		// An outcome that is being written is waited for, since the client
 		// must be told what the ledger holds. A claim that lands after its
 		// caller has left runs nothing, and is swept up as unknown.
@@ -112,9 +112,9 @@ func (l *Ledger) gather() {
 }
 
 func (l *Ledger) commit(ctx context.Context, writes []*Write) error {
-	// Well beyond a caller's patience: cutting a slow commit short would
+	// Well beyond a caller's timeout: cutting a slow commit short would
 	// leave its fate in doubt.
-	ctx, cancel := context.WithTimeout(ctx, 3*l.Patience)
+	ctx, cancel := context.WithTimeout(ctx, 3*l.Timeout)
 	defer cancel()
 	err := l.Store.Commit(ctx, l.Boot(), writes)
 	l.observe(err)
@@ -129,7 +129,7 @@ func (l *Ledger) commit(ctx context.Context, writes []*Write) error {
 
 // observe logs the store's going away and its return, once each.
 func (l *Ledger) observe(err error) {
-	switch was := l.away.Swap(err != nil); {
+	switch was := l.unavailable.Swap(err != nil); {
 	case err != nil && !was:
 		l.Log.Error("the ledger cannot be written, so no provider will run until it can", "error", err)
 	case err == nil && was:

@@ -78,10 +78,10 @@ func (out samples) host(s *status.Host) {
 	out.flag("ready", "Whether /readyz answers 200.", s.Ready)
 	out.gauge("calls_in_flight", "Calls under way, children among them.", float64(s.InFlight))
 	out.flag("config_reload_ok", "0 while the latest reload stands refused.", s.Config.Problem == "")
-	out.flag("ledger_up", "Whether the ledger answers.", !s.Ledger.Away)
+	out.flag("ledger_up", "Whether the ledger answers.", !s.Ledger.Unavailable)
 	out.gauge("ledger_hosts", "Live hosts that share the ledger.", float64(s.Ledger.Hosts))
 	out.flag("events_up", "Whether events reach NATS.", s.Events.Problem == "")
-	if b := s.Events.Backlog; !s.Ledger.Away { // A backlog that cannot be read is not zero.
+	if b := s.Events.Backlog; !s.Ledger.Unavailable { // A backlog that cannot be read is not zero.
 		const lag = "Events in batches that the consumer has not finished storing, for the whole ledger."
 		out.gauge("outbox_events", "Events in the ledger that are not yet in NATS, for the whole ledger.", float64(b.Unsent))
 		out.gauge("consumer_lag_events", lag, float64(b.Usage), "consumer", "usage")

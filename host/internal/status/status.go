@@ -42,9 +42,9 @@ type Config struct {
 // Ledger is this host's place in the store.
 type Ledger struct {
 	// Store is "sqlite" or "postgres".
-	Store string `json:"store"`
-	Away  bool   `json:"away"`
-	Boot  string `json:"boot"`
+	Store       string `json:"store"`
+	Unavailable bool   `json:"away"`
+	Boot        string `json:"boot"`
 	// Hosts counts the live hosts that share the store.
 	Hosts int `json:"hosts"`
 }

@@ -107,9 +107,9 @@ func (s *Store) Chain(ctx context.Context, visit func(audit.Link) error) (ends a
 	return ends, err
 }
 
-// ForgetCalls deletes a few of the oldest entries from before the given time,
+// PruneCalls deletes a few of the oldest entries from before the given time,
 // moves the chain's anchor past them, and reports whether there may be more.
-func (s *Store) ForgetCalls(ctx context.Context, before time.Time) (more bool, err error) {
+func (s *Store) PruneCalls(ctx context.Context, before time.Time) (more bool, err error) {
 	err = s.engine.Write(ctx, Lazy, func(tx Tx) error {
 		ends, err := chainEnds(tx, s.dialect.ForUpdate)
 		if err != nil {
@@ -118,11 +118,11 @@ func (s *Store) ForgetCalls(ctx context.Context, before time.Time) (more bool, e
 		// Starting at the anchor skips the deleted rows that await a vacuum.
 		last := ends.Anchor.Seq
 		err = tx.Query(stmt(`SELECT COALESCE(MIN(CASE WHEN time >= ? THEN seq END) - 1, MAX(seq), 0)
-			FROM (SELECT seq, time FROM calls WHERE seq > ? ORDER BY seq LIMIT ?) AS oldest`, before.UnixMilli(), last, int64(forgetStep)), into(&last))
+			FROM (SELECT seq, time FROM calls WHERE seq > ? ORDER BY seq LIMIT ?) AS oldest`, before.UnixMilli(), last, int64(pruneStep)), into(&last))
 		if err != nil || last <= ends.Anchor.Seq {
 			return err
 		}
-		more = last-ends.Anchor.Seq > forgetStep/2
+		more = last-ends.Anchor.Seq > pruneStep/2
 		_, err = tx.Exec(
 			stmt(`UPDATE chain SET anchor_seq = seq, anchor_hash = hash FROM calls WHERE seq = ?`, last),
 			stmt(`DELETE FROM calls WHERE seq > ? AND seq <= (SELECT anchor_seq FROM chain)`, ends.Anchor.Seq))

@@ -147,7 +147,7 @@ func chainSurvivesRetention(t *testing.T, open func() *store.Store) {
 		deliver(t, s, publish(t, s))
 	}
 	forget := func(first int) [2]int64 {
-		for must.Get(s.ForgetCalls(t.Context(), epoch.Add(time.Duration(first)*time.Second))) {
+		for must.Get(s.PruneCalls(t.Context(), epoch.Add(time.Duration(first)*time.Second))) {
 		}
 		ends := must.Get(audit.Verify(t.Context(), s))
 		return [2]int64{ends.Anchor.Seq, ends.Head.Seq}

@@ -11,9 +11,9 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
-// forgetStep is how many rows retention deletes at once, so that it never
+// pruneStep is how many rows retention deletes at once, so that it never
 // keeps a call's write waiting for long.
-const forgetStep = 500
+const pruneStep = 500
 
 const executionColumns = `id, invocation_id, capability, provider, status, cached, started_at, duration_ms, units, error_code, attempts, parent_id`
 
@@ -84,15 +84,15 @@ func (s *Store) Unsettled(ctx context.Context, boot string) ([]ledger.Claim, err
 	return claims, err
 }
 
-// Forget implements ledger.Store.
-func (s *Store) Forget(ctx context.Context, before time.Time) (bool, error) {
+// Prune implements ledger.Store.
+func (s *Store) Prune(ctx context.Context, before time.Time) (bool, error) {
 	// Rows are in order of their claims, which is near enough the order of
 	// their starts that only the first few need looking at. A bundle that is
 	// older than the first row left cannot hold the result of any later one.
-	step, ms := int64(forgetStep), before.UnixMilli()
+	step, ms := int64(pruneStep), before.UnixMilli()
 	changed, err := s.exec(ctx, Lazy,
 		stmt(`DELETE FROM executions WHERE seq IN (SELECT seq FROM executions ORDER BY seq LIMIT ?) AND started_at < ? AND status <> 'running'`, step, ms),
 		stmt(`DELETE FROM results WHERE seq IN (SELECT seq FROM results ORDER BY seq LIMIT ?) AND seq / 1000000 < ?
 			AND seq / 1000000 < COALESCE((SELECT started_at FROM executions ORDER BY seq LIMIT 1), ?)`, step, ms, ms))
-	return err == nil && max(changed[0], changed[1]) > forgetStep/2, err
+	return err == nil && max(changed[0], changed[1]) > pruneStep/2, err
 }

@@ -271,7 +271,7 @@ func retentionSparesRunningAndNew(t *testing.T, open func() *store.Store) {
 	commit(t, s, "boot_a", claim(fresh))
 	commit(t, s, "boot_a", settle(fresh, "", 1))
 	steps := 1
-	for ; must.Get(s.Forget(t.Context(), epoch.Add(time.Hour))); steps++ {
+	for ; must.Get(s.Prune(t.Context(), epoch.Add(time.Hour))); steps++ {
 	}
 	if steps < 2 {
 		t.Error("retention took everything in one step")

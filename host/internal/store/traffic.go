@@ -125,13 +125,13 @@ func scanTraffic[K any](take func(K, audit.Traffic)) func(Row) error {
 func (s *Store) FoldTraffic(ctx context.Context, now time.Time, retention time.Duration) error {
 	old, expired := now.Add(-minutesKept).UnixMilli(), now.Add(-retention).UnixMilli()
 	fold := fmt.Sprintf(`SELECT %[1]d, start / %[1]d * %[1]d, provider, %s FROM traffic WHERE span = ? AND start < ? GROUP BY 2, 3`, hour, trafficSQL().sums)
-	const forget = `DELETE FROM traffic WHERE span = ? AND start < ?`
+	const prune = `DELETE FROM traffic WHERE span = ? AND start < ?`
 	return s.engine.Write(ctx, Lazy, func(tx Tx) error {
 		_, err := chainEnds(tx, s.dialect.ForUpdate)
 		if err == nil {
 			_, err = tx.Exec(
 				stmt(trafficSQL().insert+fold+trafficSQL().upsert, minute, old),
-				stmt(forget, minute, max(old, expired-minute)), stmt(forget, hour, expired-hour))
+				stmt(prune, minute, max(old, expired-minute)), stmt(prune, hour, expired-hour))
 		}
 		return err
 	})

@@ -68,7 +68,7 @@ func TestResultsMatchTheirSchema(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if text = s.Mend(text); !accepts(oracle, text) {
+		if text = s.Normalize(text); !accepts(oracle, text) {
 			t.Fatalf("%s does not match: %v", text, s.Validate(text))
 		}
 	}
@@ -97,7 +97,7 @@ func TestMend(t *testing.T) {
 		`{"limit":9007199254740993}`:     `{"limit":9007199254740993,"retry":{"max":3}}`,
 		` { "retry" : { "max" : 1 } }  `: `{"retry":{"max":1},"limit":10}`,
 	} {
-		if got := mustFor[in](t, In).Mend([]byte(text)); string(got) != want {
+		if got := mustFor[in](t, In).Normalize([]byte(text)); string(got) != want {
 			t.Errorf("%s became %s, want %s", text, got, want)
 		}
 	}

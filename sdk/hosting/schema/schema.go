@@ -54,7 +54,7 @@ type Schema struct {
 	// WriteOnly marks a secret setting.
 	WriteOnly bool `json:"writeOnly,omitempty"`
 
-	// What For knows of the Go type, for Mend.
+	// What For knows of the Go type, for Normalize.
 	bytes  bool // a []byte, whose nil is the empty string
 	inline bool // a struct held by value, whose defaults apply even if it is absent
 }

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caphost/caphost/host/internal/docsite/openapi"
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 // Locale is a language of the site.

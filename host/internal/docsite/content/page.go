@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 // frontMatter is what a page or a group says of itself.

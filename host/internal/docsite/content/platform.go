@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/caphost/caphost/host/internal/docsite/openapi"
+	"github.com/caphost/caphost/sdk/openapi"
 )
 
 // description is an API description, read without regard to its name.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 // visibility is the set of hosts on which something shows. The zero value is all.

@@ -19,7 +19,7 @@ import (
 const (
 	writerName = "caphost writer"
 	// lockWait is how long a host waits for a row before it suspects that the
-	// row's holder has stalled. It is a third of a call's patience.
+	// row's holder has stalled. It is a third of a call's timeout.
 	lockWait = 500 * time.Millisecond
 	// abandoned is when the server ends a silent transaction that blocks nobody.
 	abandoned = 30 * time.Second

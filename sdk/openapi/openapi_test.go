@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caphost/caphost/host/internal/docsite/openapi"
+	"github.com/caphost/caphost/sdk/openapi"
 )
 
 // fataler is what testing.T and rapid.T share.

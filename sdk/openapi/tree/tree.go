@@ -1,6 +1,6 @@
 // Package tree reads YAML and JSON into one ordered form that can be asked
 // about without checking each step: every method takes a nil [Node] as a
-// value that is not there.
+// value that is not there. It has no stable API.
 package tree
 
 import (
@@ -41,6 +41,7 @@ type Error struct {
 	Message string
 }
 
+// Error gives the place and the fault.
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
 // NewString makes a string.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 const (

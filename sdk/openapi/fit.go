@@ -3,7 +3,7 @@ package openapi
 import (
 	"slices"
 
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 // A document need not use $ref at all, so leaving references alone is not

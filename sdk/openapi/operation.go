@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 // Operation is one method of one path.

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/caphost/caphost/host/internal/docsite/openapi"
+	"github.com/caphost/caphost/sdk/openapi"
 )
 
 var refPattern = regexp.MustCompile(`"\$ref":"([^"]*)"`)

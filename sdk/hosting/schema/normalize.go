@@ -8,14 +8,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Mend brings valid JSON in line with s where Go's encoding differs from it.
+// Normalize brings valid JSON in line with s where Go's encoding differs from it.
 // A null becomes an empty list or object where one is required, and is left
 // out elsewhere; an absent field gets its default; an integer written as 2.0
 // or 2e0 becomes 2.
-func (s *Schema) Mend(text []byte) []byte {
+func (s *Schema) Normalize(text []byte) []byte {
 	switch kind := jsontext.Value(text).Kind(); {
 	case s.Type == Object && (kind == '{' || kind == 'n'):
-		return s.mendObject(text)
+		return s.normalizeObject(text)
 	case s.bytes && kind == 'n':
 		return []byte(`""`)
 	case s.Type == Integer && kind == '0' && bytes.ContainsAny(text, ".eE"):
@@ -24,45 +24,45 @@ func (s *Schema) Mend(text []byte) []byte {
 	case s.Type == Array && (kind == '[' || kind == 'n'):
 		var items []json.RawMessage
 		_ = json.Unmarshal(text, &items)
-		mended := []byte{'['}
+		normal := []byte{'['}
 		for _, item := range items {
 			if s.Items.drops(item) {
 				continue
 			}
-			if len(mended) > 1 {
-				mended = append(mended, ',')
+			if len(normal) > 1 {
+				normal = append(normal, ',')
 			}
-			mended = append(mended, s.Items.Mend(item)...)
+			normal = append(normal, s.Items.Normalize(item)...)
 		}
-		return append(mended, ']')
+		return append(normal, ']')
 	}
 	return text
 }
 
-func (s *Schema) mendObject(text []byte) []byte {
-	mended := []byte{'{'}
+func (s *Schema) normalizeObject(text []byte) []byte {
+	normal := []byte{'{'}
 	present := map[string]bool{}
 	for name, value := range Members(text) {
 		present[name] = true
 		switch field, values := s.Property(name), s.Additional.Values; {
 		case field != nil && (value.Kind() != 'n' || s.Requires(name)):
-			mended = appendMember(mended, name, field.Mend(value))
+			normal = appendMember(normal, name, field.Normalize(value))
 		case field == nil && values == nil:
-			mended = appendMember(mended, name, value)
+			normal = appendMember(normal, name, value)
 		case field == nil && !values.drops(value):
-			mended = appendMember(mended, name, values.Mend(value))
+			normal = appendMember(normal, name, values.Normalize(value))
 		}
 	}
 	for _, p := range s.Properties {
 		switch {
 		case present[p.Name]:
 		case p.Schema.Default != nil:
-			mended = appendMember(mended, p.Name, p.Schema.Mend(p.Schema.Default))
+			normal = appendMember(normal, p.Name, p.Schema.Normalize(p.Schema.Default))
 		case p.Schema.inline:
-			mended = appendMember(mended, p.Name, p.Schema.mendObject([]byte("{}")))
+			normal = appendMember(normal, p.Name, p.Schema.normalizeObject([]byte("{}")))
 		}
 	}
-	return append(mended, '}')
+	return append(normal, '}')
 }
 
 // drops reports whether an element is a nil pointer, rather than a nil slice
@@ -81,5 +81,5 @@ func (s *Schema) Arguments(text []byte) []byte {
 			arguments = appendMember(arguments, name, value)
 		}
 	}
-	return s.Mend(append(arguments, '}'))
+	return s.Normalize(append(arguments, '}'))
 }

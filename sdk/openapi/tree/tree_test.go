@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 func TestYAMLScalarsBecomeJSON(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/caphost/caphost/host/internal/docsite/search"
+	"github.com/caphost/caphost/host/internal/search"
 )
 
 func TestFind(t *testing.T) {

@@ -1,6 +1,9 @@
 // Package openapi reads OpenAPI 3.0 to 3.2 and Swagger 2.0, in one file or
 // many, and shows each operation in one form and a bounded size. It serves
 // what it can read of an invalid document. Begin at [Load] and [Operation.View].
+//
+// It is shared by the host and the bundled plugins. Provider authors do not
+// need it, and it has no stable API.
 package openapi
 
 import (
@@ -13,7 +16,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/caphost/caphost/host/internal/docsite/tree"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 // ErrNotOpenAPI is returned for a readable file that describes no API.
