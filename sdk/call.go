@@ -21,6 +21,8 @@ type CallInfo struct {
 	ExecutionID string
 	// Traceparent is the W3C trace context to pass on, or empty.
 	Traceparent string
+	// Tracestate is what the caller sent with it, or empty.
+	Tracestate string
 }
 
 type callKey struct{}
@@ -42,7 +44,7 @@ func Call(ctx context.Context) CallInfo {
 	r := callOf(ctx).request
 	return CallInfo{
 		Tenant: r.GetTenant(), RequestID: r.GetRequestId(), InvocationID: r.GetInvocationId(),
-		ExecutionID: r.GetExecutionId(), Traceparent: r.GetTraceparent(),
+		ExecutionID: r.GetExecutionId(), Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(),
 	}
 }
 

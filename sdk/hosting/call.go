@@ -40,16 +40,22 @@ func (f *Failure) Error() string {
 // concurrently, and must return by the parent's deadline.
 type SiblingFunc func(*protocol.SiblingCall) *protocol.CallResponse
 
-// Call runs one call, and returns a result that satisfies the plugin's output
-// schema. A *Failure means that the call is over. With any other error the
-// plugin may have the request and has not answered: the outcome is unknown.
+// Reply is a plugin's success.
+type Reply struct {
+	// Result satisfies the capability's contract.
+	Result []byte
+}
+
+// Call runs one call. A *Failure means that the call is over. With any other
+// error the plugin may have the request and has not answered: the outcome is
+// unknown.
 //
 // If the request lists siblings, sibling answers the plugin's calls to them.
 // Some of those may still be running when Call returns.
-func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, sibling SiblingFunc) ([]byte, error) {
+func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, sibling SiblingFunc) (Reply, error) {
 	capability := p.description.Capability(request.GetCapability())
 	if capability == nil {
-		return nil, &Failure{Code: "not_covered", Message: "it no longer offers this capability"}
+		return Reply{}, &Failure{Code: "not_covered", Message: "it no longer offers this capability"}
 	}
 	var response *protocol.CallResponse
 	var err error
@@ -61,21 +67,40 @@ func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, sibli
 	default:
 		response, err = p.provider.Call(ctx, request)
 	}
-	switch code := status.Code(err); {
-	case code == codes.ResourceExhausted, len(response.GetResult()) > protocol.MaxResult:
-		return nil, failed("the result is over the limit of 8 MiB; ask for less", "the reply is too large")
-	case code == codes.Unknown, code == codes.Unimplemented:
-		// Other languages' gRPC servers report an exception in a handler so.
-		return nil, failed("", fmt.Sprintf("%.2000s", p.child.log.clean(err.Error())))
+	switch {
 	case err != nil:
-		return nil, fmt.Errorf("no answer from the plugin: %.500s", p.child.log.clean(status.Convert(err).Message()))
+		return Reply{}, p.noResponse(err)
+	case len(response.GetResult()) > protocol.MaxResult:
+		return Reply{}, tooLarge()
 	case response.GetFailure() != nil:
-		return nil, p.failure(response.GetFailure())
+		return Reply{}, p.failure(response.GetFailure())
 	}
-	if faults := capability.Output.Validate(response.GetResult()); faults != nil {
-		return nil, failed("its result does not match its output schema", "the result breaks the output schema: "+p.child.log.clean(faults.String()))
+	if faults := capability.Contract().CheckResult(response.GetResult()); faults != nil {
+		return Reply{}, failed("its result does not match its output schema", "the result breaks the output schema: "+p.child.log.clean(faults.String()))
 	}
-	return response.GetResult(), nil
+	return Reply{Result: response.GetResult()}, nil
+}
+
+// noResponse explains a call that ended without a response. It is a *Failure
+// only if the plugin itself said so: gRPC also gives the code Unknown to an
+// error that is none of its own, and to a stream that ended with no status.
+func (p *Process) noResponse(err error) error {
+	if errors.Is(err, io.EOF) {
+		return errors.New("no answer from the plugin: it ended the stream")
+	}
+	s, fromGRPC := status.FromError(err)
+	switch {
+	case s.Code() == codes.ResourceExhausted:
+		return tooLarge()
+	case s.Code() == codes.Unimplemented, s.Code() == codes.Unknown && fromGRPC && s.Message() != "":
+		// Other languages' gRPC servers report an exception in a handler so.
+		return failed("", fmt.Sprintf("%.2000s", p.child.log.clean(err.Error())))
+	}
+	return fmt.Errorf("no answer from the plugin: %.500s", p.child.log.clean(s.Message()))
+}
+
+func tooLarge() *Failure {
+	return failed("the result is over the limit of 8 MiB; ask for less", "the reply is too large")
 }
 
 func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, sibling SiblingFunc) (*protocol.CallResponse, error) {
@@ -91,8 +116,6 @@ func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, s
 	for asked := 0; asked <= maxSiblingCalls; asked++ {
 		message, err := stream.Recv()
 		switch {
-		case errors.Is(err, io.EOF):
-			return nil, errors.New("it ended the stream without an answer")
 		case err != nil:
 			return nil, err
 		case message.GetDone() != nil:

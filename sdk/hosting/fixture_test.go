@@ -170,7 +170,7 @@ func do(ctx context.Context, p *hosting.Process, order string) (string, error) {
 	result, err := p.Call(ctx, request, func(c *protocol.SiblingCall) *protocol.CallResponse {
 		return &protocol.CallResponse{Result: c.GetArguments()}
 	})
-	return strings.TrimSuffix(strings.TrimPrefix(string(result), `{"text":"`), `"}`), err
+	return strings.TrimSuffix(strings.TrimPrefix(string(result.Result), `{"text":"`), `"}`), err
 }
 
 func (r *running) do(t *testing.T, order string) string {

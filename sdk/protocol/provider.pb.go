@@ -443,7 +443,9 @@ type CallRequest struct {
 	// W3C trace context; empty when the call is not traced.
 	Traceparent string `protobuf:"bytes,8,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// What this call may ask through Converse, in configured order.
-	Siblings      []*Sibling `protobuf:"bytes,9,rep,name=siblings,proto3" json:"siblings,omitempty"`
+	Siblings []*Sibling `protobuf:"bytes,9,rep,name=siblings,proto3" json:"siblings,omitempty"`
+	// W3C tracestate, to pass on with traceparent.
+	Tracestate    string `protobuf:"bytes,10,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,6 +541,13 @@ func (x *CallRequest) GetSiblings() []*Sibling {
 		return x.Siblings
 	}
 	return nil
+}
+
+func (x *CallRequest) GetTracestate() string {
+	if x != nil {
+		return x.Tracestate
+	}
+	return ""
 }
 
 type CallResponse struct {
@@ -1132,7 +1141,7 @@ const file_provider_proto_rawDesc = "" +
 	"\vrate_per_ms\x18\x03 \x01(\rR\tratePerMs\x12 \n" +
 	"\vconcurrency\x18\x04 \x01(\rR\vconcurrency\x12*\n" +
 	"\x11cache_ttl_seconds\x18\x05 \x01(\rR\x0fcacheTtlSeconds\x12\x12\n" +
-	"\x04free\x18\x06 \x01(\bR\x04free\"\xc5\x02\n" +
+	"\x04free\x18\x06 \x01(\bR\x04free\"\xe5\x02\n" +
 	"\vCallRequest\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
@@ -1146,7 +1155,11 @@ const file_provider_proto_rawDesc = "" +
 	"\rinvocation_id\x18\x06 \x01(\tR\finvocationId\x12!\n" +
 	"\fexecution_id\x18\a \x01(\tR\vexecutionId\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x128\n" +
-	"\bsiblings\x18\t \x03(\v2\x1c.caphost.provider.v1.SiblingR\bsiblings\"^\n" +
+	"\bsiblings\x18\t \x03(\v2\x1c.caphost.provider.v1.SiblingR\bsiblings\x12\x1e\n" +
+	"\n" +
+	"tracestate\x18\n" +
+	" \x01(\tR\n" +
+	"tracestate\"^\n" +
 	"\fCallResponse\x12\x16\n" +
 	"\x06result\x18\x01 \x01(\fR\x06result\x126\n" +
 	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\"\x89\x01\n" +

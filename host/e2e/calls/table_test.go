@@ -51,11 +51,13 @@ var table = []row{
 	{name: "text stays text", arguments: `{"text":"\"<\\\u2028\n😀"}`, status: 200, execution: "one succeeded 1", says: words("😀")},
 	{name: "named provider", arguments: `{"provider":"two"}`, status: 200, execution: "two succeeded 3"},
 	{name: "empty options", arguments: `{"provider":"","invocation_id":null,"do":null,"millis":""}`, status: 200, execution: "one succeeded 1"},
+	{name: "a string for an integer", arguments: `{"millis":"2","text":"5"}`, status: 200, execution: "one succeeded 1", says: words(`"text":"5"`)},
 	{name: "whole number with a point", arguments: `{"millis":2.0}`, status: 200, execution: "one succeeded 1"},
 
-	{name: "all faults together", arguments: `{"text":1,"millis":"2","colour":null,"provider":7,"invocation_id":"a b"}`, status: 400, code: call.InvalidArgument,
+	{name: "all faults together", arguments: `{"text":1,"millis":"two","colour":null,"provider":7,"invocation_id":"a b"}`, status: 400, code: call.InvalidArgument,
 		says: words(`"text" must be a string`, `"millis" must be an integer`, `"colour"`, `"provider" must be a string`, `"invocation_id"`)},
-	{name: "not an object", arguments: `[1]`, status: 400, code: call.InvalidArgument, says: words("object")},
+	{name: "a string that is not quite an integer", arguments: `{"millis":"2.5"}`, status: 400, code: call.InvalidArgument, says: words(`"millis" must be an integer`)},
+	{name: "a string that is an integer out of range", arguments: `{"millis":"-1"}`, status: 400, code: call.InvalidArgument, says: words(`"millis" must be at least 0`)},
 	{name: "field twice", arguments: `{"text":"a","text":"b"}`, status: 400, code: call.InvalidArgument, says: words(`"text" twice`)},
 	{name: "not UTF-8", arguments: "{\"text\":\"\xff\"}", status: 400, code: call.InvalidArgument, says: words("UTF-8")},
 	{name: "required field is null", capability: "public_holiday", arguments: `{"region":"CN","start_date":null}`, status: 400, code: call.InvalidArgument, says: words("start_date", "end_date")},
@@ -78,6 +80,8 @@ var table = []row{
 	{name: "a refusal spends no id", arguments: `{"invocation_id":"A","text":1}`, status: 400, code: call.InvalidArgument},
 	{name: "first use of an id", arguments: `{"invocation_id":"A","text":"a","millis":1}`, status: 200, execution: "one succeeded 1"},
 	{name: "duplicate", arguments: `{ "millis": 1, "text": "\u0061", "invocation_id": "A" }`, status: 409, code: call.DuplicateInvocation, execution: "one succeeded 1", repeat: true},
+	{name: "duplicate with a string for an integer", arguments: `{"invocation_id":"A","text":"a","millis":"1"}`, status: 409, code: call.DuplicateInvocation, execution: "one succeeded 1", repeat: true},
+	{name: "a recorded id comes before bad arguments", arguments: `{"invocation_id":"A","text":1}`, status: 422, code: call.InvocationConflict, execution: "one succeeded 1", repeat: true},
 	{name: "other arguments", arguments: `{"invocation_id":"A","text":"b","millis":1}`, status: 422, code: call.InvocationConflict, execution: "one succeeded 1", repeat: true},
 	{name: "other provider", arguments: `{"invocation_id":"A","text":"a","millis":1,"provider":"two"}`, status: 422, code: call.InvocationConflict, execution: "one succeeded 1", repeat: true},
 	{name: "other capability", capability: "public_holiday", arguments: `{"invocation_id":"A",` + goldenWeek + `}`, status: 422, code: call.InvocationConflict, execution: "one succeeded 1", repeat: true},
@@ -100,6 +104,7 @@ var table = []row{
 	{name: "a failure outweighs not_covered", arguments: `{"do":"one:not_covered two:fail"}`, status: 502, code: call.ProviderFailed, execution: "two failed 0 one:not_covered two:provider_failed"},
 	{name: "undeclared argument", as: "odd", arguments: `{"provider":"plain","millis":1}`, status: 422, code: call.NotCovered, says: words(`"millis"`)},
 	{name: "granted but disabled", arguments: `{"provider":"off"}`, status: 503, code: call.ProviderUnavailable},
+	{name: "a disabled provider takes no part", as: "half", arguments: `{"do":"not_covered"}`, status: 422, code: call.NotCovered, execution: "one failed 0"},
 	{name: "timeout", as: "odd", arguments: `{"provider":"slow","do":"timeout"}`, status: 504, code: call.ProviderTimeout, execution: "slow failed 0"},
 	{name: "no failover past silence", as: "odd", arguments: `{"do":"slow:hang","invocation_id":"C"}`, status: 502, code: call.OutcomeUnknown, execution: "slow unknown 0"},
 	{name: "repeat of an unknown", as: "odd", arguments: `{"do":"slow:hang","invocation_id":"C"}`, status: 502, code: call.OutcomeUnknown, execution: "slow unknown 0", repeat: true},
@@ -114,6 +119,7 @@ var tableConfig = `plugin "holiday-cn" {}` +
 	harness.Fixture("off", `enabled = false`) + `
 tenant "default" { allow = ["public_holiday/*", "echo/one", "echo/two", "echo/off"] }
 tenant "odd" { allow = ["echo/slow", "echo/one", "echo/plain"] }
+tenant "half" { allow = ["echo/off", "echo/one"] }
 tenant "small" {
   allow      = ["echo/one"]
   quota      = "1/month"
@@ -133,7 +139,7 @@ func TestEveryTransportGivesTheSameCodesRecordsAndUsage(t *testing.T) {
 
 func runTable(t *testing.T, via harness.Transport) {
 	h := harness.Start(t, tableConfig+harness.Plain(t))
-	clients := map[string]harness.Client{"": h.Client(), "odd": h.NewClient("odd"), "small": h.NewClient("small")}
+	clients := map[string]harness.Client{"": h.Client(), "odd": h.NewClient("odd"), "half": h.NewClient("half"), "small": h.NewClient("small")}
 	outputs := map[string]*jsonschema.Schema{}
 	for _, tool := range listTools(h.Client()) {
 		outputs[tool.Name] = compile(t, tool.OutputSchema, "")
@@ -199,7 +205,8 @@ func (r row) faults(via harness.Transport, a harness.Answer) (faults []string) {
 	}
 	if r.code != "" {
 		check(!bytes.Contains(a.Body, []byte("structuredContent")), "an error has structuredContent")
-		check(a.Execution == nil || strings.Contains(a.Message, "retry with a new one"), "it does not say that the id is spent")
+		helps := a.Execution != nil && a.Execution.Status != call.Succeeded && a.Execution.ErrorCode != call.NotCovered
+		check(helps == strings.Contains(a.Message, "new one"), "it must advise a new id where that can help, and nowhere else")
 	}
 	return faults
 }

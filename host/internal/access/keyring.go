@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// revocationPoll keeps the promise that a revoked key stops within 2 s.
-	revocationPoll = 500 * time.Millisecond
-	lookupTimeout  = 1500 * time.Millisecond
+	// RefreshEvery keeps the promise that a revoked key stops within 2 s.
+	RefreshEvery  = 500 * time.Millisecond
+	lookupTimeout = 1500 * time.Millisecond
 	// maxLookups keeps a flood of made-up keys from taking the store's readers.
 	maxLookups = 2
 )
@@ -32,7 +32,7 @@ type Keyring struct {
 	lookups chan struct{}
 }
 
-// NewKeyring returns a Keyring that sees revocations only while Run runs.
+// NewKeyring returns a Keyring that sees revocations only through Refresh.
 func NewKeyring(store Store) *Keyring {
 	return &Keyring{store: store, lookups: make(chan struct{}, maxLookups)}
 }
@@ -89,16 +89,4 @@ func (r *Keyring) Refresh(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// Run refreshes until ctx ends.
-func (r *Keyring) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(revocationPoll):
-			_ = r.Refresh(ctx) // While the store is away no call runs, and the ledger says so.
-		}
-	}
 }

@@ -1,5 +1,5 @@
 // Package access says who is calling and what they may call: keys, tenants
-// and grants. Start at Keyring.
+// and grants. Start at Authenticator.Authenticate.
 package access
 
 import (
@@ -53,6 +53,12 @@ type Quota struct {
 	Units   int64
 	Monthly bool
 	Zone    *time.Location
+}
+
+// Periods names the day and the month that t falls in.
+func (q Quota) Periods(t time.Time) [2]string {
+	day := t.In(q.Zone).Format(time.DateOnly)
+	return [2]string{day, day[:len("2006-01")]}
 }
 
 // Period names the day or month that t falls in, and says when it ends.

@@ -1,8 +1,12 @@
 package admission
 
-import "time"
+import (
+	"time"
 
-// Verdict is what a call showed about its provider.
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+// Verdict is what a call showed about its provider's capability.
 type Verdict int
 
 // The verdicts.
@@ -19,8 +23,8 @@ const (
 	longestRest  = 2 * time.Minute
 )
 
-// circuit rests a provider after several faults in a row. When the rest is
-// over the provider is offered again, one call at a time, until one decides.
+// circuit rests one capability of a provider after several faults in a row.
+// When the rest is over it is offered again, one call at a time, until one decides.
 type circuit struct {
 	faults    int
 	tripped   bool
@@ -49,4 +53,27 @@ func (c *circuit) judge(era int, verdict Verdict, now time.Time) time.Duration {
 		}
 	}
 	return 0
+}
+
+// The states of a circuit.
+const (
+	Closed   = "closed"
+	HalfOpen = "half-open"
+	Open     = "open"
+)
+
+// CircuitState is a circuit as an operator sees it.
+type CircuitState struct {
+	Circuit   string    `json:"circuit"`
+	OpenUntil call.Time `json:"open_until,omitzero"`
+}
+
+func (c *circuit) state(now time.Time) CircuitState {
+	switch {
+	case now.Before(c.openUntil):
+		return CircuitState{Open, call.Time(c.openUntil)}
+	case c.tripped:
+		return CircuitState{Circuit: HalfOpen}
+	}
+	return CircuitState{Circuit: Closed}
 }

@@ -1,12 +1,15 @@
 // Package admission decides when a provider may be called: within its rate and
-// concurrency, with tenants taking turns, and not while its circuit is open or
-// its upstream has asked for a pause. It also limits each tenant's rate.
+// concurrency, with tenants taking turns, and not while the capability's
+// circuit is open or the upstream has asked for a pause. It also limits each
+// tenant's rate.
 //
 // Start at Gate.Admit. Gates and limiters outlive reloads and restarts of
 // plugins, so neither resets a limit.
 package admission
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,12 +52,22 @@ type Gate struct {
 	queue          queue
 	wake           *time.Timer
 	heldUntil      time.Time
-	circuit        circuit
+	circuits       map[string]*circuit // by capability
 }
 
 // NewGate returns an open gate with no limits. It calls changed, with no lock
 // held, whenever the answer of Tripped changes.
-func NewGate(provider string, changed func()) *Gate { return &Gate{name: provider, changed: changed} }
+func NewGate(provider string, changed func()) *Gate {
+	return &Gate{name: provider, changed: changed, circuits: map[string]*circuit{}}
+}
+
+// circuit returns a capability's circuit. The caller holds the lock.
+func (g *Gate) circuit(capability string) *circuit {
+	if g.circuits[capability] == nil {
+		g.circuits[capability] = new(circuit)
+	}
+	return g.circuits[capability]
+}
 
 // SetLimits changes the limits. Calls already made count against the new ones.
 func (g *Gate) SetLimits(limits Limits) {
@@ -68,41 +81,41 @@ func (g *Gate) SetLimits(limits Limits) {
 
 // Limited reports whether a pass is worth anything: whether taking one can
 // make another call wait.
-func (g *Gate) Limited() bool {
+func (g *Gate) Limited(capability string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.limits != Limits{} || g.circuit.tripped
+	return g.limits != Limits{} || g.circuit(capability).tripped
 }
 
-// Tripped reports whether the circuit is open, and so refuses every call.
-func (g *Gate) Tripped() bool {
+// Tripped reports whether a capability's circuit is open, and so refuses every call.
+func (g *Gate) Tripped(capability string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return time.Now().Before(g.circuit.openUntil)
+	return time.Now().Before(g.circuit(capability).openUntil)
 }
 
 // Unavailable returns the refusal for a provider that is down or tripped.
-func (g *Gate) Unavailable() *call.Error {
+func (g *Gate) Unavailable(capability string) *call.Error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if now := time.Now(); now.Before(g.circuit.openUntil) {
-		return g.blocked(now)
+	if c, now := g.circuit(capability), time.Now(); now.Before(c.openUntil) {
+		return g.blocked(c, now)
 	}
 	return call.Errorf(call.ProviderUnavailable, "provider %q is not running; try again later, or use another provider", g.name)
 }
 
 // Admit returns a pass, waiting its turn for at most wait. The caller must end
 // the pass with Done.
-func (g *Gate) Admit(tenant string, wait time.Duration) (*Pass, *call.Error) {
+func (g *Gate) Admit(tenant, capability string, wait time.Duration) (*Pass, *call.Error) {
 	g.mu.Lock()
-	now := time.Now()
-	if refusal := g.blocked(now); refusal != nil {
+	c, now := g.circuit(capability), time.Now()
+	if refusal := g.blocked(c, now); refusal != nil {
 		g.mu.Unlock()
 		return nil, refusal
 	}
 	if g.queue.length == 0 && g.hasRoom() && !now.Before(g.admits.next(g.limits.Rate)) {
 		defer g.mu.Unlock()
-		return g.grant(now), nil
+		return g.grant(c, now), nil
 	}
 	// Only the tenant's own calls are sure to go before this one.
 	ahead := g.queue.lengthFor(tenant)
@@ -110,7 +123,7 @@ func (g *Gate) Admit(tenant string, wait time.Duration) (*Pass, *call.Error) {
 		defer g.mu.Unlock()
 		return nil, g.busy(g.delay(now, ahead))
 	}
-	w := g.queue.push(tenant)
+	w := g.queue.push(tenant, c)
 	g.dispatch(now)
 	g.mu.Unlock()
 
@@ -139,12 +152,12 @@ func (g *Gate) busy(wait time.Duration) *call.Error {
 	return call.Errorf(call.ProviderBusy, "provider %q is at its limit; try again after retry_after_seconds, or use another provider", g.name).After(wait)
 }
 
-// blocked returns the refusal that every call gets just now, if there is one.
-func (g *Gate) blocked(now time.Time) *call.Error {
+// blocked returns the refusal that every call through c gets just now, if there is one.
+func (g *Gate) blocked(c *circuit, now time.Time) *call.Error {
 	switch {
-	case now.Before(g.circuit.openUntil), g.circuit.probing:
-		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing and is being rested; try again after retry_after_seconds, or use another provider", g.name).
-			After(g.circuit.openUntil.Sub(now))
+	case now.Before(c.openUntil), c.probing:
+		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability, which is being rested; try again after retry_after_seconds, or use another provider", g.name).
+			After(c.openUntil.Sub(now))
 	case now.Before(g.heldUntil):
 		return call.Errorf(call.ProviderBusy, "the source behind provider %q asked for a pause; try again after retry_after_seconds, or use another provider", g.name).
 			After(g.heldUntil.Sub(now))
@@ -152,23 +165,28 @@ func (g *Gate) blocked(now time.Time) *call.Error {
 	return nil
 }
 
-func (g *Gate) grant(now time.Time) *Pass {
+func (g *Gate) grant(c *circuit, now time.Time) *Pass {
 	g.running++
 	g.admits.take(g.limits.Rate, now)
-	g.circuit.probing = g.circuit.tripped
-	return &Pass{gate: g, era: g.circuit.era, rate: g.limits.Rate}
+	if c.probing = c.tripped; c.probing {
+		g.refuseBlocked(now)
+	}
+	return &Pass{gate: g, circuit: c, era: c.era, rate: g.limits.Rate}
 }
 
-// dispatch answers as many waiters as can be answered now.
+// refuseBlocked answers the waiters that a pause or a circuit has just shut out.
+func (g *Gate) refuseBlocked(now time.Time) {
+	for _, w := range g.queue.all() {
+		if refusal := g.blocked(w.circuit, now); refusal != nil {
+			g.queue.remove(w)
+			w.answer(nil, refusal)
+		}
+	}
+}
+
+// dispatch admits as many waiters as can be admitted now.
 func (g *Gate) dispatch(now time.Time) {
-	for g.queue.length > 0 {
-		if refusal := g.blocked(now); refusal != nil {
-			g.queue.pop().answer(nil, refusal)
-			continue
-		}
-		if !g.hasRoom() {
-			return
-		}
+	for g.queue.length > 0 && g.hasRoom() {
 		if wait := g.admits.next(g.limits.Rate).Sub(now); wait > 0 {
 			if g.wake != nil {
 				g.wake.Stop()
@@ -180,14 +198,16 @@ func (g *Gate) dispatch(now time.Time) {
 			})
 			return
 		}
-		g.queue.pop().answer(g.grant(now), nil)
+		w := g.queue.pop()
+		w.answer(g.grant(w.circuit, now), nil)
 	}
 }
 
 // Pass is the right to call a provider once.
 type Pass struct {
-	gate *Gate
-	era  int
+	gate    *Gate
+	circuit *circuit
+	era     int
 	// rate is the one that admitted it. A lower one, set since, could keep a
 	// claimed call waiting for hours.
 	rate Rate
@@ -219,7 +239,10 @@ func (p *Pass) Done(verdict Verdict, pause time.Duration) {
 	if until := now.Add(pause); pause > 0 && until.After(g.heldUntil) {
 		g.heldUntil = until
 	}
-	rest := g.circuit.judge(p.era, verdict, now)
+	rest := p.circuit.judge(p.era, verdict, now)
+	if rest > 0 || pause > 0 {
+		g.refuseBlocked(now)
+	}
 	g.dispatch(now)
 	g.mu.Unlock()
 	if rest > 0 {
@@ -230,24 +253,31 @@ func (p *Pass) Done(verdict Verdict, pause time.Duration) {
 
 // State is a gate as an operator sees it.
 type State struct {
-	// Circuit is "closed", "open" or "half-open".
-	Circuit     string    `json:"circuit"`
-	OpenUntil   call.Time `json:"open_until,omitzero"`
-	PausedUntil call.Time `json:"paused_until,omitzero"`
-	Running     int       `json:"running"`
-	Queued      int       `json:"queued"`
+	// CircuitState is that of the provider's best capability: it is open only
+	// if they all are, and until the first returns.
+	CircuitState
+	// Failing holds each capability whose circuit is not closed.
+	Failing     map[string]CircuitState `json:"failing,omitempty"`
+	PausedUntil call.Time               `json:"paused_until,omitzero"`
+	Running     int                     `json:"running"`
+	Queued      int                     `json:"queued"`
 }
 
-// State returns the gate's state now.
-func (g *Gate) State() State {
+// State returns the gate's state now, for a provider of these capabilities.
+func (g *Gate) State(capabilities []string) State {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
-	s := State{Circuit: "closed", Running: g.running, Queued: g.queue.length}
-	if now.Before(g.circuit.openUntil) {
-		s.Circuit, s.OpenUntil = "open", call.Time(g.circuit.openUntil)
-	} else if g.circuit.tripped {
-		s.Circuit = "half-open"
+	s := State{CircuitState: CircuitState{Circuit: Closed}, Failing: map[string]CircuitState{}, Running: g.running, Queued: g.queue.length}
+	for _, name := range capabilities {
+		if state := g.circuit(name).state(now); state.Circuit != Closed {
+			s.Failing[name] = state
+		}
+	}
+	if len(s.Failing) > 0 && len(s.Failing) == len(capabilities) {
+		s.CircuitState = slices.MinFunc(slices.Collect(maps.Values(s.Failing)), func(a, b CircuitState) int {
+			return time.Time(a.OpenUntil).Compare(time.Time(b.OpenUntil))
+		})
 	}
 	if now.Before(g.heldUntil) {
 		s.PausedUntil = call.Time(g.heldUntil)

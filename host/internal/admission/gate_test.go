@@ -32,7 +32,7 @@ func gate(limits Limits) *Gate {
 
 func admit(t *testing.T, g *Gate) *Pass {
 	t.Helper()
-	pass, refusal := g.Admit("a", time.Hour)
+	pass, refusal := g.Admit("a", "c", time.Hour)
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
@@ -42,7 +42,7 @@ func admit(t *testing.T, g *Gate) *Pass {
 func refused(t *testing.T, g *Gate, code call.Code, seconds int64) {
 	t.Helper()
 	began := time.Now()
-	if _, e := g.Admit("a", time.Second); e == nil || e.Code != code || e.RetryAfterSeconds != seconds || time.Since(began) > 0 {
+	if _, e := g.Admit("a", "c", time.Second); e == nil || e.Code != code || e.RetryAfterSeconds != seconds || time.Since(began) > 0 {
 		t.Fatalf("want %s for %d s at once, got %+v", code, seconds, e)
 	}
 }
@@ -61,7 +61,7 @@ func TestNoWindowHoldsMoreThanTheLimits(t *testing.T) {
 			all.Go(func() {
 				time.Sleep(arrival)
 				began := time.Now()
-				pass, refusal := g.Admit(tenant, patience)
+				pass, refusal := g.Admit(tenant, "c", patience)
 				if time.Since(began) > patience || refusal != nil && (refusal.Code != call.ProviderBusy || refusal.RetryAfterSeconds < 1) {
 					t.Errorf("after %s of %s: %+v", time.Since(began), patience, refusal)
 				}
@@ -87,7 +87,7 @@ func TestNoWindowHoldsMoreThanTheLimits(t *testing.T) {
 				t.Fatalf("%d calls in %s, at %v", rate.Calls+1, span, rate)
 			}
 		}
-		if s := g.State(); s.Running+s.Queued != 0 || len(starts) < 4 {
+		if s := g.State([]string{"c"}); s.Running+s.Queued != 0 || len(starts) < 4 {
 			t.Errorf("%d calls started, leaving %+v", len(starts), s)
 		}
 	})
@@ -117,7 +117,7 @@ func TestTenantsTakeTurnsInBoundedLines(t *testing.T) {
 		var all sync.WaitGroup
 		for _, tenant := range strings.Repeat("a", maxQueued) + "bbbcc" {
 			all.Go(func() {
-				pass, _ := g.Admit(string(tenant), time.Hour)
+				pass, _ := g.Admit(string(tenant), "c", time.Hour)
 				order += string(tenant)
 				pass.Done(Healthy, 0)
 			})
@@ -156,8 +156,8 @@ func TestTheCircuitOpensOnlyAfterFaultsInARow(t *testing.T) {
 				synctest.Wait()
 				rest, trips = min(2*rest, 2*time.Minute), trips+1
 			}
-			if g.Tripped() || changes.Load() != 2*trips {
-				t.Fatalf("after %d trips and %d changes: %+v", trips, changes.Load(), g.State())
+			if g.Tripped("c") || changes.Load() != 2*trips {
+				t.Fatalf("after %d trips and %d changes: %+v", trips, changes.Load(), g.State([]string{"c"}))
 			}
 		}
 	})
@@ -180,7 +180,7 @@ func TestAPauseEmptiesTheQueueAndIsNeverShortened(t *testing.T) {
 		g := gate(Limits{Concurrency: 2})
 		first, second := admit(t, g), admit(t, g)
 		go func() {
-			if _, e := g.Admit("b", time.Hour); e == nil || e.RetryAfterSeconds != 6*3600 {
+			if _, e := g.Admit("b", "c", time.Hour); e == nil || e.RetryAfterSeconds != 6*3600 {
 				t.Errorf("a waiter got %+v", e)
 			}
 		}()
@@ -224,6 +224,43 @@ func TestATenantKeepsToItsRateAndIsToldHowLongToWait(t *testing.T) {
 			if allowed := float64(rate.Calls) * (1 + time.Since(began).Minutes()); float64(taken) > allowed {
 				t.Fatalf("%d calls in %s at %v", taken, time.Since(began), rate)
 			}
+		}
+	})
+}
+
+func TestACircuitShutsOutOnlyItsOwnCapability(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, both := gate(Limits{Concurrency: 1}), []string{"c", "other"}
+		for range faultsToTrip - 1 {
+			admit(t, g).Done(Faulty, 0)
+		}
+		last := admit(t, g)
+		var waiting sync.WaitGroup
+		for _, capability := range []string{"other", "c", "other", "c"} {
+			waiting.Go(func() {
+				pass, refusal := g.Admit("a", capability, time.Second)
+				if (refusal != nil) != (capability == "c") || refusal != nil && refusal.Code != call.ProviderUnavailable {
+					t.Errorf("a call for %s that was waiting got %v", capability, refusal)
+				}
+				if pass != nil {
+					pass.Done(Healthy, 0)
+				}
+			})
+			synctest.Wait()
+		}
+		last.Done(Faulty, 0)
+		waiting.Wait()
+		if s := g.State(both); !g.Tripped("c") || g.Tripped("other") || s.Circuit != Closed || len(s.Failing) != 1 {
+			t.Errorf("with one of two failing: %+v", s)
+		}
+		first := g.State(both).Failing["c"]
+		time.Sleep(time.Second)
+		for range faultsToTrip {
+			pass, _ := g.Admit("a", "other", 0)
+			pass.Done(Faulty, 0)
+		}
+		if s := g.State(both); s.CircuitState != first {
+			t.Errorf("with both failing: %+v, want %+v", s, first)
 		}
 	})
 }

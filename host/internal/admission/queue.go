@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -19,6 +20,7 @@ type queue struct {
 
 type waiter struct {
 	tenant   string
+	circuit  *circuit
 	answered chan struct{}
 	pass     *Pass
 	refusal  *call.Error
@@ -31,14 +33,14 @@ func (w *waiter) answer(pass *Pass, refusal *call.Error) {
 
 func (q *queue) lengthFor(tenant string) int { return len(q.lines[tenant]) }
 
-func (q *queue) push(tenant string) *waiter {
+func (q *queue) push(tenant string, c *circuit) *waiter {
 	if q.lines == nil {
 		q.lines = map[string][]*waiter{}
 	}
 	if len(q.lines[tenant]) == 0 {
 		q.turns = append(q.turns, tenant)
 	}
-	w := &waiter{tenant: tenant, answered: make(chan struct{})}
+	w := &waiter{tenant: tenant, circuit: c, answered: make(chan struct{})}
 	q.lines[tenant] = append(q.lines[tenant], w)
 	q.length++
 	return w
@@ -56,6 +58,9 @@ func (q *queue) pop() *waiter {
 	q.length--
 	return line[0]
 }
+
+// all returns every waiter.
+func (q *queue) all() []*waiter { return slices.Concat(slices.Collect(maps.Values(q.lines))...) }
 
 // remove reports whether w was still waiting.
 func (q *queue) remove(w *waiter) bool {

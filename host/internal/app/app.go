@@ -36,6 +36,7 @@ import (
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/host/internal/upkeep"
 	"github.com/caphost/caphost/sdk/hosting"
 )
 
@@ -66,6 +67,7 @@ type host struct {
 	first  *config.Config
 	config atomic.Pointer[config.Config]
 
+	upkeep      *upkeep.Board
 	store       *store.Store
 	ledger      *ledger.Ledger
 	keys        *access.Keyring
@@ -104,6 +106,7 @@ func Serve(ctx context.Context, opts Options) error {
 		started: make(chan struct{}), open: make(chan struct{}), rehosted: make(chan struct{}, 1),
 		gates: map[string]*admission.Gate{}, limiters: map[string]*admission.Limiter{},
 	}
+	h.upkeep = upkeep.New(h.log)
 	h.config.Store(cfg)
 	h.hosts.Store(1)
 
@@ -137,9 +140,9 @@ func Serve(ctx context.Context, opts Options) error {
 	}
 	defer h.ledger.Close()
 	h.keys = access.NewKeyring(h.store)
-	defer background(h.keys.Run)()
-	defer background(h.prune)()
-	defer background(h.foldTraffic)()
+	defer h.every(upkeep.Revocations, h.refreshKeys)()
+	defer h.every(upkeep.Retention, h.prune)()
+	defer h.every(upkeep.Charts, h.foldTraffic)()
 
 	h.bus = events.New(h.busOptions())
 	defer background(h.bus.Run)()
@@ -150,7 +153,7 @@ func Serve(ctx context.Context, opts Options) error {
 	}
 	defer tracer.Close()
 	h.meter = metrics.NewMeter()
-	h.invoker = invoke.New(h.ledger, h.keys, h.log, invoke.Watchers{
+	h.invoker = invoke.New(h.ledger, h.log, invoke.Watchers{
 		Meter: h.meter, Tracer: tracer,
 		Failed: func(provider string, line hosting.LogLine) { h.supervisor.Note(provider, line) },
 	})

@@ -35,7 +35,7 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (config.Problems
 	failures := change.Failures()
 	providers := make([]*catalog.Provider, len(cfg.Plugins))
 	for i, p := range cfg.Plugins {
-		providers[i], _ = settle(p, plugins.State(p.Name))
+		providers[i] = newProvider(p, plugins.State(p.Name))
 	}
 	offered := catalog.Build(providers, nil)
 	for name, why := range offered.KeptOut {

@@ -13,13 +13,14 @@ import (
 	"github.com/caphost/caphost/host/internal/events"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/upkeep"
 	"github.com/caphost/caphost/host/internal/usage"
 )
 
-func busOptions(cfg *config.Config, s *store.Store, log hclog.Logger, consumers ...ledger.Consumer) events.Options {
+func busOptions(cfg *config.Config, s *store.Store, log hclog.Logger, board *upkeep.Board, consumers ...ledger.Consumer) events.Options {
 	n := cfg.NATS
 	opts := events.Options{
-		Log: log.Named("events"), LedgerID: s.ID(), MaxAge: n.MaxAge, MaxBytes: n.MaxBytes, Replicas: n.Replicas,
+		Log: log.Named("events"), Upkeep: board, LedgerID: s.ID(), MaxAge: n.MaxAge, MaxBytes: n.MaxBytes, Replicas: n.Replicas,
 		URL: n.URL, Token: n.Token, Credentials: n.Credentials, TLSCA: n.TLSCA, TLSCert: n.TLSCert, TLSKey: n.TLSKey,
 	}
 	for _, name := range consumers {
@@ -37,7 +38,7 @@ func (h *host) busOptions() events.Options {
 	if h.first.NATS.Consumers {
 		consumers = []ledger.Consumer{ledger.UsageConsumer, ledger.AuditConsumer}
 	}
-	opts := busOptions(h.first, h.store, h.log, consumers...)
+	opts := busOptions(h.first, h.store, h.log, h.upkeep, consumers...)
 	opts.Dir, opts.Listen = filepath.Join(h.first.DataDir, "nats"), h.first.NATS.Listen
 	opts.Relay = &events.Relay{Outbox: h.store, Ledger: h.ledger}
 	return opts
@@ -55,7 +56,7 @@ func (h *host) delivered(ctx context.Context) bool {
 // Consume runs one consumer until ctx ends. Without nats.url, it reads from
 // the server that is embedded in the host on the same data folder.
 func Consume(ctx context.Context, cfg *config.Config, s *store.Store, consumer ledger.Consumer, log hclog.Logger) error {
-	opts := busOptions(cfg, s, log, consumer)
+	opts := busOptions(cfg, s, log, upkeep.New(log), consumer)
 	opts.Dial = control.Client{DataDir: cfg.DataDir}.NATS
 	bus := events.New(opts)
 	defer background(bus.Run)()

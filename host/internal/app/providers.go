@@ -13,6 +13,7 @@ import (
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/supervisor"
+	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // BundledWord, followed by a name, makes this program run as that plugin.
@@ -51,19 +52,34 @@ func (h *host) specs(cfg *config.Config) []supervisor.Spec {
 	return specs(cfg, slices.Compact(slices.Sorted(slices.Values(append(cfg.Protected(), h.first.Protected()...)))))
 }
 
-// settle lays the operator's limits over the plugin's own.
-func settle(p config.Plugin, state supervisor.State) (*catalog.Provider, admission.Limits) {
-	own := state.Limits
+// newProvider lays the operator's word over the plugin's own.
+func newProvider(p config.Plugin, state supervisor.State) *catalog.Provider {
+	provider := &catalog.Provider{
+		Name: p.Name, Description: state.Description, Enabled: p.Enabled, Identity: state.Identity,
+		Acquire: state.Acquire, MaxWait: p.MaxWait, Calls: access.NewGrants(p.Calls),
+	}
+	if state.Description != nil {
+		for i := range state.Description.Capabilities {
+			provider.Offers = append(provider.Offers, &catalog.Offer{
+				Capability: &state.Description.Capabilities[i], Provider: provider,
+				Policy: policy(p, state.Limits), Available: p.Enabled && state.Phase == supervisor.Running,
+			})
+		}
+	}
+	return provider
+}
+
+func policy(p config.Plugin, own hosting.Limits) catalog.Policy {
 	units := int64(1)
 	if own.Free {
 		units = 0
 	}
-	provider := &catalog.Provider{
-		Name: p.Name, Description: state.Description, Enabled: p.Enabled, Available: p.Enabled && state.Phase == supervisor.Running,
-		Identity: state.Identity, Acquire: state.Acquire, MaxWait: p.MaxWait, Calls: access.NewGrants(p.Calls),
-		Units: or(p.Units, units), Timeout: or(p.Timeout, own.Timeout), CacheTTL: or(p.CacheTTL, own.CacheTTL),
-	}
-	return provider, admission.Limits{
+	return catalog.Policy{Units: or(p.Units, units), Timeout: or(p.Timeout, own.Timeout), CacheTTL: or(p.CacheTTL, own.CacheTTL)}
+}
+
+// limits returns what all of a provider's capabilities share.
+func limits(p config.Plugin, own hosting.Limits) admission.Limits {
+	return admission.Limits{
 		Rate:        admission.Rate(or(p.RateLimit, config.Rate{Calls: own.RateCalls, Per: own.RatePer})),
 		Concurrency: or(p.Concurrency, own.Concurrency),
 	}
@@ -85,7 +101,8 @@ func (h *host) publish() {
 		return
 	}
 	cfg, hosts := h.config.Load(), int(h.hosts.Load())
-	next := &invoke.Snapshot{Tenants: h.tenants(cfg, hosts), Gates: map[string]*admission.Gate{}, CallTimeout: cfg.Server.CallTimeout}
+	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout}
+	next.Tenants, next.Limiters = h.tenants(cfg, hosts)
 
 	providers := make([]*catalog.Provider, len(cfg.Plugins))
 	starting := false
@@ -94,11 +111,14 @@ func (h *host) publish() {
 			h.gates[p.Name] = admission.NewGate(p.Name, h.publish)
 		}
 		gate, state := h.gates[p.Name], h.supervisor.State(p.Name)
-		provider, limits := settle(p, state)
-		provider.Available = provider.Available && !gate.Tripped()
-		limits.Rate = limits.Rate.PacedShare(hosts)
-		gate.SetLimits(limits)
-		providers[i], next.Gates[p.Name] = provider, gate
+		share := limits(p, state.Limits)
+		share.Rate = share.Rate.PacedShare(hosts)
+		gate.SetLimits(share)
+		providers[i] = newProvider(p, state)
+		providers[i].Gate = gate
+		for _, offer := range providers[i].Offers {
+			offer.Available = offer.Available && !gate.Tripped(offer.Name)
+		}
 		starting = starting || state.Phase == supervisor.Starting
 	}
 
@@ -123,17 +143,17 @@ func (h *host) publish() {
 }
 
 // tenants returns cfg's tenants, each with the limiter that it had before.
-func (h *host) tenants(cfg *config.Config, hosts int) map[string]*invoke.Tenant {
-	tenants := make(map[string]*invoke.Tenant, len(cfg.Tenants))
+func (h *host) tenants(cfg *config.Config, hosts int) (map[string]*access.Tenant, map[string]*admission.Limiter) {
+	tenants := make(map[string]*access.Tenant, len(cfg.Tenants))
 	for _, t := range cfg.Tenants {
 		if h.limiters[t.Name] == nil {
 			h.limiters[t.Name] = new(admission.Limiter)
 		}
 		h.limiters[t.Name].SetRate(admission.Rate(t.RateLimit).Share(hosts))
-		tenants[t.Name] = &invoke.Tenant{Limiter: h.limiters[t.Name], Tenant: access.Tenant{
+		tenants[t.Name] = &access.Tenant{
 			Name: t.Name, Grants: access.NewGrants(t.Allow), ReplayWindow: t.ReplayWindow,
 			Quota: access.Quota{Units: t.Quota.Units, Monthly: t.Quota.Period == config.Month, Zone: h.first.Usage.Timezone},
-		}}
+		}
 	}
-	return tenants
+	return tenants, maps.Clone(h.limiters)
 }

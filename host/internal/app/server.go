@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/docs"
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/docsite"
@@ -47,6 +48,7 @@ func (h *host) bind(setting, address string) (net.Listener, string, error) {
 		return nil, "", fmt.Errorf("%s: %w", setting, err)
 	}
 	bound := listener.Addr().(*net.TCPAddr)
+	listener = h.upkeep.Listener(listener)
 	name, _, _ := net.SplitHostPort(address)
 	if bound.IP.IsUnspecified() {
 		name = "127.0.0.1"
@@ -90,8 +92,12 @@ func (h *host) baseURL() string { return cmp.Or(h.config.Load().Server.PublicURL
 
 // routes builds all that clients can reach, h.docs among it.
 func (h *host) routes() http.Handler {
-	api := &httpapi.API{Invoker: h.invoker, Store: h.store, Log: h.log, Zone: h.first.Usage.Timezone, Version: h.Version, BaseURL: h.baseURL}
-	tools := mcp.New(h.invoker, h.Version)
+	auth := &access.Authenticator{
+		Keys: h.keys, Refused: h.meter.Unauthenticated, Log: h.log,
+		Tenant: func(name string) *access.Tenant { return h.invoker.Snapshot().Tenants[name] },
+	}
+	api := &httpapi.API{Invoker: h.invoker, Auth: auth, Store: h.store, Log: h.log, Zone: h.first.Usage.Timezone, Version: h.Version, BaseURL: h.baseURL}
+	tools := mcp.New(h.invoker, auth, h.Version)
 	v1 := http.NewServeMux()
 	api.Register(v1)
 	v1.Handle(mcp.Path, tools)

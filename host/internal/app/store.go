@@ -101,7 +101,7 @@ func Backup(ctx context.Context, cfg *config.Config, file string) error {
 
 func (h *host) ledgerOptions() ledger.Options {
 	opts := ledger.Options{
-		Store: h.store, Log: h.log.Named("ledger"),
+		Store: h.store, Log: h.log.Named("ledger"), Upkeep: h.upkeep,
 		Timeout: 10 * time.Second, // A local disk can be slow, but does not go away.
 		HostsChanged: func(hosts int) {
 			h.hosts.Store(int64(hosts))

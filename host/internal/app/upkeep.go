@@ -1,9 +1,12 @@
 package app
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 // followHosts shares rates out again whenever a host joins or leaves.
@@ -13,36 +16,30 @@ func (h *host) followHosts(ctx context.Context) {
 	}
 }
 
+// every repeats a task until stop is called. Each turn says how long to pause after it.
+func (h *host) every(task upkeep.Task, turn func(context.Context) (time.Duration, error)) (stop func()) {
+	return background(func(ctx context.Context) { h.upkeep.Every(ctx, task, turn) })
+}
+
+func (h *host) refreshKeys(ctx context.Context) (time.Duration, error) {
+	return access.RefreshEvery, h.keys.Refresh(ctx)
+}
+
 // prune applies the two retentions, in steps between which calls get their turn.
-func (h *host) prune(ctx context.Context) {
-	for {
-		cfg := h.config.Load()
-		moreExecutions, errExecutions := h.store.Prune(ctx, time.Now().Add(-cfg.Ledger.Retention))
-		moreCalls, errCalls := h.store.PruneCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
-		if err := errors.Join(errExecutions, errCalls); err != nil {
-			h.log.Debug("retention has to wait", "error", err) // The ledger reports a store that is away.
-		}
-		pause := time.Second
-		if moreExecutions || moreCalls {
-			pause = 5 * time.Millisecond
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+func (h *host) prune(ctx context.Context) (time.Duration, error) {
+	cfg := h.config.Load()
+	moreExecutions, errExecutions := h.store.Prune(ctx, time.Now().Add(-cfg.Ledger.Retention))
+	moreCalls, errCalls := h.store.PruneCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
+	if moreExecutions || moreCalls {
+		return 5 * time.Millisecond, cmp.Or(errExecutions, errCalls)
 	}
+	return time.Second, cmp.Or(errExecutions, errCalls)
 }
 
 // foldTraffic keeps the sums behind the console's charts small.
-func (h *host) foldTraffic(ctx context.Context) {
-	for ctx.Err() == nil {
-		if err := h.store.FoldTraffic(ctx, time.Now(), h.config.Load().Audit.Retention); err != nil {
-			h.log.Debug("retention has to wait", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(5 * time.Minute):
-		}
+func (h *host) foldTraffic(ctx context.Context) (time.Duration, error) {
+	if err := h.store.FoldTraffic(ctx, time.Now(), h.config.Load().Audit.Retention); err != nil {
+		return 15 * time.Second, err
 	}
+	return 5 * time.Minute, nil
 }

@@ -74,13 +74,11 @@ func (h *host) welcome() Welcome {
 	if _, err := os.Stat(h.firstKeyFile()); err == nil && snapshot.Tenants[firstTenant] != nil {
 		w.KeyFile, grants = h.firstKeyFile(), snapshot.Tenants[firstTenant].Grants
 	}
-	for _, plugin := range h.first.Plugins {
-		if p := snapshot.Catalog.Provider(plugin.Name); p != nil && p.Available {
-			for _, c := range p.Description.Capabilities {
-				if len(c.Examples) > 0 && grants.Allows(c.Name, p.Name) {
-					w.Capability, w.Arguments = c.Name, c.Examples[0]
-					return w
-				}
+	for _, p := range snapshot.Catalog.Providers {
+		for _, o := range p.Offers {
+			if o.Available && len(o.Examples) > 0 && grants.Allows(o.Name, p.Name) {
+				w.Capability, w.Arguments = o.Name, o.Examples[0]
+				return w
 			}
 		}
 	}

@@ -68,6 +68,11 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// NoLedger is the refusal of a call that the ledger could not be asked about.
+func NoLedger() *Error {
+	return Errorf(LedgerUnavailable, "the host cannot reach its ledger, so this call reached no provider; send it again shortly, with the same invocation_id")
+}
+
 // After tells the client to wait for d, rounded up to at least a second.
 func (e *Error) After(d time.Duration) *Error {
 	e.RetryAfterSeconds = max(int64((d+time.Second-1)/time.Second), 1)

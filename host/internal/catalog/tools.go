@@ -36,9 +36,9 @@ func (c *Catalog) Tools(grants access.Grants) []*Tool {
 	tools := []*Tool{}
 	for _, capability := range c.Capabilities {
 		var names []string
-		for _, p := range capability.Granted(grants) {
-			if p.Available {
-				names = append(names, p.Name)
+		for _, o := range capability.Granted(grants) {
+			if o.Available {
+				names = append(names, o.Provider.Name)
 			}
 		}
 		if names != nil {
@@ -68,7 +68,8 @@ func (c *Capability) Tool(providers []string) *Tool {
 	for _, name := range providers {
 		provider.Enum = append(provider.Enum, json.RawMessage(`"`+name+`"`))
 	}
-	input := *c.Input
+	own, output := c.Contract.Shown()
+	input := *own
 	input.Properties = slices.Concat(input.Properties, schema.Properties{
 		{Name: hosting.ProviderField, Schema: provider}, {Name: hosting.InvocationIDField, Schema: invocationID},
 	})
@@ -82,7 +83,7 @@ func (c *Capability) Tool(providers []string) *Tool {
 	tool, _ := c.tools.LoadOrStore(key, &Tool{
 		Name: c.Name, Title: c.Title, Description: c.Description, Providers: providers, Input: &input,
 		Output: &schema.Schema{Type: schema.Object, Required: []string{"execution", "result"}, Properties: schema.Properties{
-			{Name: "execution", Schema: executionSchema()}, {Name: "result", Schema: c.Output},
+			{Name: "execution", Schema: executionSchema()}, {Name: "result", Schema: output},
 		}},
 	})
 	return tool.(*Tool)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
@@ -105,6 +106,9 @@ func request[T any](ctx context.Context, method, path string, body []byte, data 
 	key := strings.TrimSpace(os.Getenv("CAPHOST_KEY"))
 	if key == "" {
 		return nil, errors.New("set CAPHOST_KEY to a tenant's key, such as the one in the data folder's first.key")
+	}
+	if mistake := access.Mistake(key); mistake != "" {
+		return nil, errors.New("CAPHOST_KEY cannot be used: " + mistake)
 	}
 	base := strings.TrimRight(cmp.Or(os.Getenv("CAPHOST_URL"), defaultURL), "/")
 	req, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))

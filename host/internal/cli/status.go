@@ -69,5 +69,10 @@ func printHost(s status.Host) {
 	fmt.Println("ledger: ", ledger)
 	b := s.Events.Backlog
 	fmt.Printf("events:  %s; waiting for NATS %d, for usage %d, for audit %d\n", cmp.Or(s.Events.Problem, "flowing"), b.Unsent, b.Usage, b.Audit)
+	for _, task := range s.Upkeep {
+		if task.Problem != "" {
+			fmt.Printf("failing: %s, since %s: %s: %s\n", task.Task, cells(task.Since), task.Effect, cells(task.Problem))
+		}
+	}
 	fmt.Printf("sandbox: %s\n\n", s.Sandbox)
 }

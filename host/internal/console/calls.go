@@ -42,7 +42,10 @@ func (c *console) calls(v *visit) (view, error) {
 		Before: v.word("before"), Limit: pageSize + 1,
 	}}
 	snapshot := c.Invoker.Snapshot()
-	l.Providers = slices.Sorted(maps.Keys(snapshot.Gates))
+	for _, p := range snapshot.Catalog.Providers {
+		l.Providers = append(l.Providers, p.Name)
+	}
+	slices.Sort(l.Providers)
 	for _, capability := range snapshot.Catalog.Capabilities {
 		l.Capabilities = append(l.Capabilities, capability.Name)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/supervisor"
@@ -34,7 +35,7 @@ func (p provider) Standing() string {
 	switch {
 	case p.State != supervisor.Running:
 		return string(p.State)
-	case p.Admission.Circuit == "open":
+	case p.Admission.Circuit == admission.Open:
 		return "resting"
 	case !p.Available:
 		return "kept out"

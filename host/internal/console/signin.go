@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -155,7 +156,11 @@ func (c *console) guard(p page) page {
 
 func (c *console) signIn(v *visit) (view, error) {
 	next := localPath(v.PostForm.Get("next"))
-	key, err := onlyAdmin(c.Keys.Check(v.Context(), strings.TrimSpace(v.PostForm.Get("key"))))
+	secret := strings.TrimSpace(v.PostForm.Get("key"))
+	if mistake := access.Mistake(secret); mistake != "" {
+		return signInForm{next, "That cannot be used: " + mistake + "."}.view()
+	}
+	key, err := onlyAdmin(c.Keys.Check(v.Context(), secret))
 	if errors.Is(err, access.ErrNoKey) {
 		return signInForm{next, "That is not an active admin key. A tenant's key does not open the console."}.view()
 	}
@@ -190,8 +195,9 @@ func (c *console) signOut(v *visit) (view, error) {
 // metrics takes an admin key as a bearer token, or else a sign-in.
 func (c *console) metrics(w http.ResponseWriter, r *http.Request) {
 	var err error
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		_, err = onlyAdmin(c.Keys.Check(r.Context(), strings.TrimSpace(secret)))
+	secret, mistake := access.Bearer(r.Header.Get("Authorization"))
+	if secret != "" {
+		_, err = onlyAdmin(c.Keys.Check(r.Context(), secret))
 	} else {
 		_, err = c.signedIn(r)
 	}
@@ -200,7 +206,7 @@ func (c *console) metrics(w http.ResponseWriter, r *http.Request) {
 		c.Metrics.ServeHTTP(w, r)
 	case errors.Is(err, access.ErrNoKey):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, `Send an admin key as "Authorization: Bearer zsk_…"; "caphost key create --admin" makes one.`, http.StatusUnauthorized)
+		http.Error(w, `Send an admin key as "Authorization: Bearer zsk_…"; `+cmp.Or(mistake, `"caphost key create --admin" makes one`)+".", http.StatusUnauthorized)
 	default:
 		http.Error(w, "The key cannot be checked while the ledger is away.", http.StatusServiceUnavailable)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/invoke"
@@ -48,12 +49,16 @@ func (c *console) try(v *visit) (view, error) {
 		t.Tenant = t.Tenants[max(slices.Index(t.Tenants, "default"), 0)]
 	}
 	tenant := snapshot.Tenants[t.Tenant]
+	var grants access.Grants
+	if tenant != nil {
+		grants = tenant.Grants
+	}
 	var example json.RawMessage
 	for _, capability := range snapshot.Catalog.Capabilities {
 		var providers []string
-		for _, p := range capability.Providers {
-			if tenant != nil && p.Enabled && tenant.Grants.Allows(capability.Name, p.Name) {
-				providers = append(providers, p.Name)
+		for _, offer := range capability.Granted(grants) {
+			if offer.Provider.Enabled {
+				providers = append(providers, offer.Provider.Name)
 			}
 		}
 		if providers == nil {
@@ -88,9 +93,9 @@ func withProvider(values map[string]json.RawMessage, provider string) map[string
 	return values
 }
 
-func (c *console) invoke(v *visit, tenant *invoke.Tenant, capability string, args []byte) *answer {
+func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, args []byte) *answer {
 	request := invoke.Request{
-		Caller:    invoke.Caller{Tenant: tenant, KeyID: v.admin.ID},
+		Principal: access.Principal{Tenant: tenant, KeyID: v.admin.ID},
 		RequestID: call.RequestID.New(time.Now()), Transport: transport, Capability: capability, Arguments: args,
 	}
 	if len(args) > protocol.MaxArguments {

@@ -18,11 +18,14 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 // Options say where the stream is, and what this process does with it.
 type Options struct {
-	Log hclog.Logger
+	Log    hclog.Logger
+	Upkeep *upkeep.Board
 	// LedgerID is who owns the stream.
 	LedgerID string
 	MaxAge   time.Duration
@@ -140,10 +143,10 @@ func (b *Bus) session(ctx context.Context) (err error) {
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	if b.Relay != nil {
-		group.Go(func() error { return b.Relay.run(groupCtx, s, b.Log) })
+		group.Go(func() error { return b.Relay.run(groupCtx, s, b.Upkeep) })
 	}
 	for _, c := range b.Consumers {
-		group.Go(func() error { return c.run(groupCtx, s.consumers[c.Name], b.Log) })
+		group.Go(func() error { return c.run(groupCtx, s.consumers[c.Name], b.Log, b.Upkeep) })
 	}
 	err = group.Wait()
 	_ = conn.FlushTimeout(time.Second) // the last acknowledgements
@@ -159,7 +162,7 @@ func (b *Bus) connect(server *embedded, lost func()) (*nats.Conn, error) {
 		nats.Name("caphost"), nats.NoReconnect(), nats.PingInterval(2 * time.Second), nats.FlusherTimeout(requestTimeout),
 		nats.ClosedHandler(func(*nats.Conn) { lost() }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			b.Log.Debug("NATS reported an error", "error", err)
+			b.Log.Warn("NATS reported an error", "error", err)
 		}),
 	}
 	switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 const (
@@ -31,7 +32,8 @@ type Consumer struct {
 	Store func(ctx context.Context, deliveries []Delivery) error
 }
 
-func (c Consumer) run(ctx context.Context, from jetstream.Consumer, log hclog.Logger) error {
+func (c Consumer) run(ctx context.Context, from jetstream.Consumer, log hclog.Logger, board *upkeep.Board) error {
+	report := func(err error) { board.Report(ctx, upkeep.Task(c.Name), err) }
 	deliveries := make([]Delivery, 0, batchSize)
 	for ctx.Err() == nil {
 		batch, err := from.Fetch(batchSize, jetstream.FetchMaxWait(batchWait))
@@ -48,7 +50,9 @@ func (c Consumer) run(ctx context.Context, from jetstream.Consumer, log hclog.Lo
 				log.Warn("skipped a message that is no event of this ledger", "consumer", c.Name, "subject", last.Subject())
 			}
 		}
-		if last != nil && c.store(ctx, deliveries, log) {
+		if last == nil {
+			report(nil)
+		} else if c.store(ctx, deliveries, report) {
 			err = last.Ack()
 		}
 		if err == nil {
@@ -62,7 +66,7 @@ func (c Consumer) run(ctx context.Context, from jetstream.Consumer, log hclog.Lo
 }
 
 // store reports whether the deliveries were dealt with before ctx ended.
-func (c Consumer) store(ctx context.Context, deliveries []Delivery, log hclog.Logger) bool {
+func (c Consumer) store(ctx context.Context, deliveries []Delivery, report func(error)) bool {
 	try := func(some []Delivery) error {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
@@ -70,11 +74,8 @@ func (c Consumer) store(ctx context.Context, deliveries []Delivery, log hclog.Lo
 	}
 	for tries := 0; ; tries++ {
 		err := try(deliveries)
-		if err == nil {
+		if report(err); err == nil {
 			return true
-		}
-		if tries == 0 && ctx.Err() == nil {
-			log.Warn("events cannot be stored yet", "consumer", c.Name, "error", err)
 		}
 		if tries > 0 && try(nil) == nil {
 			// The store is there, so it refuses some event. That one stays in
@@ -83,7 +84,7 @@ func (c Consumer) store(ctx context.Context, deliveries []Delivery, log hclog.Lo
 				if err := try(deliveries[i : i+1]); ctx.Err() != nil {
 					return false
 				} else if err != nil {
-					log.Debug("an event cannot be stored", "consumer", c.Name, "event", deliveries[i].Event.ID, "error", err)
+					report(fmt.Errorf("the store refuses the event %s: %w", deliveries[i].Event.ID, err))
 				}
 			}
 			return true

@@ -25,6 +25,7 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
+	"github.com/caphost/caphost/host/internal/upkeep"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
@@ -43,10 +44,10 @@ func newSite(t *testing.T) *site {
 	dir, log := t.TempDir(), hclog.New(&hclog.LoggerOptions{Output: t.Output()})
 	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(dir, sqlite.FileName)))))
 	t.Cleanup(func() { _ = s.Close() })
-	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: log, Timeout: time.Minute}))
+	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: log, Upkeep: upkeep.New(log), Timeout: time.Minute}))
 	t.Cleanup(l.Close)
 	return &site{t: t, store: s, Options: events.Options{
-		Log: log, LedgerID: s.ID(), MaxAge: time.Hour, MaxBytes: 64 << 20, Dir: filepath.Join(dir, "nats"),
+		Log: log, Upkeep: l.Upkeep, LedgerID: s.ID(), MaxAge: time.Hour, MaxBytes: 64 << 20, Dir: filepath.Join(dir, "nats"),
 		Relay:     &events.Relay{Outbox: s, Ledger: l},
 		Consumers: []events.Consumer{usage.Consumer(s, time.UTC), audit.Consumer(s)},
 	}}

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 const (
@@ -45,7 +44,7 @@ type Relay struct {
 // storeError is a failure that a new NATS session would not cure.
 type storeError struct{ error }
 
-func (r *Relay) run(ctx context.Context, s *stream, log hclog.Logger) error {
+func (r *Relay) run(ctx context.Context, s *stream, board *upkeep.Board) error {
 	checked := time.Now()
 	for {
 		more, err := r.send(ctx, s, func(ctx context.Context) ([]ledger.Parcel, error) {
@@ -59,10 +58,12 @@ func (r *Relay) run(ctx context.Context, s *stream, log hclog.Logger) error {
 			more = more || again
 		}
 		if _, inStore := errors.AsType[storeError](err); inStore {
-			log.Debug("the relay cannot use the store", "error", err) // The ledger reports this.
+			board.Report(ctx, upkeep.Relay, err)
 			sleep(ctx, poll)
 		} else if err != nil {
 			return err
+		} else {
+			board.Report(ctx, upkeep.Relay, nil)
 		}
 		if more {
 			continue

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
@@ -35,6 +36,7 @@ type Store interface {
 // API holds what the routes need.
 type API struct {
 	Invoker *invoke.Invoker
+	Auth    *access.Authenticator
 	Store   Store
 	Log     hclog.Logger
 	// Zone is where days begin and end.
@@ -46,7 +48,7 @@ type API struct {
 
 // route answers for an authenticated caller. An error that is no *call.Error
 // is the store's.
-type route func(w http.ResponseWriter, r *http.Request, caller invoke.Caller) error
+type route func(w http.ResponseWriter, r *http.Request, caller access.Principal) error
 
 // Register adds the routes to mux.
 func (a *API) Register(mux *http.ServeMux) {
@@ -65,7 +67,7 @@ func (a *API) serve(method string, answer route) http.HandlerFunc {
 			web.WrongMethod(w, method)
 			return
 		}
-		caller, ok := web.Authenticate(w, r, a.Invoker)
+		caller, ok := web.Authenticate(w, r, a.Auth)
 		if !ok {
 			return
 		}
@@ -84,14 +86,14 @@ func (a *API) serve(method string, answer route) http.HandlerFunc {
 	}
 }
 
-func (a *API) call(w http.ResponseWriter, r *http.Request, caller invoke.Caller) error {
+func (a *API) call(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
 	body, fault := web.ReadBody(w, r, 0)
 	if len(body) == 0 {
 		body = []byte("{}")
 	}
 	reply, err := a.Invoker.Invoke(invoke.Request{
-		Caller: caller, RequestID: web.RequestID(w), Transport: "http", Capability: r.PathValue("name"), Arguments: body, Fault: fault,
-		Traceparent: web.Traceparent(r),
+		Principal: caller, RequestID: web.RequestID(w), Transport: "http", Capability: r.PathValue("name"), Arguments: body, Fault: fault,
+		Trace: web.Trace(r),
 	})
 	if err != nil {
 		return err
@@ -100,7 +102,7 @@ func (a *API) call(w http.ResponseWriter, r *http.Request, caller invoke.Caller)
 	return nil
 }
 
-func (a *API) execution(w http.ResponseWriter, r *http.Request, caller invoke.Caller) error {
+func (a *API) execution(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
 	id := r.PathValue("id")
 	record, err := (*ledger.Record)(nil), ledger.ErrNotFound
 	if call.IsID(id) {
@@ -115,8 +117,8 @@ func (a *API) execution(w http.ResponseWriter, r *http.Request, caller invoke.Ca
 	return err
 }
 
-func (a *API) capabilities(w http.ResponseWriter, _ *http.Request, caller invoke.Caller) error {
-	return sendPage(w, page[*catalog.Tool]{Items: a.Invoker.Snapshot().Catalog.Tools(caller.Tenant.Grants)})
+func (a *API) capabilities(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
+	return sendPage(w, page[*catalog.Tool]{Items: a.Invoker.Snapshot().Catalog.Tools(caller.Grants())})
 }
 
 const opening = `{"data":`

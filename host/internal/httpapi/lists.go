@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
-	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/usage"
 )
 
@@ -40,7 +40,7 @@ var (
 	statuses        = []string{string(call.Running), string(call.Succeeded), string(call.Failed), string(call.Unknown)}
 )
 
-func (a *API) executions(w http.ResponseWriter, r *http.Request, caller invoke.Caller) error {
+func (a *API) executions(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
 	q := a.query(r, listParameters)
 	f := q.filter(caller, call.ExecutionID)
 	q.check("status", slices.Contains(statuses, f.Status), "must be one of "+strings.Join(statuses, ", "))
@@ -54,7 +54,7 @@ func (a *API) executions(w http.ResponseWriter, r *http.Request, caller invoke.C
 	return sendPage(w, paged(items, f, func(e call.Execution) string { return e.ID }))
 }
 
-func (a *API) calls(w http.ResponseWriter, r *http.Request, caller invoke.Caller) error {
+func (a *API) calls(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
 	q := a.query(r, listParameters)
 	f := q.filter(caller, call.RequestID)
 	q.check("status", audit.ValidStatus(f.Status), "must be "+audit.Statuses)
@@ -68,7 +68,7 @@ func (a *API) calls(w http.ResponseWriter, r *http.Request, caller invoke.Caller
 	return sendPage(w, paged(items, f, func(e audit.Entry) string { return e.RequestID }))
 }
 
-func (a *API) usage(w http.ResponseWriter, r *http.Request, caller invoke.Caller) error {
+func (a *API) usage(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
 	q := a.query(r, usageParameters)
 	f := usage.Filter{Tenant: caller.Tenant.Name}
 	if since := q.bound("since", false); !since.IsZero() {
@@ -133,7 +133,7 @@ func (q *query) bound(name string, upper bool) time.Time {
 }
 
 // filter asks for one item more than the page holds, to learn if there are more.
-func (q *query) filter(caller invoke.Caller, ids call.Prefix) call.Filter {
+func (q *query) filter(caller access.Principal, ids call.Prefix) call.Filter {
 	f := call.Filter{
 		Tenant: caller.Tenant.Name, Capability: call.Clean(q.Get("capability")), Provider: call.Clean(q.Get("provider")), Status: q.Get("status"),
 		Since: q.bound("since", false), Until: q.bound("until", true), Before: q.Get("cursor"), Limit: defaultLimit + 1,

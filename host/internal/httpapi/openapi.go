@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
-	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/host/internal/web"
 	"github.com/caphost/caphost/sdk/hosting/schema"
@@ -20,8 +20,8 @@ import (
 // object is a piece of an OpenAPI document.
 type object = map[string]any
 
-func (a *API) openAPI(w http.ResponseWriter, _ *http.Request, caller invoke.Caller) error {
-	web.Send(w, http.StatusOK, a.OpenAPI(a.Invoker.Snapshot().Catalog.Tools(caller.Tenant.Grants)))
+func (a *API) openAPI(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
+	web.Send(w, http.StatusOK, a.OpenAPI(a.Invoker.Snapshot().Catalog.Tools(caller.Grants())))
 	return nil
 }
 

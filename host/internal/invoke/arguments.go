@@ -1,7 +1,6 @@
 package invoke
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -11,65 +10,75 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
 // arguments is a call's object, taken apart.
 type arguments struct {
+	capability   string
 	provider     string
 	invocationID string
-	// own is the capability's fields in canonical form: sorted, compact, and
-	// without the options that were sent empty.
+	// sent is the capability's own fields in canonical form.
+	sent []byte
+	// own is the same as the contract reads them: without the options that were
+	// sent empty, and with strings as the types that they stand for.
 	own   []byte
 	names []string // of the fields in own
 	sum   [sha256.Size]byte
 }
 
-// readArguments returns what could be read, and every fault that input finds.
-func readArguments(text []byte, input *schema.Schema) (arguments, schema.Faults) {
-	// Integers stay as written, since a float would round a long one.
-	object := jsontext.Value(bytes.Clone(text))
-	if err := object.Canonicalize(jsontext.CanonicalizeRawInts(false)); err != nil {
+// readArguments returns what could be read, and every fault that contract
+// finds. Without a contract, the fields are taken as they were sent.
+func readArguments(req Request, contract hosting.Contract) (arguments, schema.Faults) {
+	object, err := schema.Canonical(req.Arguments)
+	if err != nil {
 		return arguments{}, schema.Faults{{Problem: notJSON(err)}}
 	}
-	if object.Kind() != '{' {
+	if object[0] != '{' {
 		return arguments{}, schema.Faults{{Problem: "must be a JSON object of arguments"}}
 	}
-	args := arguments{own: append(make([]byte, 0, len(object)), '{')}
-	var faults schema.Faults
-	hostField := func(name string, value jsontext.Value) string {
-		text, err := jsontext.AppendUnquote(nil, value)
-		if err != nil {
-			faults = append(faults, schema.Fault{Path: name, Problem: "must be a string"})
-			return ""
-		}
-		return string(text)
-	}
+	room := make([]byte, 2*len(object))
+	args := arguments{capability: req.Capability, sent: append(room[:0:len(object)], '{'), own: append(room[len(object):len(object)], '{')}
+	var faults, hostFaults schema.Faults
 	for name, value := range schema.Members(object) {
 		// Models send these for an option that they mean to leave out.
 		empty := string(value) == `""` || string(value) == "null"
-		switch isHosts := name == hosting.ProviderField || name == hosting.InvocationIDField; {
-		case empty && (isHosts || input.Property(name) != nil && !input.Requires(name)):
-		case name == hosting.ProviderField:
-			args.provider = hostField(name, value)
-		case name == hosting.InvocationIDField:
-			if args.invocationID = hostField(name, value); args.invocationID != "" && !validInvocationID(args.invocationID) {
-				args.invocationID = ""
-				faults = append(faults, schema.Fault{Path: name, Problem: `must be 1 to 128 letters, digits or "_.:-", and neither be "." or ".." nor begin with "exe_"`})
+		if name == hosting.ProviderField || name == hosting.InvocationIDField {
+			if !empty {
+				hostFaults = append(hostFaults, args.readHostField(name, value)...)
 			}
-		default:
-			if len(args.names) > 0 {
-				args.own = append(args.own, ',')
-			}
-			args.own, _ = jsontext.AppendQuote(args.own, name)
-			args.own = append(append(args.own, ':'), value...)
-			args.names = append(args.names, name)
+			continue
 		}
+		if args.sent = schema.AppendMember(args.sent, name, value); empty && contract != nil {
+			if declared, required := contract.Argument(name); declared && !required {
+				continue
+			}
+		}
+		args.own, args.names = schema.AppendMember(args.own, name, value), append(args.names, name)
 	}
-	args.own = append(args.own, '}')
-	args.sum = sha256.Sum256(args.own)
-	return args, append(input.Validate(args.own), faults...)
+	if args.sent, args.own = append(args.sent, '}'), append(args.own, '}'); contract != nil {
+		args.own, faults = contract.ReadArguments(args.own)
+	}
+	if args.sum = sha256.Sum256(args.own); req.Transport == childTransport {
+		args.invocationID = "" // Ids are the tenant's, and not its providers'.
+	}
+	return args, append(faults, hostFaults...)
+}
+
+func (a *arguments) readHostField(name string, value jsontext.Value) schema.Faults {
+	switch text, err := jsontext.AppendUnquote(nil, value); {
+	case err != nil:
+		return schema.Faults{{Path: name, Problem: "must be a string"}}
+	case name == hosting.ProviderField:
+		a.provider = string(text)
+	case validInvocationID(string(text)):
+		a.invocationID = string(text)
+	default:
+		return schema.Faults{{Path: name, Problem: `must be 1 to 128 letters, digits or "_.:-", and neither be "." or ".." nor begin with "exe_"`}}
+	}
+	return nil
 }
 
 func notJSON(err error) string {
@@ -89,10 +98,23 @@ func validInvocationID(id string) bool {
 	return call.IsID(id) && id != "." && id != ".." && !strings.HasPrefix(id, string(call.ExecutionID))
 }
 
-// digest stands for the whole request, so that an invocation id which comes
-// back with another request is caught.
-func (a *arguments) digest(capability string) string {
-	var room [256]byte
-	sum := sha256.Sum256(append(append(append(append(room[:0], a.sum[:]...), capability...), '/'), a.provider...))
-	return hex.EncodeToString(sum[:16])
+// digests stand for the whole request, so that an invocation id which comes
+// back with another request is caught. sent is empty unless it differs.
+func (a *arguments) digests() (read, sent string) {
+	digest := func(sum [sha256.Size]byte) string {
+		var room [256]byte
+		sum = sha256.Sum256(append(append(append(append(room[:0], sum[:]...), a.capability...), '/'), a.provider...))
+		return hex.EncodeToString(sum[:16])
+	}
+	if string(a.sent) != string(a.own) {
+		sent = digest(sha256.Sum256(a.sent))
+	}
+	return digest(a.sum), sent
+}
+
+// repeats reports whether this is the request that an earlier call made. The
+// contract that read that one may have changed or gone, so what was sent counts too.
+func (a *arguments) repeats(earlier *ledger.Record) bool {
+	read, sent := a.digests()
+	return read == earlier.Digest || read == earlier.SentDigest || sent != "" && (sent == earlier.Digest || sent == earlier.SentDigest)
 }

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	childTransport = "plugin"
 	// maxGenerations is how deep children may go. A provider is never among
 	// its own descendants either.
 	maxGenerations = 4
@@ -20,14 +21,14 @@ const (
 	maxDescendants = 64
 )
 
-// brood is the children of one provider's turn in one call.
-type brood struct {
+// children is the child calls of one provider's turn in one call.
+type children struct {
 	parent    *run
+	turn      *turn
 	siblings  []*protocol.Sibling
 	ancestors []string      // providers, this one last
 	born      *atomic.Int64 // shared by the whole tree
 	deadline  time.Time
-	trace     string
 
 	mu    sync.Mutex
 	over  bool
@@ -37,7 +38,7 @@ type brood struct {
 
 // family is what a child knows of its place.
 type family struct {
-	*brood
+	*children
 	// provider is the one that the child was asked of, or empty for any sibling.
 	provider string
 }
@@ -49,61 +50,64 @@ func (f *family) executionID() string {
 	return f.parent.record.Execution.ID
 }
 
-func (b *brood) mayCall(capability, provider string) bool {
-	return slices.ContainsFunc(b.siblings, func(s *protocol.Sibling) bool {
-		return s.GetCapability() == capability && s.GetProvider() == provider
+// narrow leaves the offers that the parent may call.
+func (c *children) narrow(offers []*catalog.Offer) []*catalog.Offer {
+	return slices.DeleteFunc(offers, func(o *catalog.Offer) bool {
+		return !slices.ContainsFunc(c.siblings, func(s *protocol.Sibling) bool {
+			return s.GetCapability() == o.Name && s.GetProvider() == o.Provider.Name
+		})
 	})
 }
 
-// newBrood works out whom p may call: those that the operator allows it, and
-// that the tenant could call itself.
-func (r *run) newBrood(p *catalog.Provider, deadline time.Time) *brood {
-	b := &brood{parent: r, ancestors: []string{p.Name}, born: new(atomic.Int64), deadline: deadline, trace: r.turnTrace}
+// newChildren works out whom a turn's provider may call: those that the operator allows it, and
+// that the caller could call itself.
+func (r *run) newChildren(t *turn) *children {
+	p := t.offer.Provider
+	c := &children{parent: r, turn: t, ancestors: []string{p.Name}, born: new(atomic.Int64), deadline: time.Now().Add(t.timeout)}
 	if r.parent != nil {
-		b.ancestors, b.born = slices.Concat(r.parent.ancestors, b.ancestors), r.parent.born
+		c.ancestors, c.born = slices.Concat(r.parent.ancestors, c.ancestors), r.parent.born
 	}
-	if len(b.ancestors) > maxGenerations {
-		return b
+	if len(c.ancestors) > maxGenerations {
+		return c
 	}
 	for _, capability := range r.snapshot.Catalog.Capabilities {
-		for _, sibling := range capability.Providers {
-			if sibling.Enabled && p.Calls.Allows(capability.Name, sibling.Name) && r.Tenant.Grants.Allows(capability.Name, sibling.Name) &&
-				!slices.Contains(b.ancestors, sibling.Name) {
-				b.siblings = append(b.siblings, &protocol.Sibling{Capability: capability.Name, Provider: sibling.Name})
+		for _, offer := range capability.Granted(r.Grants()) {
+			if sibling := offer.Provider; sibling.Enabled && p.Calls.Allows(capability.Name, sibling.Name) && !slices.Contains(c.ancestors, sibling.Name) {
+				c.siblings = append(c.siblings, &protocol.Sibling{Capability: capability.Name, Provider: sibling.Name})
 			}
 		}
 	}
-	return b
+	return c
 }
 
 // call runs one child. It is the plugin that asks, so nothing is taken on trust.
-func (b *brood) call(c *protocol.SiblingCall) *protocol.CallResponse {
-	parent, sibling := b.parent, c.GetSibling()
+func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
+	parent, sibling := c.parent, child.GetSibling()
 	req := Request{
-		Caller: parent.Caller, RequestID: call.RequestID.New(time.Now()), Transport: "plugin",
-		Capability: sibling.GetCapability(), Arguments: c.GetArguments(), Traceparent: b.trace,
+		Principal: parent.Principal, RequestID: call.RequestID.New(time.Now()), Transport: childTransport,
+		Capability: sibling.GetCapability(), Arguments: child.GetArguments(), Trace: c.turn.trace,
 	}
-	b.mu.Lock()
-	over := b.over
+	c.mu.Lock()
+	over := c.over
 	if !over {
 		parent.inFlight.Add(1)
 		defer parent.inFlight.Add(-1)
-		if b.made = true; req.Capability == parent.Capability {
-			b.asked = append(b.asked, sibling.GetProvider())
+		if c.made = true; req.Capability == parent.Capability {
+			c.asked = append(c.asked, sibling.GetProvider())
 		}
 	}
-	b.mu.Unlock()
+	c.mu.Unlock()
 	switch {
 	case over:
 		return refuseChild(call.Errorf(call.ProviderTimeout, "the parent call has ended"))
-	case b.born.Add(1) > maxDescendants:
+	case c.born.Add(1) > maxDescendants:
 		req.Fault = call.Errorf(call.InvalidArgument, "one call may set off at most %d others", maxDescendants)
 	case len(req.Arguments) > protocol.MaxArguments:
 		req.Fault = call.Errorf(call.RequestTooLarge, "the arguments are over 1 MiB; send less")
 	}
-	left := time.Until(b.deadline)
-	timeout := min(cmp.Or(protocol.Duration(c.GetTimeoutMs()), left), left)
-	reply, err := parent.newRun(parent.snapshot, req, timeout, &family{b, sibling.GetProvider()}).answer()
+	left := time.Until(c.deadline)
+	timeout := min(cmp.Or(protocol.Duration(child.GetTimeoutMs()), left), left)
+	reply, err := parent.newRun(parent.snapshot, req, timeout, &family{c, sibling.GetProvider()}).answer()
 	if err != nil {
 		return refuseChild(err)
 	}
@@ -116,12 +120,11 @@ func refuseChild(err *call.Error) *protocol.CallResponse {
 	}}
 }
 
-// end stops further children, tells the parent whom failover need not ask
-// again, and reports whether there were any. Those under way run to their end.
-func (b *brood) end() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.over = true
-	b.parent.asked = append(b.parent.asked, b.asked...)
-	return b.made
+// end stops further children, and takes those that were asked out of the
+// parent's failover. Children that are under way run to their end.
+func (c *children) end() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.over, c.turn.hadChildren = true, c.made
+	c.parent.offers = slices.DeleteFunc(c.parent.offers, func(o *catalog.Offer) bool { return slices.Contains(c.asked, o.Provider.Name) })
 }

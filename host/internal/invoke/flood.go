@@ -9,37 +9,44 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
+// maxFloods bounds one tenant's sums in a second, since a caller can make up names.
+const maxFloods = 64
+
 // floods sums the refusals that a client can cause without limit, so that they
 // cost one event a second rather than one write each.
 type floods struct {
 	mu   sync.Mutex
-	sums map[floodKey]*flood
+	sums map[string]map[floodKey]*flood // by tenant
 }
 
+// floodKey is all that the call log says of a sum. Beyond maxFloods, it says only the code.
 type floodKey struct {
-	tenant string
-	code   call.Code
+	code                         call.Code
+	keyID, transport, capability string
 }
 
-// flood is described by its first call.
+// flood takes its request id from its first call.
 type flood struct {
-	origin     ledger.Origin
-	capability string
-	count      int64
+	origin ledger.Origin
+	count  int64
 }
 
 func (iv *Invoker) flood(req Request, refusal *call.Error) *call.Error {
 	iv.watchers.Meter.Ended(call.Summary{Tenant: req.Tenant.Name, Capability: iv.Snapshot().known(req.Capability), Code: refusal.Code})
-	f, key := &iv.floods, floodKey{req.Tenant.Name, refusal.Code}
+	f, key := &iv.floods, floodKey{refusal.Code, req.KeyID, req.Transport, call.Clean(req.Capability)}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.sums == nil {
-		f.sums = map[floodKey]*flood{}
+	if f.sums[req.Tenant.Name] == nil {
+		f.sums[req.Tenant.Name] = map[floodKey]*flood{}
 	}
-	if f.sums[key] == nil {
-		f.sums[key] = &flood{origin: req.origin(), capability: call.Clean(req.Capability)}
+	sums := f.sums[req.Tenant.Name]
+	if sums[key] == nil && len(sums) >= maxFloods {
+		key, req.KeyID, req.Transport = floodKey{code: refusal.Code}, "", ""
 	}
-	f.sums[key].count++
+	if sums[key] == nil {
+		sums[key] = &flood{origin: req.origin()}
+	}
+	sums[key].count++
 	refusal.RequestID = req.RequestID
 	return refusal
 }
@@ -51,26 +58,17 @@ func (iv *Invoker) sumFloods(ctx context.Context) {
 		case <-time.After(time.Second):
 		}
 		iv.floods.mu.Lock()
-		sums := iv.floods.sums
-		iv.floods.sums = nil
+		tenants := iv.floods.sums
+		iv.floods.sums = map[string]map[floodKey]*flood{}
 		iv.floods.mu.Unlock()
 		var writing sync.WaitGroup
-		for key, f := range sums {
-			writing.Go(func() { iv.note(f.origin, ledger.Facts{Capability: f.capability, ErrorCode: key.code, Count: f.count}) })
+		for _, sums := range tenants {
+			for key, f := range sums {
+				writing.Go(func() {
+					iv.note(f.origin, ledger.Facts{Capability: key.capability, ErrorCode: key.code, Count: f.count})
+				})
+			}
 		}
 		writing.Wait()
 	}
-}
-
-// note records calls that made no execution: in the ledger, or else in the log.
-func (iv *Invoker) note(origin ledger.Origin, facts ledger.Facts) {
-	// Offering this refusal to the ledger would only make the client wait twice.
-	if facts.ErrorCode == call.LedgerUnavailable || iv.ledger.Note(ledger.NewEvent(ledger.TypeRefused, time.Now(), origin, facts)) != nil {
-		iv.log.Warn("refused a call while the ledger is away", "request_id", origin.RequestID, "tenant", origin.Tenant,
-			"capability", facts.Capability, "error_code", facts.ErrorCode, "count", facts.Count)
-	}
-}
-
-func (req *Request) origin() ledger.Origin {
-	return ledger.Origin{Tenant: req.Tenant.Name, RequestID: req.RequestID, KeyID: req.KeyID, Transport: req.Transport, Traceparent: req.Traceparent}
 }

@@ -2,13 +2,13 @@
 // transport: rate, grants, arguments, invocation id, admission, claim, run,
 // record.
 //
-// Start at Invoker.Invoke. run.go holds the steps in order, attempt.go is one
-// provider's turn, and children.go serves a provider's calls to others.
+// Start at Invoker.Invoke, and then read run.go downwards. The other files are
+// what its steps use.
 package invoke
 
 import (
 	"context"
-	"errors"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,33 +37,21 @@ const (
 // it points to that counts calls is carried over from one to the next.
 type Snapshot struct {
 	Catalog     *catalog.Catalog
-	Tenants     map[string]*Tenant
-	Gates       map[string]*admission.Gate // by provider
+	Tenants     map[string]*access.Tenant
+	Limiters    map[string]*admission.Limiter // by tenant
 	CallTimeout time.Duration
-}
-
-// Tenant is a tenant with its rate limiter.
-type Tenant struct {
-	access.Tenant
-	Limiter *admission.Limiter
-}
-
-// Caller is someone who has been authenticated.
-type Caller struct {
-	Tenant *Tenant
-	KeyID  string
 }
 
 // Request is one call.
 type Request struct {
-	Caller
+	access.Principal
 	RequestID  string
 	Transport  string
 	Capability string
 	// Arguments is the caller's JSON, unchecked.
 	Arguments []byte
-	// Traceparent is the caller's W3C trace context. One that is not valid is ignored.
-	Traceparent string
+	// Trace is the caller's, unchecked.
+	Trace tracing.Context
 	// Fault, if set, is what the transport found wrong. The call is refused
 	// with it, and logged like any other.
 	Fault *call.Error
@@ -78,7 +66,6 @@ type Reply struct {
 // Invoker is safe for concurrent use.
 type Invoker struct {
 	ledger   *ledger.Ledger
-	keys     *access.Keyring
 	log      hclog.Logger
 	cache    *cache.Cache
 	snapshot atomic.Pointer[Snapshot]
@@ -92,9 +79,10 @@ type Invoker struct {
 
 // New returns an Invoker, which needs a Swap before its first call and a Close
 // after its last.
-func New(l *ledger.Ledger, keys *access.Keyring, log hclog.Logger, watchers Watchers) *Invoker {
+func New(l *ledger.Ledger, log hclog.Logger, watchers Watchers) *Invoker {
 	ctx, stop := context.WithCancel(context.Background())
-	iv := &Invoker{ledger: l, keys: keys, log: log, cache: cache.New(cacheBytes), watchers: watchers, stop: stop}
+	iv := &Invoker{ledger: l, log: log, cache: cache.New(cacheBytes), watchers: watchers, stop: stop}
+	iv.floods.sums = map[string]map[floodKey]*flood{}
 	iv.stopped.Go(func() { iv.sumFloods(ctx) })
 	return iv
 }
@@ -115,43 +103,58 @@ func (iv *Invoker) Close() {
 	iv.cache.Close()
 }
 
-// Authenticate finds whose key a secret is.
-func (iv *Invoker) Authenticate(ctx context.Context, secret string) (Caller, *call.Error) {
-	key, err := iv.keys.Check(ctx, secret)
-	if err != nil && !errors.Is(err, access.ErrNoKey) {
-		iv.log.Debug("a key could not be looked up", "error", err)
-		return Caller{}, ledgerUnavailable()
-	}
-	if err == nil {
-		// An admin key has no tenant, and nor has one whose tenant was removed.
-		if tenant := iv.Snapshot().Tenants[key.Tenant]; tenant != nil {
-			return Caller{tenant, key.ID}, nil
-		}
-	}
-	iv.watchers.Meter.Unauthenticated()
-	return Caller{}, call.Errorf(call.Unauthenticated, `send a tenant's key as "Authorization: Bearer zsk_…"; this one is missing, wrong, expired or revoked`)
-}
-
 // Invoke makes a call and returns what the ledger recorded of it. It takes no
 // context: a call that has begun is finished whether or not its client waits.
 func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
 	inFlight := iv.inFlight.Add(1)
 	defer iv.inFlight.Add(-1)
-	req.Traceparent = tracing.Parent(req.Traceparent)
-	if wait, ok := req.Tenant.Limiter.Take(); !ok {
-		return Reply{}, iv.flood(req, call.Errorf(call.RateLimited, "this tenant is over its rate; try again after retry_after_seconds").After(wait))
-	}
-	if inFlight > maxInFlight || iv.ledger.Waiting() > maxWaiting {
-		return Reply{}, iv.flood(req, call.Errorf(call.Overloaded, "the host has more calls than it can carry; try again after retry_after_seconds").After(time.Second))
-	}
 	snapshot := iv.Snapshot()
+	req.Trace = req.Trace.Checked()
 	// A reload may have come while the request's body was read.
 	if tenant := snapshot.Tenants[req.Tenant.Name]; tenant != nil {
-		req.Tenant = tenant
+		req.Principal = req.Under(tenant)
+		if wait, ok := snapshot.Limiters[tenant.Name].Take(); !ok {
+			return Reply{}, iv.flood(req, call.Errorf(call.RateLimited, "this tenant is over its rate; "+resend).After(wait))
+		}
+	}
+	if inFlight > maxInFlight || iv.ledger.Waiting() > maxWaiting {
+		return Reply{}, iv.flood(req, call.Errorf(call.Overloaded, "the host has more calls than it can carry; "+resend).After(time.Second))
 	}
 	return iv.newRun(snapshot, req, snapshot.CallTimeout, nil).answer()
 }
 
-func ledgerUnavailable() *call.Error {
-	return call.Errorf(call.LedgerUnavailable, "the host cannot reach its ledger, so no provider ran; try again shortly")
+// resend is for floods, which are refused without asking the ledger, and so may be retries.
+const resend = "send the same call again after retry_after_seconds, with the same invocation_id"
+
+func (iv *Invoker) newRun(snapshot *Snapshot, req Request, timeout time.Duration, parent *family) *run {
+	now := time.Now()
+	r := &run{Invoker: iv, Request: req, snapshot: snapshot, parent: parent, started: now, deadline: now.Add(timeout)}
+	if iv.watchers.Tracer != nil {
+		r.span = iv.watchers.Tracer.Call(r.Trace, snapshot.known(r.Capability), r.RequestID, r.Transport)
+		r.Trace = r.span.Context()
+	}
+	return r
+}
+
+// conclude is deferred. However a call has ended, it leaves nothing held, and
+// sees that the call is logged and counted.
+func (r *run) conclude(reply *Reply, err **call.Error) {
+	if p := recover(); p != nil {
+		r.log.Error("a call panicked", "request_id", r.RequestID, "panic", p, "stack", string(debug.Stack()))
+		*reply, *err = Reply{}, call.Errorf(call.Internal, "the host failed; give its operator the request_id")
+		if len(r.turns) > 0 && !r.turn().over {
+			r.endTurn(r.turn(), *err)
+		}
+	}
+	if r.release != nil {
+		r.release()
+	}
+	if *err != nil {
+		own := **err // Equal calls can share a failure.
+		own.RequestID, *err = r.RequestID, &own
+	}
+	if !r.claimed {
+		r.noteRefusal(reply, *err)
+	}
+	r.report(reply, *err)
 }

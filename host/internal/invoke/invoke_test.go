@@ -22,6 +22,7 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
+	"github.com/caphost/caphost/host/internal/upkeep"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 	"github.com/caphost/caphost/sdk/protocol"
@@ -31,8 +32,12 @@ import (
 // mixtures of providers, and a fault inside the host.
 type instance func(*protocol.CallRequest) ([]byte, error)
 
-func (f instance) Call(_ context.Context, r *protocol.CallRequest, _ hosting.SiblingFunc) ([]byte, error) {
-	return f(r)
+func (f instance) Call(_ context.Context, r *protocol.CallRequest, _ hosting.SiblingFunc) (hosting.Reply, error) {
+	result, err := f(r)
+	if err != nil {
+		return hosting.Reply{}, err
+	}
+	return hosting.Reply{Result: result}, nil
 }
 func (instance) Release() {}
 
@@ -40,7 +45,6 @@ type unwatched struct{}
 
 func (unwatched) Ended(call.Summary)                  {}
 func (unwatched) Attempted(string, string, call.Code) {}
-func (unwatched) Unauthenticated()                    {}
 
 type site struct {
 	*invoke.Invoker
@@ -49,8 +53,8 @@ type site struct {
 
 func newSite(t *testing.T) site {
 	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), sqlite.FileName)))))
-	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Timeout: time.Minute}))
-	iv := invoke.New(l, access.NewKeyring(s), hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: func(string, hosting.LogLine) {}})
+	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Upkeep: upkeep.New(hclog.NewNullLogger()), Timeout: time.Minute}))
+	iv := invoke.New(l, hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: func(string, hosting.LogLine) {}})
 	t.Cleanup(func() { iv.Close(); l.Close(); _ = s.Close() })
 	return site{iv, s}
 }
@@ -59,24 +63,29 @@ func (s site) serve(providers ...*catalog.Provider) {
 	shape := catalog.SchemaOf[struct {
 		N int `json:"n" doc:"Any number."`
 	}]()
-	gates := map[string]*admission.Gate{}
 	for _, p := range providers {
-		p.Enabled, p.Available, p.Identity, p.MaxWait = true, true, p.Name, time.Minute
+		p.Enabled, p.Identity, p.MaxWait = true, p.Name, time.Minute
 		p.Description = &hosting.Description{Capabilities: []hosting.Capability{{Name: "c", Input: shape, Output: shape}}}
-		gates[p.Name] = admission.NewGate(p.Name, func() {})
-		gates[p.Name].SetLimits(admission.Limits{Concurrency: int(p.Units)})
+		offer := p.Offers[0]
+		offer.Capability, offer.Provider, offer.Available = &p.Description.Capabilities[0], p, true
+		p.Gate = admission.NewGate(p.Name, func() {})
+		p.Gate.SetLimits(admission.Limits{Concurrency: int(offer.Policy.Units)})
 	}
-	s.Swap(&invoke.Snapshot{Catalog: catalog.Build(providers, nil), Gates: gates, CallTimeout: time.Minute})
+	s.Swap(&invoke.Snapshot{Catalog: catalog.Build(providers, nil), CallTimeout: time.Minute})
 }
 
-func (s site) call(tenant *invoke.Tenant, arguments string) (invoke.Reply, *call.Error) {
-	return s.Invoke(invoke.Request{Caller: invoke.Caller{Tenant: tenant}, RequestID: call.RequestID.New(time.Now()), Capability: "c", Arguments: []byte(arguments)})
+func (s site) call(tenant *access.Tenant, arguments string) (invoke.Reply, *call.Error) {
+	return s.Invoke(invoke.Request{Principal: access.Principal{Tenant: tenant}, RequestID: call.RequestID.New(time.Now()), Capability: "c", Arguments: []byte(arguments)})
 }
 
-func newTenant(name string, quota int64) *invoke.Tenant {
-	return &invoke.Tenant{Limiter: new(admission.Limiter), Tenant: access.Tenant{
+func newTenant(name string, quota int64) *access.Tenant {
+	return &access.Tenant{
 		Name: name, Grants: access.NewGrants([]string{"*"}), Quota: access.Quota{Units: quota, Monthly: true, Zone: time.UTC},
-	}}
+	}
+}
+
+func offers(units int64, cacheTTL time.Duration) []*catalog.Offer {
+	return []*catalog.Offer{{Policy: catalog.Policy{Units: units, CacheTTL: cacheTTL}}}
 }
 
 func TestAnyMixtureOfProvidersRunsEachIDOnceAndChargesWhatSucceeded(t *testing.T) {
@@ -91,7 +100,7 @@ func TestAnyMixtureOfProvidersRunsEachIDOnceAndChargesWhatSucceeded(t *testing.T
 		for i := range 1 + random.IntN(4) {
 			name, script := fmt.Sprint("p", i), random.Perm(len(outcomes))
 			providers = append(providers, &catalog.Provider{
-				Name: name, Units: random.Int64N(4), CacheTTL: time.Duration(random.IntN(2)) * time.Hour,
+				Name: name, Offers: offers(random.Int64N(4), time.Duration(random.IntN(2))*time.Hour),
 				Acquire: func() catalog.Instance {
 					return instance(func(r *protocol.CallRequest) ([]byte, error) {
 						if _, again := ran.LoadOrStore(name+r.GetInvocationId(), true); again {
@@ -137,7 +146,7 @@ func TestAnyMixtureOfProvidersRunsEachIDOnceAndChargesWhatSucceeded(t *testing.T
 
 func TestAFaultOfTheHostLeavesNothingRunningOrHeld(t *testing.T) {
 	s, tenant := newSite(t), newTenant("t", 1)
-	s.serve(&catalog.Provider{Name: "p", Units: 1, CacheTTL: time.Hour, Acquire: func() catalog.Instance {
+	s.serve(&catalog.Provider{Name: "p", Offers: offers(1, time.Hour), Acquire: func() catalog.Instance {
 		return instance(func(r *protocol.CallRequest) ([]byte, error) {
 			if r.GetInvocationId() == "first" {
 				panic("private words")

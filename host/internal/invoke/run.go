@@ -2,22 +2,25 @@ package invoke
 
 import (
 	"cmp"
-	"fmt"
-	"runtime/debug"
+	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/cache"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/tracing"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/schema"
+	"github.com/caphost/caphost/sdk/protocol"
 )
 
-// maxDeclines keeps a message short when there are many providers.
-const maxDeclines = 3
+// This file is one call, from top to bottom: check, find a duplicate, admit,
+// claim, run, settle. Each step fails by returning the *call.Error that the
+// client may come to see.
 
 // run is one call on its way along the path.
 type run struct {
@@ -30,216 +33,382 @@ type run struct {
 
 	args   arguments
 	record ledger.Record
-	// looked is set once the ledger has been asked about the id and the quota.
-	looked bool
+	// release gives up the hold on the invocation id.
+	release func()
+	// earlier is the call that already has the id, once one has been found.
+	earlier *ledger.Record
+	// prechecked is set once the ledger has been asked about the id and the quota.
+	prechecked bool
 	// claimed is set once the call has an execution.
-	claimed  bool
-	attempts []call.Attempt
-	// declines are the first few providers' reasons for not covering the call.
-	declines []string
-	// asked names the providers that this call's children have tried.
-	asked []string
+	claimed bool
+
+	offers []*catalog.Offer // those that have not had their turn
+	turns  []*turn          // those that have, the current one last
 
 	span *tracing.Span // nil when tracing is off
-	// turnTrace is the trace context of the provider whose turn it is.
-	turnTrace string
 }
 
-// ending is an answer that no further provider could change.
-type ending struct {
-	reply Reply
-	err   *call.Error
-}
-
-func (iv *Invoker) newRun(snapshot *Snapshot, req Request, timeout time.Duration, parent *family) *run {
-	now := time.Now()
-	return &run{Invoker: iv, Request: req, snapshot: snapshot, parent: parent, started: now, deadline: now.Add(timeout)}
-}
-
-// answer takes the steps, and sees that the call is logged however they end.
+// answer takes a call from its arrival to its answer.
 func (r *run) answer() (reply Reply, err *call.Error) {
-	defer func() {
-		if p := recover(); p != nil {
-			r.log.Error("a call panicked", "request_id", r.RequestID, "panic", p, "stack", string(debug.Stack()))
-			reply, err = Reply{}, call.Errorf(call.Internal, "the host failed; give its operator the request_id")
-		}
-		if err != nil {
-			shared := *err // Equal calls can share a failure.
-			shared.RequestID, err = r.RequestID, &shared
-		}
-		if !r.claimed {
-			r.noteRefusal(reply, err)
-		}
-		r.report(&reply, err)
-	}()
-	r.startSpan()
-	end := r.steps()
-	return end.reply, end.err
+	defer r.conclude(&reply, &err)
+	if refusal := r.start(); refusal != nil {
+		return r.refuse(refusal)
+	}
+	return r.finish()
 }
 
-func (r *run) steps() *ending {
-	if r.Fault != nil {
-		return &ending{err: r.Fault}
+// start ends at the claim. After an error there is no execution, and no
+// provider has been handed anything.
+func (r *run) start() *call.Error {
+	if err := r.check(); err != nil {
+		return err
 	}
-	providers, err := r.validate()
-	if err != nil {
-		return &ending{err: err}
+	if err := r.hold(); err != nil {
+		return err
 	}
-	r.begin()
-	release, other := r.ledger.Hold(r.record)
-	if other != nil {
-		// The holder may itself be a retry, so the ledger has the last word.
-		return cmp.Or(r.repeat(), r.judge(other))
+	if r.nextTurn() {
+		return nil
 	}
-	defer release()
+	t := r.decisive()
+	if r.decides(t) {
+		return t.err
+	}
+	return cmp.Or(r.checkQuota(t.offer), r.explain(t)) // A used quota comes before any provider's refusal.
+}
 
-	var decisive outcome
-	for _, p := range providers {
-		if slices.Contains(r.asked, p.Name) {
-			continue
+// finish runs providers until one decides the call, and records how it ended.
+func (r *run) finish() (Reply, *call.Error) {
+	for {
+		t := r.turn()
+		if r.endTurn(t, r.runProvider(t)); r.decides(t) || !r.nextTurn() {
+			return r.settle(r.decisive())
 		}
-		o, end := r.turn(p)
-		if end != nil {
-			return end
+	}
+}
+
+// check reads the arguments, and finds the offers that may answer.
+func (r *run) check() *call.Error {
+	if r.Fault != nil {
+		return r.Fault
+	}
+	capability := r.snapshot.Catalog.Capability(r.Capability)
+	if r.offers = capability.Granted(r.Grants()); r.parent != nil {
+		r.offers = r.parent.narrow(r.offers)
+	}
+	var faults schema.Faults
+	if len(r.offers) == 0 {
+		r.args, _ = readArguments(r.Request, nil) // for its invocation id
+		return call.Errorf(call.NotFound, "no capability of that name is open to this caller; list the capabilities to see which are")
+	}
+	if r.args, faults = readArguments(r.Request, capability.Contract); r.parent != nil {
+		r.args.provider = r.parent.provider
+	}
+	if faults = append(faults, r.choose()...); faults != nil {
+		return call.Errorf(call.InvalidArgument, "%s; correct the arguments and call again", faults)
+	}
+	if call.TooDeep(r.args.own, call.MaxDepth) { // A string may have been read as JSON.
+		return call.NestedTooDeep()
+	}
+	return nil
+}
+
+// choose narrows the offers to the one that was named, or else to those that are enabled.
+func (r *run) choose() schema.Faults {
+	name := r.args.provider
+	if name == "" {
+		if slices.ContainsFunc(r.offers, func(o *catalog.Offer) bool { return o.Provider.Enabled }) {
+			r.offers = slices.DeleteFunc(r.offers, func(o *catalog.Offer) bool { return !o.Provider.Enabled })
 		}
-		o.provider = p
-		r.attempts = append(r.attempts, call.Attempt{Provider: p.Name, Outcome: o.code().Outcome()})
-		if o.code() == call.NotCovered && len(r.declines) < maxDeclines {
-			r.declines = append(r.declines, o.err.Message)
+		return nil
+	}
+	names := make([]string, len(r.offers))
+	for i, o := range r.offers {
+		names[i] = o.Provider.Name
+	}
+	if i := slices.Index(names, name); i >= 0 {
+		r.offers = r.offers[i : i+1]
+		return nil
+	}
+	if p := r.snapshot.Catalog.Provider(name); p != nil && r.parent == nil && r.Grants().Allows(r.Capability, name) &&
+		(p.Description == nil || p.Description.Capability(r.Capability) != nil) {
+		// It is kept out, or it has never started and may well provide this.
+		r.offers = []*catalog.Offer{{Capability: r.offers[0].Capability, Provider: p}}
+		return nil
+	}
+	return schema.Faults{{Path: hosting.ProviderField, Problem: "must be left out, or be one of " + strings.Join(names, ", ")}}
+}
+
+// hold takes the invocation id on this host, so that a second call with it is told at once.
+func (r *run) hold() *call.Error {
+	r.record = r.newRecord()
+	var holder *ledger.Record
+	if r.release, holder = r.ledger.Hold(r.record); holder != nil {
+		// The holder may itself be a retry, so the ledger has the last word.
+		err := r.findDuplicate()
+		if err == nil {
+			r.earlier = holder
 		}
-		last := o.err == nil || o.code() == call.OutcomeUnknown || o.code() == call.InvalidArgument
-		if last || o.weight() > decisive.weight() {
-			decisive = o
+		return cmp.Or(err, errDuplicate)
+	}
+	return nil
+}
+
+// errDuplicate stops a call whose id is taken. refuse then answers from r.earlier.
+var errDuplicate = &call.Error{Code: call.DuplicateInvocation}
+
+// findDuplicate asks the ledger for an earlier call with this one's id. The
+// claim decides that too, so a call that runs at once never asks.
+func (r *run) findDuplicate() *call.Error {
+	if r.args.invocationID == "" {
+		return nil
+	}
+	switch earlier, err := r.ledger.Find(r.Tenant.Name, r.args.invocationID); {
+	case errors.Is(err, ledger.ErrNotFound):
+		return nil
+	case err != nil:
+		return call.NoLedger()
+	default:
+		r.earlier = earlier
+		return errDuplicate
+	}
+}
+
+// refuse answers a call that made no execution. If its id has one, that is the
+// answer whatever else is wrong: an error without it would say that nothing ran.
+func (r *run) refuse(refusal *call.Error) (Reply, *call.Error) {
+	if r.earlier == nil && refusal.Code != call.LedgerUnavailable {
+		refusal = cmp.Or(r.findDuplicate(), refusal)
+	}
+	if r.earlier == nil && r.release == nil {
+		r.earlier = r.ledger.Holder(r.Tenant.Name, r.args.invocationID)
+	}
+	switch earlier := r.earlier; {
+	case earlier == nil && refusal == errDuplicate:
+		return Reply{}, call.NoLedger() // Retention took the other in between, so a retry will find the id free.
+	case earlier == nil:
+		return Reply{}, refusal
+	case !r.args.repeats(earlier):
+		return Reply{}, conflict(earlier.Execution)
+	case r.mayReplay(earlier):
+		earlier.Execution.Replayed = true
+		return Reply{earlier.Execution, earlier.Result}, nil
+	default:
+		return Reply{}, duplicate(earlier.Execution)
+	}
+}
+
+func (r *run) mayReplay(earlier *ledger.Record) bool {
+	e := &earlier.Execution
+	return earlier.Result != nil && r.Grants().Allows(e.Capability, e.Provider) && time.Since(time.Time(e.FinishedAt)) < r.Tenant.ReplayWindow
+}
+
+// nextTurn gives the offers that are left their turn, until one has been
+// admitted and written down. It reports whether one has.
+func (r *run) nextTurn() bool {
+	for len(r.offers) > 0 {
+		t := r.beginTurn(r.offers[0])
+		r.offers = r.offers[1:]
+		err := r.admit(t)
+		if err == nil {
+			err = r.claim(t)
 		}
-		if last || o.outOfTime {
+		if err == nil {
+			return true
+		}
+		if r.endTurn(t, err); r.decides(t) {
 			break
 		}
 	}
-	if !r.claimed {
-		// A repeated id or a spent quota comes before any provider's refusal.
-		return cmp.Or(r.look(decisive.provider), &ending{err: r.explain(decisive)})
-	}
-	return r.settle(decisive)
+	return false
 }
 
-// validate checks the capability and the arguments, and returns the providers to try.
-func (r *run) validate() ([]*catalog.Provider, *call.Error) {
-	capability := r.snapshot.Catalog.Capability(r.Capability)
-	providers := capability.Granted(r.Tenant.Grants)
-	if r.parent != nil {
-		providers = slices.DeleteFunc(providers, func(p *catalog.Provider) bool { return !r.parent.mayCall(r.Capability, p.Name) })
-	}
-	if len(providers) == 0 {
-		return nil, call.Errorf(call.NotFound, "no capability of that name is open to this caller; list the capabilities to see which are")
-	}
-	var faults schema.Faults
-	r.args, faults = readArguments(r.Arguments, capability.Input)
-	if r.parent != nil {
-		r.args.provider, r.args.invocationID = r.parent.provider, ""
-	}
-	if name := r.args.provider; name != "" {
-		i := slices.IndexFunc(providers, func(p *catalog.Provider) bool { return p.Name == name })
-		switch p := r.snapshot.Catalog.Provider(name); {
-		case i >= 0:
-			providers = providers[i : i+1]
-		case p != nil && r.parent == nil && r.Tenant.Grants.Allows(r.Capability, name) && (p.Description == nil || p.Description.Capability(r.Capability) != nil):
-			// It is kept out, or it has never started and may well provide this.
-			providers = []*catalog.Provider{{Name: name}}
-		default:
-			names := make([]string, len(providers))
-			for i, p := range providers {
-				names[i] = p.Name
-			}
-			faults = append(faults, schema.Fault{Path: hosting.ProviderField, Problem: "must be left out, or be one of " + strings.Join(names, ", ")})
+// admit finds a result to share, or else waits for the provider's limits and
+// borrows its process.
+func (r *run) admit(t *turn) (err *call.Error) {
+	offer, p := t.offer, t.offer.Provider
+	for _, name := range r.args.names {
+		if declared, _ := offer.Contract().Argument(name); !declared {
+			return about(p, call.NotCovered, " does not take %q; leave it out, or use another provider", name)
 		}
 	}
-	if faults != nil {
-		return nil, call.Errorf(call.InvalidArgument, "%s; correct the arguments and call again", faults)
+	switch {
+	case !p.Enabled:
+		return about(p, call.ProviderUnavailable, " is disabled; use another provider, or ask the operator")
+	case !offer.Available:
+		return p.Gate.Unavailable(r.Capability)
+	case r.left() < minTime:
+		return outOfTime(p)
+	case offer.Policy.CacheTTL > 0:
+		if err := r.share(t); err != nil || t.shared != nil {
+			return err
+		}
 	}
-	return providers, nil
+	if p.Gate.Limited(r.Capability) {
+		if err := r.precheck(offer); err != nil {
+			return err
+		}
+	}
+	if t.pass, err = p.Gate.Admit(r.Tenant.Name, r.Capability, min(p.MaxWait, r.left()/2)); err != nil {
+		return err
+	}
+	if t.instance = p.Acquire(); t.instance == nil {
+		return p.Gate.Unavailable(r.Capability)
+	}
+	return nil
 }
 
-// begin makes the record that a claim will write.
-func (r *run) begin() {
-	r.record = ledger.Record{Origin: r.origin(), Digest: r.args.digest(r.Capability), Execution: call.Execution{
-		ID: call.ExecutionID.New(r.started), InvocationID: r.args.invocationID, Capability: r.Capability,
-		Provider: r.args.provider, Status: call.Running, StartedAt: call.Time(r.started), ParentID: r.parent.executionID(),
-	}}
-	if r.args.invocationID == "" {
-		r.record.Execution.InvocationID = call.InvocationID.New(r.started)
+// share takes the outcome of an equal call, from the cache or once it has
+// ended. If there is none, this turn runs for all who come to wait.
+func (r *run) share(t *turn) *call.Error {
+	key := cache.Key{Tenant: r.Tenant.Name, Provider: t.offer.Provider.Identity, Capability: r.Capability, Arguments: r.args.sum}
+	for {
+		result, flight, leads := r.cache.Join(key, t.offer.Policy.CacheTTL)
+		switch {
+		case leads:
+			t.leads = &key
+			return nil
+		case result != nil:
+			t.shared = &cache.Outcome{Result: result}
+			return nil
+		}
+		if err := r.precheck(t.offer); err != nil {
+			return err
+		}
+		select {
+		case <-flight.Landed:
+		case <-time.After(r.left()):
+			return outOfTime(t.offer.Provider)
+		}
+		if flight.Outcome.Ran {
+			t.shared = &flight.Outcome
+			return nil
+		} else if flight.Outcome.Err != nil {
+			return flight.Outcome.Err
+		}
 	}
-	if r.Tenant.Quota.Units > 0 {
-		r.record.Period, _ = r.Tenant.Quota.Period(r.started)
+}
+
+// precheck asks the ledger, once, whether the claim would fail. It is for calls
+// that are about to wait, or to use a provider's limits.
+func (r *run) precheck(offer *catalog.Offer) *call.Error {
+	if r.prechecked || r.claimed {
+		return nil
 	}
+	r.prechecked = true
+	if err := r.findDuplicate(); err != nil {
+		return err
+	}
+	return r.checkQuota(offer)
+}
+
+func (r *run) checkQuota(offer *catalog.Offer) *call.Error {
+	if r.record.Period == "" {
+		return nil
+	}
+	used, err := r.ledger.QuotaUsed(r.Tenant.Name, r.record.Period)
+	if err != nil {
+		return call.NoLedger()
+	}
+	if charge := r.charge(offer); charge.Room > 0 && used+charge.Room > charge.Limit {
+		return r.overQuota()
+	}
+	return nil
+}
+
+// claim writes down that a provider is about to answer: the claim of the
+// invocation id for a call's first, and an attempt for each further one.
+func (r *run) claim(t *turn) *call.Error {
+	r.record.Execution.Provider, r.record.Execution.Attempts = t.offer.Provider.Name, r.attempts()
+	write := r.ledger.Claim
+	if r.claimed {
+		write = r.ledger.Attempt
+	}
+	switch verdict, err := write(&r.record, r.charge(t.offer)); {
+	case verdict == ledger.Written:
+		r.claimed = true
+		return nil
+	case r.claimed && verdict == ledger.Lost: // It may have been declared unknown, or the write may yet land.
+		return unrecorded()
+	case err != nil:
+		return call.NoLedger()
+	case verdict == ledger.OverQuota:
+		return r.overQuota()
+	}
+	return errDuplicate
+}
+
+func (r *run) charge(offer *catalog.Offer) ledger.Charge {
+	charge := ledger.Charge{Limit: r.Tenant.Quota.Units, Room: offer.Policy.Units, Units: offer.Policy.Units}
+	if !offer.Provider.Calls.Empty() {
+		charge.Room = max(charge.Room, 1) // Even if it is free, its children are not.
+	}
+	return charge
+}
+
+// runProvider hands the request to the plugin, unless the turn shares another's run.
+func (r *run) runProvider(t *turn) *call.Error {
+	p := t.offer.Provider
+	if t.shared != nil {
+		t.reply.Result = t.shared.Result
+		return sharedFailure(p, t.shared.Err)
+	}
+	t.pass.Start()
+	left := r.left()
+	if left < minTime {
+		return outOfTime(p)
+	}
+	grace := min(left/5, maxGrace)
+	t.timeout = min(cmp.Or(t.offer.Policy.Timeout, left), left-grace)
+	ctx, cancel := context.WithTimeout(context.Background(), t.timeout+grace)
+	defer cancel()
+	request := &protocol.CallRequest{
+		Capability: r.Capability, Arguments: r.args.own, TimeoutMs: protocol.Millis(t.timeout),
+		Tenant: r.Tenant.Name, RequestId: r.RequestID, InvocationId: r.record.Execution.InvocationID,
+		ExecutionId: r.record.Execution.ID, Traceparent: t.trace.Parent, Tracestate: t.trace.State,
+	}
+	var sibling hosting.SiblingFunc
+	if !p.Calls.Empty() {
+		children := r.newChildren(t)
+		defer children.end()
+		request.Siblings, sibling = children.siblings, children.call
+	}
+	var err error
+	if t.reply, err = t.instance.Call(ctx, request, sibling); err == nil {
+		return nil
+	}
+	t.silent = ctx.Err() != nil
+	return r.providerFailure(t, err)
+}
+
+// decides reports whether no further provider could change how a turn ended.
+func (r *run) decides(t *turn) bool {
+	switch t.code() {
+	case call.NotCovered, call.ProviderBusy, call.ProviderFailed, call.ProviderUnavailable:
+		return false
+	case call.ProviderTimeout:
+		return r.left() < minTime
+	case call.QuotaExceeded:
+		return !r.claimed // Once there is an execution, a cheaper provider may still end it well.
+	}
+	return true
 }
 
 // settle records the outcome, and answers with what the ledger then holds.
-func (r *run) settle(o outcome) *ending {
+func (r *run) settle(t *turn) (Reply, *call.Error) {
 	e := &r.record.Execution
-	e.Provider, e.Cached, e.Attempts = o.provider.Name, o.cached, nil
-	if len(r.attempts) > 1 {
-		e.Attempts = r.attempts
-	}
-	if e.Finish(o.code(), time.Now()); o.err == nil {
-		e.Usage.Units, r.record.Result = o.provider.Units, o.result
+	e.Provider, e.Attempts = t.offer.Provider.Name, r.attempts()
+	if e.Finish(t.code(), time.Now()); t.err == nil {
+		e.Cached, e.Usage.Units, r.record.Result = t.shared != nil, t.offer.Policy.Units, t.reply.Result
 	}
 	stored, err := r.ledger.Settle(&r.record)
 	switch {
 	case err != nil:
 		r.log.Error("an outcome could not be recorded", "request_id", r.RequestID, "execution_id", e.ID, "error", err)
-		return r.unrecorded(stored)
+		return Reply{}, inDoubt(*e)
 	case stored.Execution.Status == call.Succeeded:
-		return &ending{reply: Reply{stored.Execution, stored.Result}}
-	case stored.Execution.ErrorCode != o.code():
-		return r.unrecorded(stored)
+		return Reply{stored.Execution, stored.Result}, nil
+	case stored.Execution.ErrorCode != t.code():
+		return Reply{}, ended(unrecorded(), stored.Execution)
 	}
-	failure := *r.explain(o)
-	failure.Execution = &stored.Execution
-	failure.Message = strings.TrimSuffix(failure.Message, ".") + ". " + spent
-	return &ending{err: &failure}
-}
-
-const spent = "This invocation_id is spent: retry with a new one, or with none."
-
-// unrecorded answers a call whose outcome the ledger does not have. stored is
-// what it has instead, or nil if it could not say.
-func (r *run) unrecorded(stored *ledger.Record) *ending {
-	err := call.Errorf(call.OutcomeUnknown, "a provider may have run, but its outcome was not recorded. %s", spent)
-	if stored != nil {
-		err.Execution = &stored.Execution
-	} else {
-		e := r.record.Execution
-		err.Execution = &call.Execution{
-			ID: e.ID, InvocationID: e.InvocationID, Capability: e.Capability, Provider: e.Provider,
-			Status: call.Running, StartedAt: e.StartedAt, ParentID: e.ParentID,
-		}
-		err.Message = "a provider may have run, but the ledger cannot say whether its outcome was recorded; read the execution back later"
-	}
-	return &ending{err: err}
-}
-
-// explain returns the error of the attempt that decided a call.
-func (r *run) explain(o outcome) *call.Error {
-	if o.code() != call.NotCovered || len(r.attempts) == 1 {
-		return o.err
-	}
-	return call.Errorf(call.NotCovered, "none of the %d providers covers this request; %s", len(r.attempts), strings.Join(r.declines, "; "))
-}
-
-// noteRefusal logs a call that made no execution.
-func (r *run) noteRefusal(replay Reply, err *call.Error) {
-	facts := ledger.Facts{
-		Capability: call.Clean(r.Capability), Provider: call.Clean(r.args.provider), ArgumentsDigest: r.record.Digest,
-		InvocationID: r.args.invocationID, ParentID: r.parent.executionID(), DurationMS: time.Since(r.started).Milliseconds(), Count: 1,
-	}
-	if err != nil {
-		facts.ErrorCode, facts.Execution = err.Code, err.Execution
-	} else {
-		facts.Execution = &replay.Execution
-	}
-	r.note(r.origin(), facts)
-}
-
-func describe(p *catalog.Provider, format string, args ...any) string {
-	return fmt.Sprintf("provider %q", p.Name) + fmt.Sprintf(format, args...)
+	return Reply{}, ended(r.explain(t), stored.Execution)
 }

@@ -25,8 +25,6 @@ type Meter interface {
 	Ended(call.Summary)
 	// Attempted is called for each provider's turn in a call.
 	Attempted(capability, provider string, code call.Code)
-	// Unauthenticated is called for each request without a good key.
-	Unauthenticated()
 }
 
 // known returns the name of a capability if there is one, and "" otherwise.
@@ -35,31 +33,6 @@ func (s *Snapshot) known(capability string) string {
 		return c.Name
 	}
 	return ""
-}
-
-// startSpan makes the call's span the trace context of all that follows.
-func (r *run) startSpan() {
-	if r.watchers.Tracer != nil {
-		r.span = r.watchers.Tracer.Call(r.Traceparent, r.snapshot.known(r.Capability), r.RequestID, r.Transport)
-		r.Traceparent = r.span.Traceparent()
-	}
-	r.turnTrace = r.Traceparent
-}
-
-// turn is attempt, counted and traced.
-func (r *run) turn(p *catalog.Provider) (o outcome, end *ending) {
-	var span *tracing.Span
-	if r.span != nil {
-		span = r.span.Attempt(p.Name)
-		r.turnTrace = span.Traceparent()
-	}
-	if o, end = r.attempt(p); end == nil {
-		r.watchers.Meter.Attempted(r.Capability, p.Name, o.code())
-		span.EndAttempt(o.code(), o.cached)
-	} else {
-		span.Abandon()
-	}
-	return o, end
 }
 
 // report tells the watchers how the call ended.

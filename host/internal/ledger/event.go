@@ -30,6 +30,7 @@ type Event struct {
 	Type        string    `json:"type"`
 	Time        call.Time `json:"time"`
 	Traceparent string    `json:"traceparent,omitzero"`
+	Tracestate  string    `json:"tracestate,omitzero"`
 	Data        Facts     `json:"data"`
 }
 
@@ -66,7 +67,7 @@ func NewEvent(eventType string, at time.Time, origin Origin, facts Facts) *Event
 	}
 	return &Event{
 		SpecVersion: "1.0", ID: about + eventType[strings.LastIndexByte(eventType, '.'):], Source: "caphost",
-		Type: eventType, Time: call.Time(at), Traceparent: origin.Traceparent, Data: facts,
+		Type: eventType, Time: call.Time(at), Traceparent: origin.Traceparent, Tracestate: origin.Tracestate, Data: facts,
 	}
 }
 

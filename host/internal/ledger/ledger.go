@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 // settleTimeout is how long an outcome is offered to a store that is away. A
@@ -25,8 +26,9 @@ const settleTimeout = 10 * time.Second
 
 // Options configure a Ledger.
 type Options struct {
-	Store Store
-	Log   hclog.Logger
+	Store  Store
+	Log    hclog.Logger
+	Upkeep *upkeep.Board
 	// Timeout is how long a call waits for the store before it is refused.
 	Timeout time.Duration
 	// Lease is how long a silent host counts as alive. Zero means that no
@@ -67,11 +69,9 @@ func Open(ctx context.Context, opts Options) (*Ledger, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	l.stop = stop
 	l.stopped.Go(func() { l.writeGroups(life) })
-	l.sweep(ctx)
-	l.stopped.Go(func() { every(life, sweepEvery, l.sweep) })
+	l.repeat(life, upkeep.Sweep, sweepEvery, l.sweep)
 	if l.Lease > 0 {
-		l.renew(ctx) // so that the first call already finds the rates shared
-		l.stopped.Go(func() { every(life, min(l.Lease/4, time.Second), l.renew) })
+		l.repeat(life, upkeep.Lease, min(l.Lease/4, time.Second), l.renew)
 	}
 	return l, nil
 }
@@ -116,6 +116,13 @@ func (l *Ledger) Hold(r Record) (release func(), other *Record) {
 	}, nil
 }
 
+// Holder returns the record, as it began, of the call that holds an id, or nil.
+func (l *Ledger) Holder(tenant, invocationID string) *Record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.held[heldKey{tenant, invocationID}]
+}
+
 // Find returns a tenant's record by execution id or invocation id, or ErrNotFound.
 func (l *Ledger) Find(tenant, id string) (*Record, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
@@ -136,7 +143,7 @@ func (l *Ledger) Claim(r *Record, charge Charge) (Verdict, error) {
 }
 
 // Attempt records that an execution goes on to the provider that r now names,
-// which may run only on Written. After an error, leave the execution unsettled.
+// which may run only on Written.
 func (l *Ledger) Attempt(r *Record, charge Charge) (Verdict, error) {
 	verdict, err := l.reserve(OpAttempt, r, charge, Message{})
 	if verdict == Written {

@@ -18,6 +18,7 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
+	"github.com/caphost/caphost/host/internal/upkeep"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -71,7 +72,7 @@ func start(t *testing.T, dir string, lease time.Duration) *host {
 	}
 	t.Cleanup(func() { _ = s.Close() })
 	h := &host{store: &troubled{Store: s}}
-	opts := ledger.Options{Store: h.store, Log: hclog.NewNullLogger(), Timeout: timeout, Lease: lease, HostsChanged: func(n int) { h.hosts.Store(int64(n)) }}
+	opts := ledger.Options{Store: h.store, Log: hclog.NewNullLogger(), Upkeep: upkeep.New(hclog.NewNullLogger()), Timeout: timeout, Lease: lease, HostsChanged: func(n int) { h.hosts.Store(int64(n)) }}
 	if lease > 0 {
 		opts.Timeout = time.Minute // These run on the real clock.
 	}

@@ -18,14 +18,20 @@ type Origin struct {
 	KeyID       string
 	Transport   string
 	Traceparent string
+	// Tracestate is not stored, so an execution that a later host ends has none.
+	Tracestate string
 }
 
 // Record is an execution with all else that the ledger keeps of it.
 type Record struct {
 	Origin
 	Execution call.Execution
-	// Digest stands for the capability and its arguments.
-	Digest string
+	// Digest stands for the capability and its arguments as they were read, and
+	// SentDigest, unless it would be the same, for them as they were sent.
+	Digest, SentDigest string
+	// Periods names the day and the month of its start. A success counts in both
+	// whether or not there is a quota, since one may be set later. It is not stored.
+	Periods [2]string
 	// Period names the quota counter that holds Reserved units for this
 	// execution. It is empty when the tenant has no quota.
 	Period   string

@@ -1,31 +1,39 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 const sweepEvery = time.Second
 
-func every(ctx context.Context, period time.Duration, do func(context.Context)) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(period):
-			do(ctx)
+// repeat does a task once before it returns, so that the first call already
+// finds it done, and then again after each period.
+func (l *Ledger) repeat(life context.Context, task upkeep.Task, period time.Duration, do func(context.Context) error) {
+	l.Upkeep.Report(life, task, do(life))
+	l.stopped.Go(func() {
+		for {
+			select {
+			case <-life.Done():
+				return
+			case <-time.After(period):
+				l.Upkeep.Report(life, task, do(life))
+			}
 		}
-	}
+	})
 }
 
 // sweep declares unknown each running execution that no call will settle: its
 // host is dead, or is this one and no longer holds it. Should an outcome get
 // there first, the verdict is simply Lost.
-func (l *Ledger) sweep(ctx context.Context) {
+func (l *Ledger) sweep(ctx context.Context) error {
 	listing, cancel := context.WithTimeout(ctx, 3*l.Timeout)
 	defer cancel()
 	claims, err := l.Store.Unsettled(listing, l.Boot())
@@ -33,7 +41,7 @@ func (l *Ledger) sweep(ctx context.Context) {
 		if ctx.Err() == nil {
 			l.observe(err)
 		}
-		return
+		return err
 	}
 	l.mu.Lock()
 	claims = slices.DeleteFunc(claims, func(c Claim) bool {
@@ -47,14 +55,21 @@ func (l *Ledger) sweep(ctx context.Context) {
 	for group := range slices.Chunk(claims, maxGroup) {
 		var writes []*Write
 		for _, c := range group {
-			if r, err := l.Find(c.Tenant, c.ExecutionID); err == nil && r.Execution.Status == call.Running {
+			if r, findErr := l.Find(c.Tenant, c.ExecutionID); findErr == nil && r.Execution.Status == call.Running {
 				writes = append(writes, r.giveUp())
+			} else if !errors.Is(findErr, ErrNotFound) {
+				err = cmp.Or(err, findErr)
 			}
 		}
-		if len(writes) > 0 && l.commit(ctx, writes) == nil {
-			l.Log.Warn("executions were left running, and are now unknown", "count", len(writes))
+		if len(writes) == 0 {
+			continue
 		}
+		if err := l.commit(ctx, writes); err != nil {
+			return err
+		}
+		l.Log.Warn("executions were left running, and are now unknown", "count", len(writes))
 	}
+	return err
 }
 
 func (l *Ledger) join(ctx context.Context) error {
@@ -70,16 +85,17 @@ func (l *Ledger) join(ctx context.Context) error {
 
 // renew extends this boot's lease. Once one has run out, others may have
 // declared its executions unknown, so the host goes on under a new boot.
-func (l *Ledger) renew(ctx context.Context) {
+func (l *Ledger) renew(ctx context.Context) error {
 	l.renewing.Lock()
 	defer l.renewing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
 	defer cancel()
 	asked := time.Now()
-	switch hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease); {
-	case err != nil: // The sweep reports a store that is away.
+	hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease)
+	switch {
+	case err != nil:
 	case hosts == 0:
-		if l.join(ctx) == nil {
+		if err = l.join(ctx); err == nil {
 			l.Log.Warn("this host's lease ran out; going on under a new boot", "boot", l.Boot())
 		}
 	default:
@@ -88,6 +104,7 @@ func (l *Ledger) renew(ctx context.Context) {
 			l.HostsChanged(hosts)
 		}
 	}
+	return err
 }
 
 // leaseInDoubt reports whether the lease may have run out, as after a pause or

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 const (
@@ -73,7 +75,7 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		}
 		l.gather()
 		if l.leaseInDoubt() {
-			l.renew(ctx)
+			l.Upkeep.Report(ctx, upkeep.Lease, l.renew(ctx))
 		}
 		for size := 0; ; p = <-l.writes {
 			if p.taken.CompareAndSwap(false, true) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/jsonrpc"
@@ -29,13 +30,14 @@ const (
 // Handler is the endpoint.
 type Handler struct {
 	invoker *invoke.Invoker
+	auth    *access.Authenticator
 	server  jsonrpc.Server
 	lists   atomic.Pointer[lists]
 }
 
 // New returns the endpoint for a host of the given version.
-func New(invoker *invoke.Invoker, version string) *Handler {
-	return &Handler{invoker: invoker, server: jsonrpc.Server{Name: "caphost", Version: version, Instructions: instructions}}
+func New(invoker *invoke.Invoker, auth *access.Authenticator, version string) *Handler {
+	return &Handler{invoker: invoker, auth: auth, server: jsonrpc.Server{Name: "caphost", Version: version, Instructions: instructions}}
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -43,27 +45,27 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		web.WrongMethod(w, http.MethodPost)
 		return
 	}
-	caller, ok := web.Authenticate(w, r, h.invoker)
+	caller, ok := web.Authenticate(w, r, h.auth)
 	if !ok {
 		return
 	}
 	body, fault := web.ReadBody(w, r, envelope)
 	if fault != nil {
 		// It may have been a call, so it is logged as one.
-		_, err := h.invoker.Invoke(invoke.Request{Caller: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Traceparent: web.Traceparent(r)})
+		_, err := h.invoker.Invoke(invoke.Request{Principal: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Trace: web.Trace(r)})
 		web.Fail(w, err)
 		return
 	}
-	h.server.Serve(w, r, body, &exchange{h, w, caller, web.Traceparent(r)})
+	h.server.Serve(w, r, body, &exchange{h, w, caller, web.Trace(r)})
 }
 
 // exchange is one request's view of the tools.
 type exchange struct {
 	*Handler
 	w      http.ResponseWriter
-	caller invoke.Caller
-	// traceparent is the header's, which gives way to one in _meta.
-	traceparent string
+	caller access.Principal
+	// trace is the headers', which gives way to one in _meta.
+	trace tracing.Context
 }
 
 func (e *exchange) List() []byte {
@@ -72,13 +74,13 @@ func (e *exchange) List() []byte {
 		l = &lists{catalog: current}
 		e.lists.Store(l)
 	}
-	return l.of(e.caller.Tenant.Grants)
+	return l.of(e.caller.Grants())
 }
 
 func (e *exchange) Call(_ context.Context, dst []byte, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
 	reply, err := e.invoker.Invoke(invoke.Request{
-		Caller: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments,
-		Traceparent: cmp.Or(tracing.Parent(c.Traceparent), e.traceparent),
+		Principal: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments,
+		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent}.Checked(), e.trace),
 	})
 	const opening = `"content":[{"type":"text","text":`
 	switch {

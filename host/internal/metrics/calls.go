@@ -143,7 +143,7 @@ func (m *Meter) Attempted(capability, provider string, code call.Code) {
 	}
 }
 
-// Unauthenticated implements invoke.Meter.
+// Unauthenticated counts a request without a good key.
 func (m *Meter) Unauthenticated() { m.unauthenticated.Inc() }
 
 // table is a map that makes what it lacks.

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/supervisor"
 )
@@ -87,6 +88,10 @@ func (out samples) host(s *status.Host) {
 		out.gauge("consumer_lag_events", lag, float64(b.Usage), "consumer", "usage")
 		out.gauge("consumer_lag_events", lag, float64(b.Audit), "consumer", "audit")
 	}
+	for _, task := range s.Upkeep {
+		out.flag("upkeep_failing", "1 while a kind of background work is failing.", task.Problem != "", "task", string(task.Task))
+		out.send(prometheus.CounterValue, "upkeep_failures_total", "Failed turns of background work.", float64(task.Failures), "task", string(task.Task))
+	}
 	for i := range s.Providers {
 		out.provider(&s.Providers[i])
 	}
@@ -99,9 +104,10 @@ func (out samples) provider(p *status.Provider) {
 	if p.State != supervisor.Disabled {
 		out.flag("provider_available", "Whether clients are offered the provider. A disabled one has no series.", p.Available, "provider", p.Name)
 	}
-	for _, state := range []string{"closed", "half-open", "open"} {
-		out.flag("provider_circuit", "1 for the state that the circuit is in.", p.Admission.Circuit == state, "provider", p.Name, "state", state)
+	for _, state := range []string{admission.Closed, admission.HalfOpen, admission.Open} {
+		out.flag("provider_circuit", "1 for the state of the circuit of the provider's best capability.", p.Admission.Circuit == state, "provider", p.Name, "state", state)
 	}
+	out.gauge("provider_failing_capabilities", "Its capabilities whose circuits are not closed.", float64(len(p.Admission.Failing)), "provider", p.Name)
 	out.send(prometheus.CounterValue, "provider_restarts_total", "Times that the plugin was started again after it ended or failed to start.", float64(p.Restarts), "provider", p.Name)
 	out.gauge("provider_calls_running", "Calls that the provider has now.", float64(p.Admission.Running), "provider", p.Name)
 	out.gauge("provider_calls_queued", "Calls that wait for the provider's rate or concurrency.", float64(p.Admission.Queued), "provider", p.Name)

@@ -8,6 +8,7 @@ import (
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 // Host is one process at one moment.
@@ -24,6 +25,7 @@ type Host struct {
 	Config     Config         `json:"config"`
 	Ledger     Ledger         `json:"ledger"`
 	Events     Events         `json:"events"`
+	Upkeep     []upkeep.State `json:"upkeep"`
 	Providers  []Provider     `json:"providers"`
 }
 
@@ -61,7 +63,7 @@ type Provider struct {
 	Capabilities []string         `json:"capabilities"`
 	State        supervisor.Phase `json:"state"`
 	Since        call.Time        `json:"since"`
-	// Available is whether clients are offered it.
+	// Available is whether clients are offered any of its capabilities.
 	Available bool `json:"available"`
 	// Problem says why they are not, or why its replacement has not started.
 	Problem   string `json:"problem,omitempty"`

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -42,63 +41,10 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 		for key, units := range used {
 			stmts = append(stmts, stmt(`UPDATE quotas SET used = ? WHERE tenant = ? AND period = ?`, units, key.tenant, key.period))
 		}
-		_, err = tx.Exec(stmts...)
+		_, err = tx.Exec(append(stmts, countUnreserved(changes)...)...)
 		return err
 	})
 }
-
-type quotaKey struct{ tenant, period string }
-
-func quotaOf(w *ledger.Write) quotaKey { return quotaKey{w.Record.Tenant, w.Record.Period} }
-
-// usedSoFar starts a counter, so that a quota set in mid-period counts what
-// the tenant has already used. A month's name begins each of its days' names.
-const usedSoFar = `SELECT CAST(COALESCE(SUM(units), 0) AS BIGINT) FROM usage WHERE tenant = ? AND day >= ? AND day <= ?`
-
-func (k quotaKey) days() []any { return []any{k.tenant, k.period, k.period + "-31"} }
-
-// lockQuotas reads each counter that the writes may change.
-func (s *Store) lockQuotas(tx Tx, writes []*ledger.Write) (map[quotaKey]int64, error) {
-	used := map[quotaKey]int64{}
-	for _, w := range writes {
-		if w.Record.Period != "" && (w.Op != ledger.OpSettle || extra(w) != 0) {
-			used[quotaOf(w)] = 0
-		}
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(used), func(a, b quotaKey) int {
-		return cmp.Or(cmp.Compare(a.tenant, b.tenant), cmp.Compare(a.period, b.period))
-	}) {
-		units := int64(-1)
-		read := stmt(`SELECT used FROM quotas WHERE tenant = ? AND period = ?`+s.dialect.ForUpdate, key.tenant, key.period)
-		err := tx.Query(read, into(&units))
-		if err == nil && units < 0 {
-			start := stmt(`INSERT INTO quotas (tenant, period, used) VALUES (?, ?, (`+usedSoFar+`)) ON CONFLICT DO NOTHING`,
-				append([]any{key.tenant, key.period}, key.days()...)...)
-			if _, err = tx.Exec(start); err == nil {
-				err = tx.Query(read, into(&units))
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		used[key] = units
-	}
-	return used, nil
-}
-
-// holds is what a write leaves counted against the quota.
-func holds(w *ledger.Write) int64 {
-	switch {
-	case w.Record.Period == "":
-		return 0
-	case w.Op == ledger.OpSettle:
-		return w.Record.Execution.Usage.Units
-	}
-	return w.Charge.Units
-}
-
-// extra is what a write adds to the quota's counter.
-func extra(w *ledger.Write) int64 { return holds(w) - w.Record.Reserved }
 
 // apply runs the writes that the quotas allow, and keeps used up to date. If
 // some give units back, those that were over quota get another turn.
@@ -157,10 +103,10 @@ func statement(boot string, w *ledger.Write, result place) Stmt {
 	switch w.Op {
 	case ledger.OpClaim:
 		return stmt(`INSERT INTO executions (tenant, id, invocation_id, capability, provider, status, started_at, boot,
-				request_id, key_id, transport, traceparent, digest, period, reserved, parent_id, attempts)
-			VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+				request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, parent_id, attempts)
+			VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
 			r.Tenant, e.ID, e.InvocationID, e.Capability, e.Provider, toMillis(e.StartedAt), boot,
-			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.Period, holds(w), e.ParentID, attempts)
+			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.SentDigest, r.Period, holds(w), e.ParentID, attempts)
 	case ledger.OpAttempt:
 		return stmt(`UPDATE executions SET provider = ?, attempts = ?, reserved = ?, revision = revision + 1`+stillRunning,
 			e.Provider, attempts, holds(w), r.Tenant, e.ID, r.Revision)
@@ -171,12 +117,4 @@ func statement(boot string, w *ledger.Write, result place) Stmt {
 		return settle
 	}
 	return Stmt{`UPDATE executions SET provider = ?, attempts = ?, ` + settled + stillRunning, append([]any{e.Provider, attempts}, settle.Args...)}
-}
-
-// QuotaUsed implements ledger.Store.
-func (s *Store) QuotaUsed(ctx context.Context, tenant, period string) (used int64, err error) {
-	query := stmt(`SELECT COALESCE((SELECT used FROM quotas WHERE tenant = ? AND period = ?), (`+usedSoFar+`))`,
-		append([]any{tenant, period}, quotaKey{tenant, period}.days()...)...)
-	err = s.engine.Query(ctx, query, into(&used))
-	return used, err
 }

@@ -39,13 +39,13 @@ func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, 
 		condition = `tenant = ? AND id = ?`
 	}
 	var found *ledger.Record
-	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, period, reserved, revision,
+	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, revision,
 			(SELECT substr(data, CAST(result_offset AS INTEGER) + 1, CAST(result_size AS INTEGER)) FROM results WHERE results.seq = result_seq)
 		FROM executions WHERE `+condition, tenant, id)
 	err := s.engine.Query(ctx, query, func(row Row) error {
 		r := &ledger.Record{Origin: ledger.Origin{Tenant: tenant}}
 		found = r
-		return scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.Period, &r.Reserved, &r.Revision, &r.Result)
+		return scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.SentDigest, &r.Period, &r.Reserved, &r.Revision, &r.Result)
 	})
 	if err == nil && found == nil {
 		err = ledger.ErrNotFound

@@ -69,8 +69,8 @@ func (s *slot) launch(ctx context.Context, spec Spec) (*instance, error) {
 }
 
 // Call implements catalog.Instance.
-func (i *instance) Call(ctx context.Context, request *protocol.CallRequest, sibling hosting.SiblingFunc) ([]byte, error) {
-	result, err := i.process.Call(ctx, request, sibling)
+func (i *instance) Call(ctx context.Context, request *protocol.CallRequest, sibling hosting.SiblingFunc) (hosting.Reply, error) {
+	reply, err := i.process.Call(ctx, request, sibling)
 	if _, answered := errors.AsType[*hosting.Failure](err); err != nil && !answered && ctx.Err() == nil {
 		// The process is most likely dying. Let the catalog say so before the
 		// client hears, or its next call would be lost in the same way.
@@ -79,7 +79,7 @@ func (i *instance) Call(ctx context.Context, request *protocol.CallRequest, sibl
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
-	return result, err
+	return reply, err
 }
 
 // Release implements catalog.Instance.

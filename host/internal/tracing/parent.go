@@ -1,13 +1,37 @@
 package tracing
 
-import "strings"
+import (
+	"strconv"
+	"strings"
 
-// parentLength is that of "00-" and a trace id, a span id and flags.
-const parentLength = 55
+	"go.opentelemetry.io/otel/trace"
+)
 
-// Parent returns a caller's traceparent in the form of version 00, or "" if it
-// is not valid, in which case W3C Trace Context says to ignore it.
-func Parent(text string) string {
+const (
+	// parentLength is that of "00-" and a trace id, a span id and flags.
+	parentLength = 55
+	// maxState is how much of a tracestate W3C Trace Context asks us to carry.
+	maxState = 512
+)
+
+// Context is a W3C trace context. The zero value is none.
+type Context struct{ Parent, State string }
+
+// Checked returns what can be carried on of a caller's context. W3C Trace
+// Context says to ignore a traceparent that is not valid, and its state with it.
+func (c Context) Checked() Context {
+	if c.Parent = parent(c.Parent); c.Parent == "" {
+		return Context{}
+	}
+	state, _ := trace.ParseTraceState(c.State) // One that is not valid is empty.
+	for c.State = state.String(); len(c.State) > maxState; {
+		c.State = c.State[:max(strings.LastIndexByte(c.State, ','), 0)]
+	}
+	return c
+}
+
+// parent returns a traceparent in the form of version 00, or "" if it is not valid.
+func parent(text string) string {
 	if len(text) < parentLength {
 		return ""
 	}
@@ -22,13 +46,13 @@ func Parent(text string) string {
 		return ""
 	case len(text) > parentLength && (version == "00" || text[parentLength] != '-'):
 		return ""
-	case version != "00": // A later version may add fields, but keeps these.
-		return "00" + text[2:parentLength]
 	}
-	return text
+	// A later version may add fields and flags, but keeps these.
+	flags, _ := strconv.ParseUint(text[53:55], 16, 8)
+	return "00" + text[2:53] + (trace.TraceFlags(flags) & (trace.FlagsSampled | trace.FlagsRandom)).String()
 }
 
-// TraceID returns the trace's id from what Parent returned.
+// TraceID returns the trace's id from a checked traceparent.
 func TraceID(traceparent string) string {
 	if len(traceparent) != parentLength {
 		return ""

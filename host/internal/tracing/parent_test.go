@@ -3,6 +3,7 @@ package tracing
 import (
 	"context"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -14,10 +15,11 @@ const valid = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 func TestParent(t *testing.T) {
 	for text, want := range map[string]string{
 		valid: valid, "cc" + valid[2:]: valid, "cc" + valid[2:] + "-more": valid, valid[:53] + "00": valid[:53] + "00",
+		valid[:53] + "ff": valid[:53] + "03", "cc" + valid[2:53] + "09-more": valid,
 		"": "", valid[:54]: "", valid + "-more": "", "cc" + valid[2:] + "0": "", "ff" + valid[2:]: "", valid + "\n": "",
 		"00-00000000000000000000000000000000-b7ad6b7169203331-01": "", "00-0af7651916cd43dd8448eb211c80319c-0000000000000000-01": "",
 	} {
-		if got := Parent(text); got != want {
+		if got := parent(text); got != want {
 			t.Errorf("Parent(%q) = %q, want %q", text, got, want)
 		}
 	}
@@ -32,8 +34,22 @@ func TestParentAgreesWithOpenTelemetry(t *testing.T) {
 			text[random.IntN(53)] = "0f9aAg- \x00"[random.IntN(9)]
 		}
 		theirs := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": string(text)}))
-		if ours := Parent(string(text)); (ours != "") != theirs.IsValid() || ours != "" && TraceID(ours) != theirs.TraceID().String() {
+		if ours := parent(string(text)); (ours != "") != theirs.IsValid() || ours != "" && TraceID(ours) != theirs.TraceID().String() {
 			t.Fatalf("%q is %q to us, and %v to OpenTelemetry", text, ours, theirs)
+		}
+	}
+}
+
+func TestStateIsCarriedOnlyWithAParentAndWithinItsBound(t *testing.T) {
+	long := "a=" + strings.Repeat("x", 250) + ",b=" + strings.Repeat("y", 250)
+	for sent, want := range map[Context]Context{
+		{valid, "a=1, b=2"}:                {valid, "a=1,b=2"},
+		{valid, "a=1\r\nX-Injected: 1"}:    {valid, ""},
+		{valid, long + ",c=" + long[2:20]}: {valid, long},
+		{"", "a=1"}:                        {},
+	} {
+		if got := sent.Checked(); got != want {
+			t.Errorf("%q became %q, want %q", sent, got, want)
 		}
 	}
 }

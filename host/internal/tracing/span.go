@@ -19,10 +19,10 @@ type Span struct {
 	span   trace.Span
 }
 
-// Call starts the span of a call, beneath traceparent if there is one.
+// Call starts the span of a call, beneath the caller's if there is one.
 // capability is empty if the host has none of the name that was asked for.
-func (t *Tracer) Call(traceparent, capability, requestID, transport string) *Span {
-	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": traceparent})
+func (t *Tracer) Call(caller Context, capability, requestID, transport string) *Span {
+	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": caller.Parent, "tracestate": caller.State})
 	_, span := t.tracer.Start(ctx, "call "+cmp.Or(capability, "(unknown)"), trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
 		attribute.String("caphost.capability", capability),
 		attribute.String("caphost.request_id", requestID),
@@ -38,10 +38,10 @@ func (s *Span) Attempt(provider string) *Span {
 	return &Span{s.tracer, span}
 }
 
-// Traceparent returns the context for whatever happens inside the span.
-func (s *Span) Traceparent() string {
+// Context returns the context for whatever happens inside the span.
+func (s *Span) Context() Context {
 	c := s.span.SpanContext()
-	return "00-" + c.TraceID().String() + "-" + c.SpanID().String() + "-" + c.TraceFlags().String()
+	return Context{"00-" + c.TraceID().String() + "-" + c.SpanID().String() + "-" + c.TraceFlags().String(), c.TraceState().String()}
 }
 
 // EndCall ends the span of a call.

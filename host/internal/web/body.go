@@ -11,12 +11,8 @@ import (
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
-const (
-	// ReadTimeout is how long a client has to send its whole request.
-	ReadTimeout = 15 * time.Second
-	// MaxDepth is how deeply arguments may be nested.
-	MaxDepth = 64
-)
+// ReadTimeout is how long a client has to send its whole request.
+const ReadTimeout = 15 * time.Second
 
 // ReadBody returns a JSON body within the limits. envelope is how many levels
 // of it lie around the arguments.
@@ -38,29 +34,8 @@ func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *ca
 		return nil, call.Errorf(call.InvalidArgument, "the body did not arrive within %s; send it again, at once", ReadTimeout)
 	case err != nil:
 		return nil, call.Errorf(call.InvalidArgument, "the body was cut short; send it again")
-	case tooDeep(buf.Bytes(), MaxDepth+envelope):
-		return nil, call.Errorf(call.RequestTooLarge, "the arguments are nested deeper than %d; flatten them", MaxDepth)
+	case call.TooDeep(buf.Bytes(), call.MaxDepth+envelope):
+		return nil, call.NestedTooDeep()
 	}
 	return bytes.TrimPrefix(buf.Bytes(), []byte("\ufeff")), nil
-}
-
-// tooDeep counts brackets outside strings, so that nothing parses a body first.
-func tooDeep(text []byte, limit int) bool {
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			if depth++; depth > limit {
-				return true
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return false
 }

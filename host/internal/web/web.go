@@ -11,8 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
-	"github.com/caphost/caphost/host/internal/invoke"
+	"github.com/caphost/caphost/host/internal/tracing"
 )
 
 const requestIDHeader = "X-Request-Id"
@@ -29,21 +30,17 @@ func Identify(next http.Handler) http.Handler {
 // RequestID returns the id that Identify gave.
 func RequestID(w http.ResponseWriter) string { return w.Header()[requestIDHeader][0] }
 
-// Traceparent returns the request's trace context, unchecked. Two count as none.
-func Traceparent(r *http.Request) string {
-	if values := r.Header["Traceparent"]; len(values) == 1 {
-		return values[0]
+// Trace returns the request's trace context, unchecked. Two parents count as none.
+func Trace(r *http.Request) tracing.Context {
+	if parents := r.Header["Traceparent"]; len(parents) == 1 {
+		return tracing.Context{Parent: parents[0], State: strings.Join(r.Header["Tracestate"], ",")}
 	}
-	return ""
+	return tracing.Context{}
 }
 
 // Authenticate returns the caller, or answers the request itself.
-func Authenticate(w http.ResponseWriter, r *http.Request, iv *invoke.Invoker) (invoke.Caller, bool) {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		secret = ""
-	}
-	caller, err := iv.Authenticate(r.Context(), strings.TrimSpace(secret))
+func Authenticate(w http.ResponseWriter, r *http.Request, a *access.Authenticator) (access.Principal, bool) {
+	caller, err := a.Authenticate(r.Context(), r.Header.Get("Authorization"))
 	if err != nil {
 		Fail(w, err)
 	}

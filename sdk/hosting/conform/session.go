@@ -99,9 +99,9 @@ func (s *Session) Call(ctx context.Context, call Call, timeout time.Duration) ([
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout+grace)
 	defer cancel()
-	result, err := s.Process.Call(ctx, request, func(child *protocol.SiblingCall) *protocol.CallResponse { return s.sibling(ctx, child) })
+	reply, err := s.Process.Call(ctx, request, func(child *protocol.SiblingCall) *protocol.CallResponse { return s.sibling(ctx, child) })
 	if _, answered := errors.AsType[*hosting.Failure](err); err == nil || answered {
-		return result, err
+		return reply.Result, err
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, ctx.Err()

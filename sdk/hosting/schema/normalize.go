@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"bytes"
 	"encoding/json"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -18,9 +16,8 @@ func (s *Schema) Normalize(text []byte) []byte {
 		return s.normalizeObject(text)
 	case s.bytes && kind == 'n':
 		return []byte(`""`)
-	case s.Type == Integer && kind == '0' && bytes.ContainsAny(text, ".eE"):
-		n, _ := strconv.ParseFloat(string(text), 64)
-		return strconv.AppendFloat(nil, n, 'f', -1, 64)
+	case s.Type == Integer && kind == '0' && !isPlainInteger(text):
+		return appendNumber(nil, text)
 	case s.Type == Array && (kind == '[' || kind == 'n'):
 		var items []json.RawMessage
 		_ = json.Unmarshal(text, &items)
@@ -46,20 +43,20 @@ func (s *Schema) normalizeObject(text []byte) []byte {
 		present[name] = true
 		switch field, values := s.Property(name), s.Additional.Values; {
 		case field != nil && (value.Kind() != 'n' || s.Requires(name)):
-			normal = appendMember(normal, name, field.Normalize(value))
+			normal = AppendMember(normal, name, field.Normalize(value))
 		case field == nil && values == nil:
-			normal = appendMember(normal, name, value)
+			normal = AppendMember(normal, name, value)
 		case field == nil && !values.drops(value):
-			normal = appendMember(normal, name, values.Normalize(value))
+			normal = AppendMember(normal, name, values.Normalize(value))
 		}
 	}
 	for _, p := range s.Properties {
 		switch {
 		case present[p.Name]:
 		case p.Schema.Default != nil:
-			normal = appendMember(normal, p.Name, p.Schema.Normalize(p.Schema.Default))
+			normal = AppendMember(normal, p.Name, p.Schema.Normalize(p.Schema.Default))
 		case p.Schema.inline:
-			normal = appendMember(normal, p.Name, p.Schema.normalizeObject([]byte("{}")))
+			normal = AppendMember(normal, p.Name, p.Schema.normalizeObject([]byte("{}")))
 		}
 	}
 	return append(normal, '}')
@@ -78,7 +75,7 @@ func (s *Schema) Arguments(text []byte) []byte {
 	for name, value := range Members(text) {
 		field, zero := s.Property(name), string(value) == `""` || string(value) == "0"
 		if !zero || field == nil || field.Default == nil {
-			arguments = appendMember(arguments, name, value)
+			arguments = AppendMember(arguments, name, value)
 		}
 	}
 	return s.Normalize(append(arguments, '}'))

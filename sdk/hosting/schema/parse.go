@@ -129,8 +129,10 @@ func (s *Schema) check() error {
 			return fmt.Errorf("%q is required twice, or is not among the properties", name)
 		}
 	}
-	for i := range s.Enum {
-		_ = (*jsontext.Value)(&s.Enum[i]).Canonicalize()
+	for i, value := range s.Enum {
+		if canonical, err := Canonical(value); err == nil {
+			s.Enum[i] = canonical
+		}
 	}
 	for i, value := range s.Enum {
 		if slices.ContainsFunc(s.Enum[:i], func(other json.RawMessage) bool { return bytes.Equal(other, value) }) {

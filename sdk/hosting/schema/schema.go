@@ -10,6 +10,8 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The values of Schema.Type.
@@ -117,7 +119,7 @@ func (s *Schema) JSON() json.RawMessage {
 func (ps Properties) MarshalJSON() ([]byte, error) {
 	text := []byte{'{'}
 	for _, p := range ps {
-		text = appendMember(text, p.Name, p.Schema.JSON())
+		text = AppendMember(text, p.Name, p.Schema.JSON())
 	}
 	return append(text, '}'), nil
 }
@@ -130,13 +132,13 @@ func (a Additional) MarshalJSON() ([]byte, error) {
 	return json.Marshal(!a.Refused)
 }
 
-// appendMember adds a member to an object whose text is still open.
-func appendMember(object []byte, name string, value []byte) []byte {
+// AppendMember adds a member to an object whose text is still open.
+func AppendMember(object []byte, name string, value []byte) []byte {
 	if len(object) > 1 {
 		object = append(object, ',')
 	}
-	quoted, _ := json.Marshal(name)
-	return append(append(append(object, quoted...), ':'), value...)
+	object, _ = jsontext.AppendQuote(object, name) // The error only reports that bad UTF-8 was replaced.
+	return append(append(object, ':'), value...)
 }
 
 func join(path, name string) string {

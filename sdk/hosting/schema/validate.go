@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/mail"
 	"net/url"
 	"regexp"
@@ -248,7 +247,7 @@ func (v *validator) text(s *Schema, raw jsontext.Value) {
 
 func (v *validator) number(s *Schema, raw jsontext.Value) {
 	n, err := strconv.ParseFloat(string(raw), 64)
-	if err != nil || s.Type == Integer && n != math.Trunc(n) {
+	if err != nil || s.Type == Integer && !isInteger(raw) {
 		v.fault("must be %s", typeNames[s.Type])
 		return
 	}
@@ -258,10 +257,7 @@ func (v *validator) number(s *Schema, raw jsontext.Value) {
 	if s.Maximum != nil && n > *s.Maximum {
 		v.fault("must be at most %s", strconv.FormatFloat(*s.Maximum, 'f', -1, 64))
 	}
-	v.enum(s, func(choice json.RawMessage) bool {
-		c, err := strconv.ParseFloat(string(choice), 64)
-		return err == nil && c == n
-	})
+	v.enum(s, func(choice json.RawMessage) bool { return sameNumber(choice, raw) })
 }
 
 func (v *validator) enum(s *Schema, matches func(json.RawMessage) bool) {

@@ -1,0 +1,90 @@
+package catalog_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/harness/must"
+	"github.com/caphost/caphost/sdk/hosting"
+	"github.com/caphost/caphost/sdk/hosting/schema"
+)
+
+// provider offers capabilities written as "name argument:type".
+func provider(name string, capabilities ...string) *catalog.Provider {
+	p := &catalog.Provider{Name: name, Enabled: true}
+	for _, words := range capabilities {
+		capability, argument, _ := strings.Cut(words, " ")
+		argument, kind, _ := strings.Cut(argument, ":")
+		input := must.Get(schema.Parse(fmt.Appendf(nil, `{"type":"object","properties":{%q:{"type":%q}}}`, argument, kind)))
+		p.Offers = append(p.Offers, &catalog.Offer{
+			Capability: &hosting.Capability{Name: capability, Description: "from " + name, Input: input, Output: &schema.Schema{Type: schema.Object}},
+			Provider:   p, Available: true,
+		})
+	}
+	return p
+}
+
+func build(previous *catalog.Catalog, providers ...*catalog.Provider) *catalog.Catalog {
+	return catalog.Build(providers, previous)
+}
+
+func lists(t *testing.T, c *catalog.Catalog, want string, patterns ...string) {
+	t.Helper()
+	var got []string
+	for _, tool := range c.Tools(access.NewGrants(patterns)) {
+		got = append(got, fmt.Sprint(tool.Name, tool.Providers))
+	}
+	if strings.Join(got, " ") != want {
+		t.Errorf("%q lists %q, want %q", patterns, got, want)
+	}
+}
+
+func TestAListHasWhatIsGrantedAndAvailable(t *testing.T) {
+	z, a := provider("z", "two n:integer", "one n:integer"), provider("a", "one n:integer", "three n:integer")
+	a.Offers[1].Available = false
+	c := build(nil, z, a)
+	lists(t, c, "one[z a] two[z]", "*")
+	lists(t, c, "one[a]", "one/a", "three/*")
+	lists(t, c, "")
+	if got := c.Capability("three").Granted(access.NewGrants([]string{"*"})); len(got) != 1 {
+		t.Errorf("an offer that is unavailable is still granted, and here there are %d", len(got))
+	}
+}
+
+func TestAToolTakesEveryProvidersOptionsAndTheHostsOwn(t *testing.T) {
+	capability := build(nil, provider("a", "c page_size:integer"), provider("b", "c sort:string")).Capability("c")
+	tool := capability.Tool([]string{"b"})
+	var names []string
+	for _, p := range tool.Input.Properties {
+		if names = append(names, p.Name); p.Schema.Description == "" {
+			t.Errorf("%s has no description", p.Name)
+		}
+	}
+	if got := fmt.Sprintf("%s %s %s", names, tool.Input.Property("provider").Enum, tool.Description); got != `[page_size sort provider invocation_id] ["b"] from a` {
+		t.Errorf("the tool is %s", got)
+	}
+	if declared, _ := capability.Offer("a").Contract().Argument("sort"); declared {
+		t.Error("merging changed a provider's own contract")
+	}
+}
+
+func TestWhoIsKeptOutWhenContractsDisagree(t *testing.T) {
+	first, second := provider("first", "c n:string", "own n:string"), provider("second", "c n:integer")
+	c := build(nil, first, second)
+	lists(t, c, "c[first] own[first]", "*")
+	if why := c.KeptOut["second"]; !strings.Contains(why, `"first"`) || !strings.Contains(why, "field n") {
+		t.Errorf("the reason is %q", why)
+	}
+
+	serving := build(nil, second)
+	lists(t, build(serving, first, second), "c[second] own[first]", "*")
+
+	upgraded, steady := provider("upgraded", "c n:integer"), provider("steady", "c n:integer")
+	lists(t, build(build(nil, upgraded, steady), provider("upgraded", "c n:string"), steady), "c[steady]", "*")
+
+	first.Enabled, first.Offers[0].Available, first.Offers[1].Available = false, false, false
+	lists(t, build(c, first, second), "c[second]", "*")
+}

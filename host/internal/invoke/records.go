@@ -1,0 +1,53 @@
+package invoke
+
+import (
+	"time"
+
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/ledger"
+)
+
+// newRecord makes the record that a claim will write.
+func (r *run) newRecord() ledger.Record {
+	record := ledger.Record{Origin: r.origin(), Periods: r.Tenant.Quota.Periods(r.started), Execution: call.Execution{
+		ID: call.ExecutionID.New(r.started), InvocationID: r.args.invocationID, Capability: r.Capability,
+		Provider: r.args.provider, Status: call.Running, StartedAt: call.Time(r.started), ParentID: r.parent.executionID(),
+	}}
+	if record.Digest, record.SentDigest = r.args.digests(); r.args.invocationID == "" {
+		record.Execution.InvocationID = call.InvocationID.New(r.started)
+	}
+	if r.Tenant.Quota.Units > 0 {
+		record.Period, _ = r.Tenant.Quota.Period(r.started)
+	}
+	return record
+}
+
+// noteRefusal logs a call that made no execution.
+func (r *run) noteRefusal(replay *Reply, err *call.Error) {
+	facts := ledger.Facts{
+		Capability: call.Clean(r.Capability), Provider: call.Clean(r.args.provider), ArgumentsDigest: r.record.Digest,
+		InvocationID: r.args.invocationID, ParentID: r.parent.executionID(), DurationMS: time.Since(r.started).Milliseconds(), Count: 1,
+	}
+	if err != nil {
+		facts.ErrorCode, facts.Execution = err.Code, err.Execution
+	} else {
+		facts.Execution = &replay.Execution
+	}
+	r.note(r.origin(), facts)
+}
+
+// note records calls that made no execution: in the ledger, or else in the log.
+func (iv *Invoker) note(origin ledger.Origin, facts ledger.Facts) {
+	// Offering this refusal to the ledger would only make the client wait twice.
+	if facts.ErrorCode == call.LedgerUnavailable || iv.ledger.Note(ledger.NewEvent(ledger.TypeRefused, time.Now(), origin, facts)) != nil {
+		iv.log.Warn("refused a call while the ledger is away", "request_id", origin.RequestID, "tenant", origin.Tenant,
+			"capability", facts.Capability, "error_code", facts.ErrorCode, "count", facts.Count)
+	}
+}
+
+func (req *Request) origin() ledger.Origin {
+	return ledger.Origin{
+		Tenant: req.Tenant.Name, RequestID: req.RequestID, KeyID: req.KeyID, Transport: req.Transport,
+		Traceparent: req.Trace.Parent, Tracestate: req.Trace.State,
+	}
+}

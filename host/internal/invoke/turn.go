@@ -1,0 +1,134 @@
+package invoke
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/admission"
+	"github.com/caphost/caphost/host/internal/cache"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/sdk/hosting"
+)
+
+const (
+	// maxGrace is how long the host waits beyond a plugin's deadline, so that a
+	// slow upstream is a timeout and only silence is unknown.
+	maxGrace = time.Second
+	// minTime is the least time left that is worth a provider's turn.
+	minTime = 10 * time.Millisecond
+)
+
+// turn is one offer's part in a call: what it has borrowed, and how it went.
+type turn struct {
+	offer *catalog.Offer
+	span  *tracing.Span
+	trace tracing.Context
+
+	// It has either the outcome of an equal call, or a pass and a process.
+	shared   *cache.Outcome
+	pass     *admission.Pass
+	instance catalog.Instance
+	// leads names the flight that equal calls wait for, if this turn is it.
+	leads *cache.Key
+
+	// timeout is the time that the plugin was given, or zero if it was given nothing.
+	timeout time.Duration
+	// silent means that the host stopped waiting for the plugin.
+	silent      bool
+	hadChildren bool
+
+	over  bool
+	reply hosting.Reply
+	err   *call.Error
+	// pause is how long the provider's upstream asked not to be called.
+	pause time.Duration
+}
+
+func (t *turn) code() call.Code {
+	if t.err == nil {
+		return ""
+	}
+	return t.err.Code
+}
+
+func (r *run) left() time.Duration { return time.Until(r.deadline) }
+
+// turn returns the latest turn.
+func (r *run) turn() *turn { return r.turns[len(r.turns)-1] }
+
+func (r *run) beginTurn(offer *catalog.Offer) *turn {
+	t := &turn{offer: offer, trace: r.Trace}
+	if r.span != nil {
+		t.span = r.span.Attempt(offer.Provider.Name)
+		t.trace = t.span.Context()
+	}
+	r.turns = append(r.turns, t)
+	return t
+}
+
+// endTurn gives back all that a turn borrowed, and tells each lender how it went.
+func (r *run) endTurn(t *turn, err *call.Error) {
+	t.over, t.err = true, err
+	// A provider that had only a sliver of its usual time is not to blame for needing more.
+	usual := min(cmp.Or(t.offer.Policy.Timeout, r.snapshot.CallTimeout), r.snapshot.CallTimeout)
+	hurried := (t.code() == call.ProviderTimeout || t.silent) && t.timeout < usual/2
+	if t.instance != nil {
+		t.instance.Release()
+	}
+	switch {
+	case t.pass == nil:
+	case err == nil:
+		t.pass.Done(admission.Healthy, 0)
+	case t.hadChildren: // Their troubles count against their own providers.
+		t.pass.Done(admission.Nothing, 0)
+	case !hurried && (t.code() == call.ProviderFailed || t.code() == call.ProviderTimeout || t.silent):
+		t.pass.Done(admission.Faulty, 0) // A crash is not counted: the supervisor's back-off answers that.
+	default:
+		t.pass.Done(admission.Nothing, t.pause)
+	}
+	// Such a turn says nothing about the provider.
+	stopped := err != nil && t.timeout == 0 && t.shared == nil && t.code() != call.ProviderTimeout && r.decides(t)
+	if t.leads != nil {
+		outcome := cache.Outcome{Result: t.reply.Result, Err: err, Ran: t.timeout > 0}
+		if stopped || hurried || t.code() == call.QuotaExceeded || t.code() == call.Internal { // Its followers may fare better.
+			outcome = cache.Outcome{}
+		}
+		r.cache.Land(*t.leads, t.offer.Policy.CacheTTL, outcome)
+	}
+	if stopped {
+		t.span.Abandon()
+		return
+	}
+	r.watchers.Meter.Attempted(r.Capability, t.offer.Provider.Name, t.code())
+	t.span.EndAttempt(t.code(), t.shared != nil && err == nil)
+}
+
+// attempts lists the turns for the ledger, if there has been more than one.
+func (r *run) attempts() (attempts []call.Attempt) {
+	if len(r.turns) < 2 {
+		return nil
+	}
+	for _, t := range r.turns {
+		outcome := string(call.Running)
+		if t.over {
+			outcome = t.code().Outcome()
+		}
+		attempts = append(attempts, call.Attempt{Provider: t.offer.Provider.Name, Outcome: outcome})
+	}
+	return attempts
+}
+
+// decisive returns the turn whose end is the call's: one that decided it, or
+// else the first of those whose failure tells the client most.
+func (r *run) decisive() *turn {
+	if last := r.turn(); r.decides(last) && last.code() != call.ProviderTimeout {
+		return last
+	}
+	weight := func(t *turn) int {
+		return -slices.Index([]call.Code{call.ProviderUnavailable, call.NotCovered}, t.code())
+	}
+	return slices.MaxFunc(r.turns, func(a, b *turn) int { return cmp.Compare(weight(a), weight(b)) })
+}
