@@ -16,6 +16,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"runtime/debug"
 	"strings"
@@ -93,9 +94,12 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	if err != nil {
 		return Response{}, c.fail(sdk.KindFailed, nil, "has an address that is not valid; the operator must correct it")
 	}
-	reply, err := (&http.Client{Transport: transport(), CheckRedirect: c.redirect}).Do(request)
-	if err != nil {
+	reply, connected, err := c.send(request)
+	switch {
+	case err != nil && !connected:
 		return Response{}, c.broken(ctx, err, "could not be reached")
+	case err != nil:
+		return Response{}, c.broken(ctx, err, "may have received the request, but sent no usable reply")
 	}
 	defer func() { _ = reply.Body.Close() }()
 
@@ -155,6 +159,19 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 	setAll(request.Header, c.Header)
 	setAll(request.Header, r.Header)
 	return request, nil
+}
+
+// send makes the request, and reports whether it ever had a connection. If not,
+// nothing was sent. The error cannot tell this: net/http follows redirects and
+// repeats a GET whose kept connection broke, and returns only the last failure.
+func (c *Client) send(request *http.Request) (reply *http.Response, connected bool, err error) {
+	// net/http calls GotConn on this goroutine, after any TLS handshake or
+	// tunnel and before it writes. WroteRequest may come after Do has returned.
+	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected = true },
+	})
+	reply, err = (&http.Client{Transport: transport(), CheckRedirect: c.redirect}).Do(request.WithContext(ctx))
+	return reply, connected, err
 }
 
 func setAll(to, from http.Header) {

@@ -91,8 +91,8 @@ func TestBrokenRepliesAreNamed(t *testing.T) {
 		handler http.HandlerFunc
 	}{
 		{"cut off", raw("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{}")},
-		{"could not be reached", raw(key + "\r\n\r\n")},
-		{"could not be reached", raw("HTTP/1.1 302 Found\r\nLocation: /%zz" + key + "\r\n\r\n")},
+		{"no usable reply", raw(key + "\r\n\r\n")},
+		{"no usable reply", raw("HTTP/1.1 302 Found\r\nLocation: /%zz" + key + "\r\n\r\n")},
 		{"over the limit", raw("HTTP/1.1 200 OK\r\nContent-Length: 100000000\r\n\r\n")},
 		{"over the limit", func(w http.ResponseWriter, _ *http.Request) { endless(w) }},
 		{"over the limit", func(w http.ResponseWriter, _ *http.Request) {
@@ -109,6 +109,40 @@ func TestBrokenRepliesAreNamed(t *testing.T) {
 	}
 	if e := failure(t.Context(), t, "::"+key); !strings.Contains(e.Message, "not valid") {
 		t.Errorf("a bad address gives %v", e)
+	}
+}
+
+func TestOnlyARequestThatWasNeverSentIsUnreachable(t *testing.T) {
+	const unreached, received = "could not be reached", "may have received the request"
+	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	closed, rude := serve(t, hangUp), serve(t, hangUp)
+	moved := serve(t, http.RedirectHandler(closed.URL, http.StatusSeeOther).ServeHTTP)
+	untrusted := httptest.NewTLSServer(http.HandlerFunc(hangUp))
+	defer untrusted.Close()
+
+	// This one goes down on a kept connection, so net/http dials again and is refused.
+	var dying *httptest.Server
+	dying = serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/die" {
+			_ = dying.Listener.Close()
+			hangUp(w, r)
+		}
+	})
+	if _, err := client().Do(t.Context(), upstream.Request{URL: dying.URL}); err != nil {
+		t.Fatal(err)
+	}
+	closed.Close() // Last, so that none of the others is given its port.
+
+	for _, c := range []struct{ name, address, want string }{
+		{"nothing listens", closed.URL, unreached},
+		{"the certificate is refused", untrusted.URL, unreached},
+		{"it reads and hangs up", rude.URL, received},
+		{"it redirects to nothing", moved.URL, received},
+		{"it reads and goes down", dying.URL + "/die", received},
+	} {
+		if e := failure(t.Context(), t, c.address); e.Kind != sdk.KindFailed || !strings.Contains(e.Message, c.want) {
+			t.Errorf("%s: got %v, want %q", c.name, e, c.want)
+		}
 	}
 }
 
