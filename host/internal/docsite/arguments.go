@@ -1,7 +1,6 @@
 package docsite
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -38,9 +37,7 @@ type arguments struct {
 // Models quote numbers and unquote slugs such as 404, so either spelling will do.
 func parseArguments(raw []byte, fields []field) (arguments, error) {
 	var given map[string]jsontext.Value
-	if json.Unmarshal(raw, &given, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) != nil {
-		return arguments{}, errors.New("arguments must be a JSON object")
-	}
+	_ = json.Unmarshal(raw, &given, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // The dispatcher has read it as an object.
 	args := arguments{locale: content.Chinese, text: map[string]string{}, numbers: map[string]int{}}
 	if locale, _ := scalarText(given["locale"]); locale == string(content.English) {
 		args.locale = content.English

@@ -12,12 +12,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// request is all that is read from a message. A member of the wrong type
+// request is all that is read from a message. Text of the wrong type
 // counts as absent.
 type request struct {
 	id              []byte // as written; nil in a notification
 	jsonrpc, method string
 	call            Call
+	hasCursor       bool   // other than null or "", which clients send for the first page
 	wanted          string // initialize's protocolVersion
 	version         string // from _meta
 	hasCapabilities bool   // in _meta
@@ -60,7 +61,7 @@ func (req *request) parse(body []byte) *Error {
 		return badRequest(CodeInvalidRequest, "id must be a string or an integer")
 	case req.jsonrpc != "2.0":
 		return badRequest(CodeInvalidRequest, `jsonrpc must be "2.0"`)
-	case req.id != nil && req.method == "":
+	case req.method == "":
 		return badRequest(CodeInvalidRequest, "method must be the name of a method")
 	}
 	return nil
@@ -74,6 +75,9 @@ func (req *request) readParam(s *scanner, name []byte) {
 		if raw := s.raw(); string(raw) != "null" {
 			req.call.Arguments = raw
 		}
+	case "cursor":
+		raw := s.raw()
+		req.hasCursor = string(raw) != "null" && string(raw) != `""`
 	case "protocolVersion":
 		req.wanted = s.text()
 	case "_meta":

@@ -43,9 +43,9 @@ type Tools interface {
 // Call is one tools/call request.
 type Call struct {
 	Name string
-	// Arguments is `{}` when the request has none, or null. Otherwise it is
-	// well-formed JSON of any kind, left for the tool to judge, and shares
-	// memory with the body.
+	// Arguments is `{}` when the request has none, or null. Otherwise it is a
+	// well-formed JSON object, whose members are left for the tool to judge,
+	// and shares memory with the body.
 	Arguments json.RawMessage
 	// Traceparent is the W3C trace context from _meta, if any.
 	Traceparent string
@@ -88,11 +88,12 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 	var head, list []byte // A list can run to megabytes, so it is sent from where it lies.
 	if err == nil {
 		*buf = append(appendHead((*buf)[:0], req.id), `,"result":{`...)
-		if req.method == "tools/list" {
-			head, list = slices.Concat(*buf, []byte(`"tools":`)), tools.List()
-			*buf = (*buf)[:0]
-		}
+		opening := len(*buf)
 		*buf, err = s.appendResult(r.Context(), *buf, &req, modern, tools)
+		if err == nil && req.method == "tools/list" {
+			head, list = slices.Concat((*buf)[:opening], []byte(`"tools":`)), tools.List()
+			*buf = slices.Delete(*buf, 0, opening)
+		}
 	}
 	status := http.StatusOK
 	if err != nil {
@@ -116,7 +117,12 @@ func (s *Server) appendResult(ctx context.Context, dst []byte, req *request, mod
 		if req.call.Name == "" {
 			return dst, &Error{Code: CodeInvalidParams, Message: "params.name must be the name of a tool; see tools/list"}
 		}
+		if req.call.Arguments[0] != '{' {
+			return dst, &Error{Code: CodeInvalidParams, Message: "params.arguments must be a JSON object"}
+		}
 		return tools.Call(ctx, dst, req.call)
+	case req.method == "tools/list" && req.hasCursor:
+		return dst, &Error{Code: CodeInvalidParams, Message: "params.cursor is not one that this server gave; leave it out, as the list has one page"}
 	case req.method == "tools/list":
 		if modern {
 			dst = append(dst, cacheMembers...)
