@@ -11,6 +11,10 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
+// structuredMode tells a CloudEvents reader that the body is the whole event.
+// Without it, the NATS binding has readers look for the event in the headers.
+var structuredMode = []string{"application/cloudevents+json"}
+
 // outgoing is a message and the parcel that it is from.
 type outgoing struct {
 	parcel string
@@ -26,6 +30,7 @@ func (s *stream) publish(ctx context.Context, parcels []ledger.Parcel) (map[stri
 		for i, m := range p.Messages {
 			if p.Due.Has(i) && m.Intact() { // A damaged message stays in the backlog, and holds up no other.
 				messages = append(messages, outgoing{p.ID, &nats.Msg{Subject: m.Subject, Data: m.Data, Header: nats.Header{
+					"Content-Type":        structuredMode,
 					jetstream.MsgIDHeader: {m.ID},
 					receiptHeader:         {ledger.Receipt{Parcel: p.ID, Index: i}.String()},
 				}}})
