@@ -1,7 +1,6 @@
 package sdk
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -125,18 +124,4 @@ func clientPath(s *schema.Schema, path string) string {
 		}
 	}
 	return strings.Join(names, ".")
-}
-
-func encode(s *schema.Schema, value any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(value); err != nil {
-		return nil, fmt.Errorf("encoding JSON: %w", err)
-	}
-	text := bytes.TrimSpace(buf.Bytes())
-	if bytes.Contains(text, []byte("null")) {
-		text = s.Normalize(text)
-	}
-	return text, nil
 }

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,6 +68,56 @@ func TestEachFailureReachesTheHostAndSparesTheProcess(t *testing.T) {
 		cause := fmt.Sprint(got.Cause)
 		if got.Cause = nil; got != c.want || !strings.Contains(cause, c.cause) {
 			t.Errorf("%s gave %#v with the cause %.80q, want %#v and %q", name, got, cause, c.want, c.cause)
+		}
+	}
+}
+
+// hollow is a list that encodes as one word.
+type hollow []string
+
+func (hollow) MarshalText() ([]byte, error) { return []byte("hollow"), nil }
+
+// stale is text that always counts as zero.
+type stale string
+
+func (stale) IsZero() bool { return true }
+
+func TestOnlyWhatIsSentCountsTowardsTheLimit(t *testing.T) {
+	type inner struct {
+		Body string `json:"body"`
+	}
+	type row struct {
+		Optional string `json:"optional,omitempty"`
+		Pointer  *int   `json:"pointer"`
+		List     []int  `json:"list,omitempty"`
+	}
+	type result struct {
+		*inner
+		private string
+		Body    string         `json:"body,omitempty"`
+		Skipped string         `json:"-"`
+		Hollow  hollow         `json:"hollow,omitempty"`
+		Stale   stale          `json:"stale,omitzero"`
+		Rows    []row          `json:"rows,omitempty"`
+		Open    map[string]any `json:"open,omitempty"`
+	}
+	const limit = 8 << 20
+	big, cycle := strings.Repeat(" ", limit+1), map[string]any{}
+	cycle["self"] = cycle
+	results := map[string]result{
+		"at the limit": {Body: big[:limit-len(`{"body":""}`)]},
+		"hidden":       {inner: &inner{big}, private: big, Skipped: big, Hollow: hollow{big}, Stale: stale(big)},
+		"omitted":      {Body: big[:limit-10_000], Rows: slices.Repeat([]row{{List: []int{}}}, 3000)},
+		"white space":  {Open: map[string]any{"raw": json.RawMessage(big + "1"), "none": nil}},
+		"cycle":        {Open: cycle},
+	}
+	p := sdktest.Start(t, sdk.New("sizing", sdk.Capability("give", "Gives.", func(_ context.Context, in text) (result, error) {
+		return results[in.Text], nil
+	})))
+	for name := range results {
+		err := p.Call("give", text{name}, new(json.RawMessage))
+		if name == "cycle" && !strings.Contains(fmt.Sprint(err), "cycle") || name != "cycle" && err != nil {
+			t.Errorf("%s gave %v", name, err)
 		}
 	}
 }

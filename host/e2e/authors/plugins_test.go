@@ -146,3 +146,19 @@ func BenchmarkSmallestPluginStart(b *testing.B) {
 		b.StartTimer()
 	}
 }
+
+// Encoding such a result whole takes more memory than the sandbox allows.
+func TestAGiantResultFailsByNameAndSparesThePlugin(t *testing.T) {
+	t.Parallel()
+	for _, field := range []string{"text", "bytes", "reports", "numbers", "open"} {
+		t.Run(field, func(t *testing.T) {
+			h := harness.Start(t, harness.Everyone+subjectBlock(t, "giant"))
+			pid := h.AwaitProvider("giant", nil).PID
+			mustHave(t, h.Client().Expect(call.ProviderFailed, harness.HTTP, "hoard", `{"do":"`+field+`"}`).Message, "limit of 8 MiB")
+			h.Client().Expect("", harness.HTTP, "hoard", `{"do":"nothing"}`)
+			if now := h.AwaitProvider("giant", nil).PID; now != pid {
+				t.Errorf("process %d was replaced by %d", pid, now)
+			}
+		})
+	}
+}

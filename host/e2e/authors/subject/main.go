@@ -3,12 +3,17 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/caphost/caphost/sdk"
@@ -100,6 +105,36 @@ func chatty() sdk.Plugin {
 		}))
 }
 
+type hoard struct {
+	Text    string         `json:"text,omitempty"`
+	Bytes   []byte         `json:"bytes,omitempty"`
+	Reports []report       `json:"reports,omitempty"`
+	Numbers []float64      `json:"numbers,omitempty"`
+	Open    map[string]any `json:"open,omitempty"`
+}
+
+// giant returns 100 MiB of JSON or more, in the field that the order names.
+func giant(_ context.Context, o order) (h hoard, _ error) {
+	const size = 100 << 20
+	switch o.Do {
+	case "text":
+		h.Text = strings.Repeat("x", 2*size)
+	case "bytes":
+		h.Bytes = make([]byte, 2*size)
+	case "reports":
+		for range size >> 10 {
+			h.Reports = append(h.Reports, report{strings.Repeat("x", 1<<10)})
+		}
+	case "numbers":
+		h.Numbers = slices.Repeat([]float64{math.Pi}, size/18)
+	case "open":
+		raw := bytes.Repeat([]byte("x"), 2*size)
+		raw[0], raw[len(raw)-1] = '"', '"'
+		h.Open = map[string]any{"raw": json.RawMessage(raw)}
+	}
+	return h, nil
+}
+
 func main() {
 	switch os.Args[1] {
 	case "older":
@@ -110,6 +145,8 @@ func main() {
 		sdk.Serve(sdk.New("disagrees", sdk.Capability(holiday.Capability, "Holidays.", disagreeing)))
 	case "chatty":
 		sdk.Serve(chatty())
+	case "giant":
+		sdk.Serve(sdk.New("giant", sdk.Capability("hoard", "Returns too much.", giant)))
 	case "prints":
 		fmt.Println("starting up")
 		sdk.Serve(chatty())
