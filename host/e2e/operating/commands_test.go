@@ -41,6 +41,27 @@ func TestOnlyServeCreatesAStore(t *testing.T) {
 	}
 }
 
+func TestInitWritesTheBuiltInFileAndReplacesNone(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t, "# mine")
+	builtIn := must.Read(t, harness.Root(), "plugins.hcl")
+	contains(t, exits(h, 1, "init"), "plugins.hcl already exists")
+	if got := must.Read(t, h.Dir, "plugins.hcl"); got != "# mine" {
+		t.Errorf("the file now holds %q", got)
+	}
+	must.Succeed(t, os.Symlink("target.hcl", filepath.Join(h.Dir, "link.hcl")))
+	contains(t, exits(h, 1, "init", "--config", "link.hcl"), "link.hcl already exists")
+	contains(t, exits(h, 1, "init", "--config", "nowhere/new.hcl"), "nowhere/new.hcl: no such file")
+
+	must.Succeed(t, os.Remove(filepath.Join(h.Dir, "plugins.hcl")))
+	for name, args := range map[string][]string{"plugins.hcl": {"init"}, "other.hcl": {"init", "--config", "other.hcl"}} {
+		contains(t, h.Run(args...), name)
+		if got := must.Read(t, h.Dir, name); got != builtIn {
+			t.Errorf("%s holds %q", name, got)
+		}
+	}
+}
+
 func TestCheckReportsAllMistakesAtOnce(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t, `server { call_timout = "5s" }

@@ -37,6 +37,7 @@ func Main(bundled ...sdk.Plugin) int {
 		c.options.Bundled = append(c.options.Bundled, p.Name())
 	}
 	root := group("caphost", "Serve capabilities over HTTP and MCP, each call run once and recorded",
+		initConfig(),
 		c.serve(),
 		c.check(),
 		c.status(),
