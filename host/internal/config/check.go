@@ -104,7 +104,7 @@ func (c *checker) checkPatterns(key string, patterns, providers []string) {
 		case labelPattern.MatchString(pattern):
 			c.problems.add(at, "%s: %q names no provider; did you mean %q?", key, pattern, pattern+"/*")
 		case !labelPattern.MatchString(capability) || provider != "*" && !labelPattern.MatchString(provider):
-			c.problems.add(at, `%s: item %d: expected "*", "capability/*" or "capability/provider", in lower case`, key, i+1)
+			c.problems.add(at, `%s: item %d: expected "*", "capability/*" or "capability/provider", in lower case%s`, key, i+1, invisibleHint(pattern))
 		case provider != "*" && !slices.Contains(providers, provider):
 			c.problems.add(at, "%s: no plugin block is labelled %q%s", key, provider, Suggest(provider, providers))
 		}

@@ -107,7 +107,7 @@ func Draft(opts Options) (*Config, error) {
 	for _, s := range table {
 		if value := k.Get(s.key); value != nil {
 			if err := s.set(value); err != nil {
-				problems.add(c.origins.of(s.key), "%s: %v", s.key, err)
+				problems.add(c.origins.of(s.key), "%s: %v%s", s.key, err, invisibleHint(value))
 				broken[s.key] = true
 			}
 		}

@@ -64,6 +64,10 @@ func (p *parser) Marshal(map[string]any) ([]byte, error) { return nil, errors.Er
 // Other mistakes are collected in p.problems.
 func (p *parser) Unmarshal(text []byte) (map[string]any, error) {
 	body, diags := parseSyntax(text)
+	// What HCL has to say of a file with a typo only follows from that.
+	if diags.HasErrors() && p.reportTypos(text) {
+		return nil, p.problems
+	}
 	p.report("", diags)
 	if slices.ContainsFunc(diags, func(d *hcl.Diagnostic) bool { return d.Summary != "Attribute redefined" }) {
 		return nil, p.problems
@@ -214,6 +218,7 @@ func (p *parser) report(prefix string, diags hcl.Diagnostics) {
 		case "Attribute redefined":
 			detail, _, _ = strings.Cut(detail, " at :")
 		case "Error in function call", "Not enough function arguments", "Too many function arguments":
+		case "Invalid character", "Invalid multi-line string": // These quote only HCL's own terms.
 		case "Call to unknown function":
 			detail = "The functions are env and file."
 		case "Variables not allowed":
@@ -252,7 +257,7 @@ func (p *parser) file(args []cty.Value, _ cty.Type) (cty.Value, error) {
 	path := absolute(p.config.Dir, args[0].AsString())
 	text, err := readText(path)
 	if err != nil {
-		return cty.NilVal, fmt.Errorf("%w (relative paths start from %s)", err, p.config.Dir)
+		return cty.NilVal, fmt.Errorf("%w (relative paths start from %s)%s", err, p.config.Dir, backslashHint(args[0].AsString()))
 	}
 	if !utf8.Valid(text) {
 		return cty.NilVal, errors.New("the file is not UTF-8 text")

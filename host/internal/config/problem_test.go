@@ -107,6 +107,43 @@ func TestBrokenSyntaxNamesItsLine(t *testing.T) {
 	}
 }
 
+func TestATypoGetsOneMessageThatNamesIt(t *testing.T) {
+	const backslashes = "write a Windows path with forward slashes"
+	for line, want := range map[string]string{
+		`data_dir = “Hunter2”`:                      `column 12: “ is a curly quote; type a straight double quote (")`,
+		`data_dir = ‘Hunter2’`:                      "‘ is a curly quote",
+		`data_dir = „Hunter2“`:                      "„ is a curly quote",
+		`data_dir = “Hunter2"`:                      "“ is a curly quote",
+		`data_dir = "Hunter2”`:                      "a curly quote does not close it",
+		`data_dir ＝ "Hunter2"`:                      "full-width character; type =",
+		"\u00a0 data_dir = \"Hunter2\"":             "column 1: it is a no-break space (U+00A0)",
+		"data_dir\u202f= \"Hunter2\"":               "a no-break space (U+202F)",
+		"data_dir =\u3000\"Hunter2\"":               "a special space (U+3000)",
+		"data\u200b_dir = \"Hunter2\"":              "an invisible character (U+200B)",
+		"\ufeffdata_dir = \"Hunter2\"":              "an invisible character (U+FEFF)",
+		"nats { max_age = \"7\u00a0d\" }":           "; it holds a no-break space (U+00A0)",
+		"log { level = \"info\u200b\" }":            "; it holds an invisible character (U+200B)",
+		"tenant \"a\" { allow = [\"*\u2060\"] }":    "; it holds an invisible character (U+2060)",
+		`data_dir = "C:\caphost\Hunter2"`:           backslashes,
+		`data_dir = "C:\Users\Hunter2"`:             backslashes,
+		`data_dir = "C:\temp\new"`:                  backslashes,
+		`data_dir = "C:\temp\"`:                     backslashes,
+		`data_dir = "${env("HOME")}\Hunter2"`:       backslashes,
+		`data_dir = file("C:\temp\tHunter2")`:       backslashes,
+		`plugin "a" { command = ["C:\new/a.exe"] }`: backslashes,
+	} {
+		got := problemsOf(t, t.TempDir(), "# “Comments” may hold\u00a0anything.\n"+line+"\nserver { listen = \":1\" }\n")
+		if len(got) != 1 || !strings.HasPrefix(got[0], "plugins.hcl:2: ") || !strings.Contains(got[0], want) || strings.Contains(got[0], "Hunter2") {
+			t.Errorf("%q gave %q, want only %q", line, got, want)
+		}
+	}
+	if got := problemsOf(t, t.TempDir(), "a = “x”\nb = 1\n\u00a0c = 2"); len(got) != 2 || !strings.HasPrefix(got[1], "plugins.hcl:3: ") {
+		t.Errorf("two lines with typos gave %q", got)
+	}
+	// Inside quotes, these characters are text.
+	equal(t, load(t, "plugin \"arxiv\" { env = { A = \"“a”\u00a0\u200b\\t\" } }").Plugins[0].Env["A"], "“a”\u00a0\u200b\t")
+}
+
 func TestNoMessageShowsASecret(t *testing.T) {
 	const secret = "Hunter2"
 	dir := t.TempDir()

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -271,8 +272,8 @@ func pathFrom(dir string) reader[string] {
 	return func(value any) (string, error) {
 		s, _ := asText(value)
 		switch _, fromOutside := value.(outside); {
-		case s == "" || strings.ContainsAny(s, "\n\x00"):
-			return "", errors.New("expected a path")
+		case s == "" || strings.ContainsAny(s, "\n\x00"), runtime.GOOS == "windows" && strings.ContainsAny(s, "\t\r"):
+			return "", errors.New("expected a path" + backslashHint(s))
 		case strings.HasPrefix(s, "~/"):
 			return "", errors.New(`~ is not expanded; write "${env("HOME")}/…"`)
 		case fromOutside:
