@@ -22,7 +22,8 @@ import (
 // can hold open, kills only one process, and panics on some lines of stderr.
 type child struct {
 	cmd       *exec.Cmd
-	program   string
+	program   string   // as named, before any launcher
+	args      []string // likewise
 	unguarded bool
 	confined  bool
 	log       *logSink
@@ -40,7 +41,7 @@ type child struct {
 
 func newChild(cmd *exec.Cmd, spec Spec) *child {
 	return &child{
-		cmd: cmd, program: cmd.Path, unguarded: spec.Unguarded, confined: spec.Confine != nil, log: newLogSink(spec.Log),
+		cmd: cmd, program: cmd.Path, args: cmd.Args[1:], unguarded: spec.Unguarded, confined: spec.Confine != nil, log: newLogSink(spec.Log),
 		handshakeRead: make(chan struct{}), exited: make(chan struct{}),
 	}
 }
@@ -66,7 +67,7 @@ func (c *child) Start(context.Context) error {
 	c.cmd.WaitDelay = 100 * time.Millisecond
 	c.cmd.Env = append(c.cmd.Env, fmt.Sprintf("%s=%d", protocol.LifelineVar, isolate(c.cmd, theirs)))
 	if err := c.cmd.Start(); err != nil {
-		return errors.Join(explainStart(c.program, err), ours.Close(), stdout.Close())
+		return errors.Join(c.explainExec(err), ours.Close(), stdout.Close())
 	}
 	c.lifeline = ours
 	if !c.unguarded {
@@ -123,6 +124,17 @@ func (c *child) exitReason() string {
 	return "it exited (" + status + ")"
 }
 
+// explainExec is for a program that Launch has found, and the system would not run.
+func (c *child) explainExec(err error) error {
+	if fault := c.explainScript(); fault != nil {
+		return fault
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%s needs a dynamic loader that this system lacks; build it with CGO_ENABLED=0, or for this system's C library", c.program)
+	}
+	return explainStart(c.program, err)
+}
+
 var handshakeLine = regexp.MustCompile(`^\d+\|(\d+)\|`)
 
 func (c *child) explainHandshake(err error) error {
@@ -131,6 +143,9 @@ func (c *child) explainHandshake(err error) error {
 	}
 	c.kill()
 	<-c.exited
+	if fault := c.explainScript(); fault != nil && !c.printed {
+		return fmt.Errorf("%s before the handshake: %w%s", c.exitReason(), fault, c.log.lastWords())
+	}
 	match := handshakeLine.FindStringSubmatch(c.handshake)
 	switch {
 	case !c.printed && c.confined && c.log.denial() != "":

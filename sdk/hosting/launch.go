@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -120,7 +121,7 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 		Logger:           hclog.NewNullLogger(),
 		SyncStdout:       stdout,
 		SyncStderr:       stderr,
-		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: ShortTempDir()},
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: shortTempDir()},
 		RunnerFunc: func(_ hclog.Logger, template *exec.Cmd, dir string) (runner.Runner, error) {
 			socketDir = dir
 			p.child.cmd.Env = append(p.child.cmd.Env, template.Env...)
@@ -140,6 +141,9 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 		},
 	})
 	if _, err := p.client.Start(); err != nil {
+		if _, ok := errors.AsType[*fs.PathError](err); ok && socketDir == "" {
+			return explainTemp(err) // go-plugin could not make the socket's folder.
+		}
 		return p.child.explainHandshake(err)
 	}
 	if fields := strings.Split(p.child.handshake, "|"); len(fields) < 6 || fields[5] == "" {
@@ -170,9 +174,26 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 	return nil
 }
 
-// ShortTempDir returns a temporary folder whose path leaves room for a Unix
+// MkdirTemp makes a temporary folder in which a Unix socket can be bound. The
+// error gives the cause and the cure.
+func MkdirTemp(pattern string) (string, error) {
+	dir, err := os.MkdirTemp(shortTempDir(), pattern)
+	if err != nil {
+		return "", explainTemp(err)
+	}
+	return dir, nil
+}
+
+func explainTemp(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	return fmt.Errorf("no temporary folder can be made in %s: %w; set TMPDIR (TMP on Windows) to a short path of a folder that this user can write to", shortTempDir(), err)
+}
+
+// shortTempDir returns a temporary folder whose path leaves room for a Unix
 // socket's, which cannot exceed about 104 bytes.
-func ShortTempDir() string {
+func shortTempDir() string {
 	if dir := os.TempDir(); len(dir) <= 50 || runtime.GOOS == "windows" {
 		return dir
 	}
@@ -195,6 +216,8 @@ func Checksum(path string) (string, error) {
 
 func explainStart(path string, err error) error {
 	switch {
+	case strings.ContainsAny(path, "\t\n\r"):
+		return fmt.Errorf("%q cannot be started, and holds a tab or a line end; in command, write a Windows path with forward slashes, or double each backslash", path)
 	case errors.Is(err, exec.ErrNotFound):
 		return fmt.Errorf("%s does not exist on PATH; install it, or correct command (a file in this folder is ./%[1]s)", path)
 	case errors.Is(err, os.ErrNotExist):

@@ -32,6 +32,7 @@ func TestAFailedStartGivesCauseAndCure(t *testing.T) {
 		"panics":         {command("panic"), "", []string{"exit status 2", `"panic: too early"`}},
 		"is missing":     {[]string{filepath.Join(t.TempDir(), "gone")}, "", []string{"gone does not exist", "build it"}},
 		"is not on PATH": {[]string{"no-such-plugin"}, "", []string{"no-such-plugin does not exist", "correct command"}},
+		"has escapes":    {[]string{"C:\tools\run.exe"}, "", []string{`"C:\tools\run.exe"`, "forward slashes"}},
 		"not executable": {file(0o600), "", []string{"is not executable", "chmod +x"}},
 		"is a folder":    {[]string{t.TempDir()}, "", []string{"is a folder", "name the program"}},
 		"is no program":  {file(0o700), "", []string{"cannot be started", "check that it is built for"}},

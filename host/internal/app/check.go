@@ -22,7 +22,7 @@ import (
 // folder, and returns all that would keep one from serving. whole says that cfg
 // is no draft, from which plugins may be missing.
 func Check(ctx context.Context, cfg *config.Config, whole bool) (config.Problems, error) {
-	dir, err := os.MkdirTemp("", "caphost-check")
+	dir, err := hosting.MkdirTemp("caphost-check")
 	if err != nil {
 		return nil, err
 	}

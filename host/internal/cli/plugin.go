@@ -50,7 +50,7 @@ func (t *trial) bind(use, short string, args cobra.PositionalArgs, run func(cont
 		}
 		var state string
 		if t.stateDir == "" {
-			state, err = os.MkdirTemp("", "caphost-state")
+			state, err = hosting.MkdirTemp("caphost-state")
 			defer func() { _ = os.RemoveAll(state) }()
 		} else if state, err = filepath.Abs(t.stateDir); err == nil {
 			err = os.MkdirAll(state, 0o700)

@@ -29,8 +29,11 @@ func (s stream) Read(p []byte) (int, error) { return s.body.Read(p) }
 // get returns what the host sends for path, until ctx ends.
 func (c Client) get(ctx context.Context, path string) (net.Conn, error) {
 	conn, err := withSocket(c.DataDir, net.Dial)
+	if refused, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, fmt.Errorf("no host answers on the data folder %s (%w); start one with \"caphost serve\", or name its folder with --config or --data-dir", c.DataDir, refused.Err)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("no host answers on the data folder %s (%w); start one with \"caphost serve\", or name its folder with --config or --data-dir", c.DataDir, errors.Unwrap(err))
+		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	// HTTP/1.0 has no chunks, so the body is simply the rest of the connection.

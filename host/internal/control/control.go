@@ -32,7 +32,7 @@ func withSocket[T any](dataDir string, use func(network, path string) (T, error)
 	if path := filepath.Join(dataDir, socketName); len(path) <= maxSocketPath {
 		return use("unix", path)
 	}
-	short, err := os.MkdirTemp(hosting.ShortTempDir(), "caphost")
+	short, err := hosting.MkdirTemp("caphost")
 	if err != nil {
 		return none, err
 	}

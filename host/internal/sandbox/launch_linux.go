@@ -116,7 +116,11 @@ func launch(encoded string, args []string) error {
 	if err := capMemory(p.Memory); err != nil {
 		return fmt.Errorf("cap memory: %w", err)
 	}
-	return fmt.Errorf("run %s: %w", p.Program, syscall.Exec(p.Program, args, env))
+	err := syscall.Exec(p.Program, args, env)
+	if errors.Is(err, syscall.ENOENT) { // Wrap found the program itself.
+		return fmt.Errorf("run %s: its interpreter or dynamic loader does not exist", p.Program)
+	}
+	return fmt.Errorf("run %s: %w", p.Program, err)
 }
 
 // dropCapabilities gives up all of them. With no_new_privs set, exec cannot
