@@ -155,11 +155,17 @@ func TestAReplacedProcessFinishesItsCalls(t *testing.T) {
 	until(t, "the old processes end", func() bool { return !slices.ContainsFunc(pids, alive) })
 }
 
+// noAnswer keeps a call that was cut off from passing for a success, which has no code.
+const noAnswer call.Code = "no answer"
+
 // hold returns once the provider has a call that lasts until "held" is released.
 func hold(c harness.Client, provider string) <-chan harness.Answer {
 	answer, before := make(chan harness.Answer, 1), len(c.Host.Journal(provider))
 	go func() {
-		a, _ := c.Try(harness.HTTP, "echo", `{"provider":"`+provider+`","do":"hold","text":"held"}`)
+		a, err := c.Try(harness.HTTP, "echo", `{"provider":"`+provider+`","do":"hold","text":"held"}`)
+		if err != nil {
+			a.Code, a.Body = noAnswer, []byte(err.Error())
+		}
 		answer <- a
 	}()
 	until(c.Host.T, "the provider has the call", func() bool { return len(c.Host.Journal(provider)) > before })

@@ -6,7 +6,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +18,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/app"
 	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/control"
 	"github.com/caphost/caphost/host/internal/harness"
@@ -57,30 +61,55 @@ func TestCallsReloadsKillsAndADrainAtOnce(t *testing.T) {
 	}
 	h.Await(func(s status.Host) bool { return s.Ready })
 
-	repeat := func(work func(i int)) {
+	// repeat does work until the host stops. Work returns an error when it got
+	// no answer, which only a stopping host may cause, and judges an answer itself.
+	var rounds []*atomic.Int64
+	repeat := func(what string, work func(i int) error) {
+		done := new(atomic.Int64)
+		rounds = append(rounds, done)
 		workers.Go(func() {
 			for i := 0; ctx.Err() == nil; i++ {
-				work(i)
-				time.Sleep(10 * time.Millisecond)
+				if err := work(i); err != nil && ctx.Err() == nil {
+					t.Errorf("%s: %v", what, err)
+				}
+				done.Add(1)
+				time.Sleep(10 * time.Millisecond) // Leaves the machine to other tests.
 			}
 		})
 	}
-	var answered atomic.Int64
-	for _, arguments := range []string{
-		`{"provider":"steady"}`, `{"provider":"steady","do":"sleep","millis":100}`, `{"provider":"steady","do":"steady:children"}`,
-	} {
-		repeat(func(i int) {
+	answered := map[string]*atomic.Int64{"steady": {}, "victim": {}}
+	callEcho := func(provider, more string, excused ...call.Code) {
+		arguments := fmt.Sprintf(`{"provider":%q%s}`, provider, more)
+		repeat(arguments, func(i int) error {
 			a, err := h.Client().Try(harness.Transports[i%len(harness.Transports)], "echo", arguments)
-			if err == nil && a.Code == "" {
-				answered.Add(1)
-			} else if err == nil || ctx.Err() == nil { // Only a stopping host may turn a call away.
-				t.Errorf("%s gave %s (error: %v)", arguments, a, err)
+			switch {
+			case err != nil:
+			case a.Code == "" && a.Execution.Provider == provider:
+				answered[provider].Add(1)
+			case !slices.Contains(excused, a.Code):
+				t.Errorf("%s gave %s", arguments, a)
 			}
+			return err
 		})
 	}
-	repeat(func(int) { _, _ = h.Client().Try(harness.HTTP, "echo", `{"provider":"victim"}`) })
-	repeat(func(int) { _, _ = h.Client().RPC(harness.MCP202607, "tools/list", "", "") })
-	repeat(func(int) { _, _ = control.Client{DataDir: h.DataDir}.Status(ctx) })
+	callEcho("steady", "")
+	callEcho("steady", `,"do":"sleep","millis":100`)
+	callEcho("steady", `,"do":"steady:children"`)
+	callEcho("victim", "", call.ProviderUnavailable, call.OutcomeUnknown)
+	repeat("tools/list", func(int) error {
+		r, err := h.Client().RPC(harness.MCP202607, "tools/list", "", "")
+		if err == nil && (r.Status != http.StatusOK || !strings.Contains(string(r.Body), `"enum":["steady"`)) {
+			t.Errorf("tools/list gave %d %s", r.Status, r.Body)
+		}
+		return err
+	})
+	repeat("status", func(int) error {
+		s, err := control.Client{DataDir: h.DataDir}.Status(ctx)
+		if err == nil && ctx.Err() == nil && (s.Config.Problem != "" || len(s.Providers) != 4 || !s.Providers[0].Available) {
+			t.Errorf("the status is %+v", s)
+		}
+		return err
+	})
 
 	for n, killed := 1, 0; n <= 6; n++ {
 		h.Write("plugins.hcl", version(n))
@@ -90,13 +119,16 @@ func TestCallsReloadsKillsAndADrainAtOnce(t *testing.T) {
 			must.Succeed(t, syscall.Kill(killed, syscall.SIGKILL))
 		}
 		h.AwaitProvider(fmt.Sprint("passing-", n), nil)
-		enough := answered.Load() + 10
-		testenv.Eventually(t, func() error {
-			if answered.Load() < enough {
-				return fmt.Errorf("only %d calls were answered", answered.Load())
-			}
-			return nil
-		})
+		// Every worker gets on in every version, and the victim answers again.
+		for i, count := range append(rounds, answered["victim"]) {
+			before := count.Load()
+			testenv.Eventually(t, func() error {
+				if count.Load() == before {
+					return fmt.Errorf("in version %d, count %d stays at %d", n, i, before)
+				}
+				return nil
+			})
+		}
 	}
 	h.Write("plugins.hcl", version(7))
 	reload <- syscall.SIGHUP // The stop comes in the middle of this one.
@@ -123,7 +155,7 @@ func TestCallsReloadsKillsAndADrainAtOnce(t *testing.T) {
 			counted += row.Calls
 		}
 	}
-	if ran := int64(len(h.Journal("steady"))); counted != answered.Load() || ran != counted {
-		t.Errorf("%d calls were answered, %d ran and %d were counted", answered.Load(), ran, counted)
+	if ran := int64(len(h.Journal("steady"))); counted != answered["steady"].Load() || ran != counted {
+		t.Errorf("%d calls were answered, %d ran and %d were counted", answered["steady"].Load(), ran, counted)
 	}
 }
