@@ -83,7 +83,7 @@ func (s *server) run(ctx context.Context, call activeCall) *protocol.CallRespons
 		return err
 	})
 	if err == nil && len(result) > protocol.MaxResult {
-		err = &Error{Kind: KindFailed, Message: "the result is over the limit of 8 MiB; ask for less"}
+		err = errTooLarge
 	}
 	if err != nil {
 		return &protocol.CallResponse{Failure: toFailure(err)}

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach its ledger, and refuses every call"
 
+      - alert: CaphostUpkeepFailing
+        expr: caphost_upkeep_failing == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The task {{ $labels.task }} keeps failing on {{ $labels.instance }}; caphost status says why"
+
       - alert: CaphostCallsFailing
         expr: |
           sum by (capability) (rate(caphost_calls_total{outcome=~"provider_.*|outcome_unknown|internal|ledger_unavailable|overloaded"}[5m]))
@@ -46,7 +53,7 @@ groups:
 
       # A failing provider's circuit goes from open to half-open and back.
       - alert: CaphostCircuitOpen
-        expr: caphost_provider_circuit{state="closed"} == 0
+        expr: caphost_provider_failing_capabilities > 0
         for: 5m
         labels: { severity: warning }
         annotations:

@@ -47,7 +47,7 @@ type Client struct {
 	Query url.Values
 	// MaxBytes caps a reply's size after decompression. Zero means 16 MiB.
 	MaxBytes int64
-	// Trace sends the call's traceparent. Leave it off for a third party.
+	// Trace sends the call's trace context. Leave it off for a third party.
 	Trace bool
 }
 
@@ -153,8 +153,10 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 	request.URL.RawQuery = strings.Trim(request.URL.RawQuery+"&"+added, "&")
 
 	request.Header.Set("User-Agent", userAgent())
-	if parent := sdk.Call(ctx).Traceparent; c.Trace && parent != "" {
-		request.Header.Set("Traceparent", parent)
+	if call := sdk.Call(ctx); c.Trace && call.Traceparent != "" {
+		if request.Header.Set("Traceparent", call.Traceparent); call.Tracestate != "" {
+			request.Header.Set("Tracestate", call.Tracestate)
+		}
 	}
 	setAll(request.Header, c.Header)
 	setAll(request.Header, r.Header)

@@ -26,9 +26,10 @@ var layers = [][]string{
 	{"config", "console", "control", "metrics", "scaffold"},
 	{"status"},
 	{"httpapi", "mcp", "docsite", "store", "supervisor"},
-	{"web", "jsonrpc", "usage", "audit", "sandbox"},
-	{"invoke", "events"},
-	{"catalog", "admission", "cache", "ledger", "tracing"},
+	{"jsonrpc", "usage", "audit", "sandbox"},
+	{"invoke", "web", "events"},
+	{"catalog"},
+	{"admission", "cache", "ledger", "tracing"},
 	{"access"},
 	{"upkeep", "search"},
 	{"call"},
@@ -118,7 +119,7 @@ func TestImportsRunOneWay(t *testing.T) {
 
 func TestTheImportRulesRefuse(t *testing.T) {
 	for _, pair := range [][2]string{
-		{internal + "ledger", internal + "invoke"}, {internal + "httpapi", internal + "mcp"}, {internal + "invoke", internal + "events"},
+		{internal + "ledger", internal + "invoke"}, {internal + "httpapi", internal + "mcp"}, {internal + "web", internal + "invoke"}, {internal + "invoke", internal + "events"},
 		{internal + "harness", internal + "config"}, {internal + "usage", "database/sql"}, {internal + "app", "plugins/arxiv"},
 		{"sdk", internal + "call"}, {"plugins/arxiv", "sdk/hosting/schema"}, {"plugins/arxiv", "plugins/crossref"},
 	} {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -108,11 +109,16 @@ func awaitRuns(h *harness.Host, provider string, n int) {
 	})
 }
 
-// begin makes a call in the background. One that gets no answer yields the zero Answer.
+const lost call.Code = "no answer"
+
+// begin makes a call in the background. One that gets no answer has the code lost.
 func begin(c harness.Client, via harness.Transport, arguments string) <-chan harness.Answer {
 	answer := make(chan harness.Answer, 1)
 	go func() {
-		a, _ := c.Try(via, "echo", arguments)
+		a, err := c.Try(via, "echo", arguments)
+		if err != nil {
+			a.Code, a.Body = lost, []byte(err.Error())
+		}
 		answer <- a
 	}()
 	return answer

@@ -2,6 +2,7 @@ package calls
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -166,8 +167,8 @@ tenant "other" { allow = ["echo/one"] }
 		for _, key := range words("", "zsk_short", c.Key[:len(c.Key)-1]+"!", admin, other.Key, expired) {
 			stranger := harness.Client{Host: h, Key: key}
 			testenv.Eventually(t, func() error {
-				if r, _ := stranger.Do("GET", "/v1/usage", ""); r.Status != http.StatusUnauthorized {
-					return fmt.Errorf("the key gets %d", r.Status)
+				if r, err := stranger.Do("GET", "/v1/usage", ""); r.Status != http.StatusUnauthorized {
+					return errors.Join(fmt.Errorf("the key gets %d", r.Status), err)
 				}
 				return nil
 			})

@@ -182,11 +182,14 @@ func TestTraceparentReachesThePluginAndTheEvents(t *testing.T) {
 				follows(event.Type, event.Traceparent)
 			}
 
-			sent := make(chan string, 1)
-			own := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { sent <- r.Header.Get("Traceparent") }))
+			sent := make(chan http.Header, 1)
+			own := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { sent <- r.Header }))
 			defer own.Close()
-			client.Expect("", harness.HTTP, "echo", `{"do":"fetch","text":"`+own.URL+`"}`, "Traceparent", incoming)
-			follows("an upstream that the plugin trusts", <-sent)
+			client.Expect("", harness.HTTP, "echo", `{"do":"fetch","text":"`+own.URL+`"}`, "Traceparent", "cc"+incoming[2:53]+"f1-later", "Tracestate", "a=1, b=2")
+			header := <-sent
+			if follows("an upstream that the plugin trusts", header.Get("Traceparent")); header.Get("Tracestate") != "a=1,b=2" {
+				t.Errorf("the upstream got %v", header)
+			}
 
 			fresh := seenByPlugin(client.Expect("", harness.HTTP, "echo", `{}`, "Traceparent", strings.ToUpper(incoming)).Result)
 			if name != "on" {

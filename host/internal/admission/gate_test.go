@@ -117,7 +117,11 @@ func TestTenantsTakeTurnsInBoundedLines(t *testing.T) {
 		var all sync.WaitGroup
 		for _, tenant := range strings.Repeat("a", maxQueued) + "bbbcc" {
 			all.Go(func() {
-				pass, _ := g.Admit(string(tenant), "c", time.Hour)
+				pass, refusal := g.Admit(string(tenant), "c", time.Hour)
+				if refusal != nil {
+					t.Error(refusal)
+					return
+				}
 				order += string(tenant)
 				pass.Done(Healthy, 0)
 			})

@@ -89,6 +89,8 @@ func (req *request) readParam(s *scanner, name []byte) {
 				req.hasCapabilities = jsontext.Value(s.raw()).Kind() == '{'
 			case "traceparent":
 				req.call.Traceparent = s.text()
+			case "tracestate":
+				req.call.Tracestate = s.text()
 			default:
 				s.raw()
 			}

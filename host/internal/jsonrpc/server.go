@@ -47,8 +47,8 @@ type Call struct {
 	// well-formed JSON object, whose members are left for the tool to judge,
 	// and shares memory with the body.
 	Arguments json.RawMessage
-	// Traceparent is the W3C trace context from _meta, if any.
-	Traceparent string
+	// Traceparent and Tracestate are the W3C trace context from _meta, if any.
+	Traceparent, Tracestate string
 }
 
 // Error is a JSON-RPC error. One returned by [Tools] is sent with HTTP 200.

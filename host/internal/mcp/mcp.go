@@ -80,7 +80,7 @@ func (e *exchange) List() []byte {
 func (e *exchange) Call(_ context.Context, dst []byte, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
 	reply, err := e.invoker.Invoke(invoke.Request{
 		Principal: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments,
-		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent}.Checked(), e.trace),
+		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent, State: c.Tracestate}.Checked(), e.trace),
 	})
 	const opening = `"content":[{"type":"text","text":`
 	switch {

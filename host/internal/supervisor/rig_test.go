@@ -26,7 +26,8 @@ import (
 func call(instance catalog.Instance, arguments string) ([]byte, error) {
 	defer instance.Release()
 	request := &protocol.CallRequest{Capability: "echo", Arguments: []byte(arguments), TimeoutMs: protocol.Millis(time.Hour)}
-	return instance.Call(context.Background(), request, nil)
+	reply, err := instance.Call(context.Background(), request, nil)
+	return reply.Result, err
 }
 
 // rig is a supervisor of real fixture plugins, which ends with the test.
