@@ -59,6 +59,22 @@ func TestPostgres(t *testing.T) {
 	})
 }
 
+func TestPgbouncer(t *testing.T) {
+	server := pgtest.Start(t)
+	for mode, setting := range map[string]string{
+		"session":     "default_pool_size=100", // A case opens several stores, whose connections each keep a session.
+		"transaction": "server_round_robin=1",  // A client seldom gets the same session twice.
+	} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			runContract(t, func(t *testing.T) func() (store.Engine, error) {
+				url := server.Pooler(t, mode, setting).Database(t)
+				return func() (store.Engine, error) { return postgres.Open(t.Context(), url) }
+			})
+		})
+	}
+}
+
 func runContract(t *testing.T, database func(*testing.T) func() (store.Engine, error)) {
 	for name, check := range contract {
 		t.Run(name, func(t *testing.T) {

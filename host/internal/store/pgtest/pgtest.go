@@ -1,6 +1,6 @@
 // Package pgtest runs a PostgreSQL server of its own for a test or a
 // benchmark: in a temporary folder, on loopback, and with a password. It needs
-// initdb and postgres on PATH.
+// initdb and postgres on PATH, and a Pooler needs pgbouncer.
 package pgtest
 
 import (

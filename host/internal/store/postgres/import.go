@@ -80,7 +80,7 @@ type move struct {
 
 // step is one transaction. It waits for any that an interrupted run left behind.
 func (m *move) step(do func(pgx.Tx) error) error {
-	return pgx.BeginFunc(m.ctx, m.to.synced, func(tx pgx.Tx) error {
+	return pgx.BeginTxFunc(m.ctx, m.to.synced, pgx.TxOptions{BeginQuery: strings.Join(openSynced, "; ")}, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(m.ctx, `SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0; SELECT FROM ledger FOR UPDATE`); err != nil {
 			return err
 		}

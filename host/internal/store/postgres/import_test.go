@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/store"
-	"github.com/caphost/caphost/host/internal/store/pgtest"
 	"github.com/caphost/caphost/host/internal/store/postgres"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
 )
@@ -112,7 +111,7 @@ func interrupt(t *testing.T, from store.Engine, to *postgres.Engine, at string) 
 
 func quiet(string, int64, int64) {}
 
-func importCopiesEverything(t *testing.T, server *pgtest.Server) {
+func importCopiesEverything(t *testing.T, server databases) {
 	source, columns, sourceUsable := embedded(t, 25)
 	url := server.Database(t)
 	target := open(t, url)
@@ -148,7 +147,7 @@ func importCopiesEverything(t *testing.T, server *pgtest.Server) {
 	refused(t, open(t, server.Database(t)).Import(t.Context(), source, quiet), "already moved")
 }
 
-func importStartsOverIfTheSourceWasUsed(t *testing.T, server *pgtest.Server) {
+func importStartsOverIfTheSourceWasUsed(t *testing.T, server databases) {
 	source, columns, _ := embedded(t, 25)
 	target := open(t, server.Database(t))
 	exec(t, source, `UPDATE executions SET status = 'running' WHERE seq = 6`)

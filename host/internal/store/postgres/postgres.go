@@ -1,14 +1,12 @@
 // Package postgres is the store that several hosts share. Start at Open;
-// transact.go has what keeps one host's trouble from becoming another's.
+// transact.go has what keeps one host's trouble from becoming another's, and
+// pooler.go what lets clients take turns on one session of the server.
 package postgres
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"net"
 	"strconv"
 	"sync"
@@ -16,9 +14,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 
 	"github.com/caphost/caphost/host/internal/store"
 )
@@ -26,13 +21,7 @@ import (
 // ErrNoStore means that the database was reached, and has no store in it.
 var ErrNoStore = errors.New("it holds no store; caphost serve creates one")
 
-const (
-	versionTable   = "caphost_schema"
-	connectTimeout = 3 * time.Second
-)
-
-//go:embed migrations
-var migrations embed.FS
+const connectTimeout = 3 * time.Second
 
 // Engine implements store.Engine. Each kind of work has connections of its
 // own, so that neither readers nor consumers can keep a claim waiting for one.
@@ -57,66 +46,20 @@ func open(ctx context.Context, url string, create bool) (*Engine, error) {
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
+	// This is one of the few startup parameters that pgbouncer accepts.
 	conn.RuntimeParams["client_encoding"] = "UTF8"
+	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // It names no statement.
 	if err := migrate(ctx, conn, create); err != nil {
 		return nil, fmt.Errorf("opening the database %q at %s: %w", conn.Database, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), err)
 	}
-	// Every statement is written for an index. A plan is kept, and one made
-	// while the outbox was empty would go on scanning it through a backlog.
-	maps.Copy(conn.RuntimeParams, map[string]string{"enable_seqscan": "off", "enable_bitmapscan": "off", "jit": "off"})
-	e := &Engine{readers: pool(config, 6, "caphost reader", nil)}
-	maps.Copy(conn.RuntimeParams, map[string]string{
-		"lock_timeout": millis(lockWait), "idle_in_transaction_session_timeout": millis(abandoned),
-		"default_transaction_isolation": "read committed",
-	})
-	// A stricter setting, such as remote_apply, is the operator's to keep.
-	e.synced = pool(config, 4, writerName, run(`SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`))
-	e.lazy = pool(config, 6, writerName, run(`SET synchronous_commit = off`))
-	return e, nil
+	return &Engine{synced: pool(config, 4), lazy: pool(config, 6), readers: pool(config, 6)}, nil
 }
 
-func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
-
-func run(sql string) func(context.Context, *pgx.Conn) error {
-	return func(ctx context.Context, conn *pgx.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-		defer cancel()
-		_, err := conn.Exec(ctx, sql)
-		return err
-	}
-}
-
-func pool(config *pgxpool.Config, size int32, name string, prepare func(context.Context, *pgx.Conn) error) *pgxpool.Pool {
+func pool(config *pgxpool.Config, size int32) *pgxpool.Pool {
 	config = config.Copy()
-	config.MaxConns, config.AfterConnect = size, prepare
-	config.ConnConfig.RuntimeParams["application_name"] = name
+	config.MaxConns, config.AfterConnect = size, noteIfDirect
 	p, _ := pgxpool.NewWithConfig(context.Background(), config) // It connects later, and fails only for a size below one.
 	return p
-}
-
-func migrate(ctx context.Context, config *pgx.ConnConfig, create bool) error {
-	db := stdlib.OpenDB(*config)
-	defer db.Close()
-	var exists bool
-	var encoding string
-	switch err := db.QueryRowContext(ctx, `SELECT to_regclass($1) IS NOT NULL, current_setting('server_encoding')`, versionTable).Scan(&exists, &encoding); {
-	case err != nil:
-		return err
-	case !exists && !create:
-		return ErrNoStore
-	case encoding != "UTF8" && encoding != "SQL_ASCII":
-		return fmt.Errorf("its encoding is %s; create a database with the encoding UTF8", encoding)
-	}
-	files, _ := fs.Sub(migrations, "migrations")
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, files, goose.WithSessionLocker(locker), goose.WithTableName(versionTable))
-	if err != nil {
-		return err
-	}
-	return store.Migrate(ctx, provider)
 }
 
 // Dialect implements store.Engine.

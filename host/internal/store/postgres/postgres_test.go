@@ -15,22 +15,42 @@ import (
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
+// databases is a server, or a pooler in front of one.
+type databases interface {
+	Database(t testing.TB, options ...string) (url string)
+}
+
 func TestEngine(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t, "synchronous_commit=off")
 	for name, check := range map[string]func(*testing.T, *pgtest.Server){
-		"HostsThatStartTogetherShareOneStore": hostsThatStartTogetherShareOneStore,
-		"RefusalsSayWhy":                      refusalsSayWhy,
-		"ClaimsAreSyncedWhateverTheDefault":   claimsAreSyncedWhateverTheDefault,
-		"SilentHostLosesItsLocks":             silentHostLosesItsLocks,
-		"DeadlockIsRetried":                   deadlockIsRetried,
-		"ImportCopiesEverything":              importCopiesEverything,
-		"ImportStartsOverIfTheSourceWasUsed":  importStartsOverIfTheSourceWasUsed,
+		"RefusalsSayWhy":                    refusalsSayWhy,
+		"ClaimsAreSyncedWhateverTheDefault": claimsAreSyncedWhateverTheDefault,
+		"KeptStatementsSurviveAMigration":   keptStatementsSurviveAMigration,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			check(t, server)
 		})
+	}
+	for name, check := range map[string]func(*testing.T, databases){
+		"HostsThatStartTogetherShareOneStore": hostsThatStartTogetherShareOneStore,
+		"EachTransactionHasItsSettings":       eachTransactionHasItsSettings,
+		"SilentHostLosesItsLocks":             silentHostLosesItsLocks,
+		"DeadlockIsRetried":                   deadlockIsRetried,
+		"ImportCopiesEverything":              importCopiesEverything,
+		"ImportStartsOverIfTheSourceWasUsed":  importStartsOverIfTheSourceWasUsed,
+	} {
+		t.Run(name+"/direct", func(t *testing.T) {
+			t.Parallel()
+			check(t, server)
+		})
+		for _, mode := range pgtest.PoolModes {
+			t.Run(name+"/pgbouncer in "+mode+" mode", func(t *testing.T) {
+				t.Parallel()
+				check(t, server.Pooler(t, mode, "server_round_robin=1")) // A client seldom gets the same session twice.
+			})
+		}
 	}
 }
 
@@ -70,7 +90,7 @@ func refused(t *testing.T, err error, want string) {
 	}
 }
 
-func hostsThatStartTogetherShareOneStore(t *testing.T, server *pgtest.Server) {
+func hostsThatStartTogetherShareOneStore(t *testing.T, server databases) {
 	url := server.Database(t)
 	for range 2 {
 		if _, err := postgres.OpenExisting(t.Context(), url); !errors.Is(err, postgres.ErrNoStore) {
@@ -131,9 +151,23 @@ func claimsAreSyncedWhateverTheDefault(t *testing.T, server *pgtest.Server) {
 	}
 }
 
+func keptStatementsSurviveAMigration(t *testing.T, server *pgtest.Server) {
+	e := open(t, server.Database(t))
+	const query = `SELECT state FROM ledger`
+	exec(t, e, `UPDATE ledger SET state = 'x'`)
+	ask(t, e, query)
+	if got := ask(t, e, `SELECT COUNT(*)::text FROM pg_prepared_statements WHERE statement = '`+query+`'`); got != "1" {
+		t.Errorf("a direct connection kept the statement %s times", got)
+	}
+	exec(t, e, `ALTER TABLE ledger ALTER state TYPE VARCHAR(200)`)
+	if got := ask(t, e, query); got != "x" {
+		t.Errorf("after its column's type changed, the state is %q", got)
+	}
+}
+
 // silentHostLosesItsLocks stops a host in the middle of a batch, where the
 // server's own timers do not run.
-func silentHostLosesItsLocks(t *testing.T, server *pgtest.Server) {
+func silentHostLosesItsLocks(t *testing.T, server databases) {
 	url := server.Database(t)
 	network := pgtest.NewProxy(t, url)
 	silent, other := open(t, network.URL), open(t, url)
@@ -168,7 +202,7 @@ func silentHostLosesItsLocks(t *testing.T, server *pgtest.Server) {
 	}
 }
 
-func deadlockIsRetried(t *testing.T, server *pgtest.Server) {
+func deadlockIsRetried(t *testing.T, server databases) {
 	e := open(t, server.Database(t))
 	exec(t, e, `INSERT INTO quotas VALUES ('a', '', 0), ('b', '', 0)`)
 	var holding, both sync.WaitGroup

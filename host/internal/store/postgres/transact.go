@@ -26,7 +26,16 @@ const (
 
 	lockNotAvailable = "55P03"
 	deadlockDetected = "40P01"
+	// staleStatement is the code of "cached plan must not change result type".
+	staleStatement = "0A000"
 )
+
+func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+
+func hasCode(err error, codes ...string) bool {
+	cause, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.Contains(codes, cause.Code)
+}
 
 // evict ends the transactions of hosts that have gone silent in the middle of
 // one. No setting can: up to PostgreSQL 16, no timer runs for a client that
@@ -37,22 +46,13 @@ var evict = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 
 // Write implements store.Engine.
 func (e *Engine) Write(ctx context.Context, durability store.Durability, fn func(store.Tx) error) error {
-	pool := e.lazy
+	pool, opening := e.lazy, openLazy
 	if durability == store.Synced {
-		pool = e.synced
+		pool, opening = e.synced, openSynced
 	}
 	return e.use(ctx, pool, func(s *session) error {
 		for {
-			s.begin = true
-			err := fn(s)
-			if err == nil && !s.begin {
-				s.final = true
-				return s.commit()
-			}
-			if !s.begin {
-				_, _ = s.conn.Exec(ctx, `ROLLBACK`) // Failing that, the pool closes the connection.
-			}
-			if cause, ok := errors.AsType[*pgconn.PgError](err); !ok || cause.Code != lockNotAvailable && cause.Code != deadlockDetected {
+			if err := s.transact(opening, func() error { return fn(s) }); !hasCode(err, lockNotAvailable, deadlockDetected) {
 				return err
 			}
 			if _, err := s.conn.Exec(ctx, evict); err != nil {
@@ -65,6 +65,7 @@ func (e *Engine) Write(ctx context.Context, durability store.Durability, fn func
 // Query implements store.Engine.
 func (e *Engine) Query(ctx context.Context, q store.Stmt, each func(store.Row) error) error {
 	return e.use(ctx, e.readers, func(s *session) error {
+		s.opening = openQuery
 		return s.Query(q, func(row store.Row) error {
 			s.final = true
 			return each(row)
@@ -75,7 +76,10 @@ func (e *Engine) Query(ctx context.Context, q store.Stmt, each func(store.Row) e
 // Snapshot implements store.Engine.
 func (e *Engine) Snapshot(ctx context.Context, fn func(store.Reader) error) error {
 	return e.use(ctx, e.readers, func(s *session) error {
-		return pgx.BeginTxFunc(ctx, s.conn, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(pgx.Tx) error {
+		return s.transact(openSnapshot, func() error {
+			if _, err := s.Exec(); err != nil { // A dead connection shows here, while fn has yet to run.
+				return err
+			}
 			s.final = true
 			return fn(s)
 		})
@@ -90,6 +94,9 @@ func (e *Engine) use(ctx context.Context, pool *pgxpool.Pool, do func(*session) 
 		err := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 			s := &session{engine: e, ctx: ctx, conn: conn.Conn()}
 			err := do(s)
+			if hasCode(err, staleStatement) { // A newer host has changed a column's type.
+				_ = s.conn.Close(ctx)
+			}
 			if err != nil && s.conn.IsClosed() && !errors.Is(ctx.Err(), context.Canceled) {
 				pool.Reset()
 				again = first && !s.final && ctx.Err() == nil
@@ -107,13 +114,24 @@ type session struct {
 	engine *Engine
 	ctx    context.Context
 	conn   *pgx.Conn
-	// begin is set while BEGIN waits to travel with the first statement.
-	begin bool
+	// opening is what begins the transaction, while it waits to travel with
+	// the first statement.
+	opening []string
 	// final is set once the work cannot be done over.
 	final bool
 }
 
-func (s *session) commit() error {
+// transact runs fn in a transaction, and commits if it returns nil.
+func (s *session) transact(opening []string, fn func() error) error {
+	s.opening = opening
+	switch err := fn(); {
+	case s.opening != nil: // Nothing was sent.
+		return err
+	case err != nil:
+		_, _ = s.conn.Exec(s.ctx, `ROLLBACK`) // Failing that, the pool closes the connection.
+		return err
+	}
+	s.final = true
 	tag, err := s.conn.Exec(s.ctx, `COMMIT`)
 	if err == nil && tag.String() != "COMMIT" {
 		return pgx.ErrTxCommitRollback
@@ -121,22 +139,26 @@ func (s *session) commit() error {
 	return err
 }
 
-func (s *session) batch() *pgx.Batch {
+// batch queues stmts, after the transaction's opening if that is still to be sent.
+func (s *session) batch(stmts ...store.Stmt) (*pgx.Batch, error) {
 	batch := &pgx.Batch{}
-	if s.begin {
-		s.begin = false
-		batch.Queue(`BEGIN`)
+	for _, sql := range s.opening {
+		batch.Queue(sql)
 	}
-	return batch
+	for _, q := range stmts {
+		batch.Queue(s.engine.number(q.SQL), q.Args...)
+	}
+	if err := prepareIfDirect(s.ctx, s.conn, batch); err != nil {
+		return nil, err
+	}
+	s.opening = nil
+	return batch, nil
 }
 
 func (s *session) Exec(stmts ...store.Stmt) ([]int64, error) {
-	if len(stmts) == 0 && !s.begin {
-		return nil, nil
-	}
-	batch := s.batch()
-	for _, q := range stmts {
-		batch.Queue(s.engine.number(q.SQL), q.Args...)
+	batch, err := s.batch(stmts...)
+	if err != nil || batch.Len() == 0 {
+		return nil, err
 	}
 	results := s.conn.SendBatch(s.ctx, batch)
 	defer results.Close()
@@ -152,8 +174,11 @@ func (s *session) Exec(stmts ...store.Stmt) ([]int64, error) {
 }
 
 func (s *session) Query(q store.Stmt, each func(store.Row) error) error {
-	batch := s.batch()
-	batch.Queue(s.engine.number(q.SQL), searchable(q.Args)...).Query(func(rows pgx.Rows) error {
+	batch, err := s.batch(store.Stmt{SQL: q.SQL, Args: searchable(q.Args)})
+	if err != nil {
+		return err
+	}
+	batch.QueuedQueries[batch.Len()-1].Query(func(rows pgx.Rows) error {
 		for rows.Next() {
 			if err := each(rows); err != nil {
 				return err
