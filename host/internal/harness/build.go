@@ -22,13 +22,21 @@ var Root = sync.OnceValue(func() string {
 	return filepath.Dir(strings.TrimSpace(string(out)))
 })
 
-var built sync.Map // package to func() (string, error)
+var built sync.Map // folder of a package to func() (string, error)
 
 // Build returns the program of a main package, such as "host/cmd/caphost". All
 // test processes of a checkout share it, so do not change the file.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
-	once, _ := built.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return install(pkg) }))
+	return build(t, Root(), pkg)
+}
+
+// Caphost returns the built host.
+func Caphost(t testing.TB) string { return Build(t, "host/cmd/caphost") }
+
+func build(t testing.TB, root, pkg string) string {
+	t.Helper()
+	once, _ := built.LoadOrStore(filepath.Join(root, pkg), sync.OnceValues(func() (string, error) { return install(root, pkg) }))
 	program, err := once.(func() (string, error))()
 	if err != nil {
 		t.Fatal(err)
@@ -36,34 +44,42 @@ func Build(t testing.TB, pkg string) string {
 	return program
 }
 
-// Caphost returns the built host.
-func Caphost(t testing.TB) string { return Build(t, "host/cmd/caphost") }
-
-// install builds a program into the user's cache, unless it is current there.
-func install(pkg string) (string, error) {
+// lockCached returns the path of an entry in the user's cache, which no other
+// test process will write until unlock is called.
+func lockCached(elem ...string) (entry string, unlock func(), err error) {
 	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", nil, err
+	}
+	entry = filepath.Join(cache, "caphost-test", filepath.Join(elem...))
+	if err := os.MkdirAll(filepath.Dir(entry), 0o755); err != nil {
+		return "", nil, err
+	}
+	lock := flock.New(entry + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", nil, err
+	}
+	return entry, func() { _ = lock.Close() }, nil
+}
+
+// install builds a program of the source tree at root into the user's cache,
+// unless it is current there.
+func install(root, pkg string) (string, error) {
+	program, unlock, err := lockCached(fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))), path.Base(pkg))
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "caphost-test", fmt.Sprintf("%.8x", sha256.Sum256([]byte(Root()))))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	lock := flock.New(filepath.Join(dir, path.Base(pkg)+".lock"))
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer func() { _ = lock.Close() }()
+	defer unlock()
 	run := func(verb string, flags ...string) ([]byte, error) {
 		cmd := exec.Command("go", append(append([]string{verb, "-buildvcs=false"}, flags...), module+"/"+pkg)...)
-		cmd.Dir, cmd.Env = Root(), append(os.Environ(), "GOBIN="+dir)
+		cmd.Dir, cmd.Env = root, append(os.Environ(), "GOBIN="+filepath.Dir(program))
 		return cmd.CombinedOutput()
 	}
 	// Installing touches even a current file, which a running host would take for an upgrade.
 	if stale, _ := run("list", "-f", "{{.Stale}}"); string(stale) != "false\n" {
 		if out, err := run("install"); err != nil {
-			return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+			return "", fmt.Errorf("building %s in %s: %w\n%s", pkg, root, err, out)
 		}
 	}
-	return filepath.Join(dir, path.Base(pkg)), nil
+	return program, nil
 }

@@ -1,0 +1,123 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/natstest"
+	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/host/internal/store/pgtest"
+	"github.com/caphost/caphost/sdk/hosting/testenv"
+)
+
+// insist makes a call, again if a busy machine made the ledger seem unavailable.
+func insist(c harness.Client, arguments string) (a harness.Answer) {
+	c.Host.T.Helper()
+	testenv.Eventually(c.Host.T, func() (err error) {
+		if a, err = c.Try(harness.HTTP, "echo", arguments); err == nil && a.Code == call.LedgerUnavailable {
+			return &a.Error
+		}
+		return err
+	})
+	return a
+}
+
+// keepCalling makes calls until ctx ends, and returns the executions that
+// succeeded. Only a slow ledger, as on a busy machine, may fail a call.
+func keepCalling(ctx context.Context, c harness.Client) (succeeded []string, err error) {
+	for ctx.Err() == nil {
+		switch a, err := c.Try(harness.HTTP, "echo", `{"do":"sleep","millis":5}`); {
+		case err != nil:
+			return nil, err
+		case a.Code == "":
+			succeeded = append(succeeded, a.Execution.ID)
+		case a.Code != call.LedgerUnavailable:
+			return nil, fmt.Errorf("it answered %s", a)
+		}
+	}
+	return succeeded, nil
+}
+
+func TestReleasedHostServesWhileTodaysStartsOnItsDatabase(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t)
+	hcl := fmt.Sprintf("ledger {\n  url = %q\n  lease = \"1m\"\n}\n", server.Database(t)) + natstest.Start(t, 1).Block() +
+		harness.Fixture("first") + harness.Everyone + `
+server { call_timeout = "5m" }
+tenant "metered" {
+  allow = ["*"]
+  quota = "4/month"
+}`
+	released, today := harness.NewReleased(t, hcl), harness.New(t, hcl)
+	released.Start()
+	c, metered := released.Client(), released.NewClient("metered")
+	on := func(h *harness.Host, c harness.Client) harness.Client { return harness.Client{Host: h, Key: c.Key} }
+	expect := func(code call.Code, c harness.Client, arguments string) {
+		t.Helper()
+		if a := insist(c, arguments); a.Code != code {
+			t.Errorf("%s on %s: want %q, got %s", arguments, c.Host.Program, code, a)
+		}
+	}
+	expect("", metered, `{}`)
+
+	// One call is claimed before the migration and settled after it, and others run throughout.
+	held := make(chan error, 1)
+	go func() {
+		a, err := c.Try(harness.HTTP, "echo", `{"invocation_id":"held","do":"hold","text":"x"}`)
+		if err == nil && a.Code != "" {
+			err = &a.Error
+		}
+		held <- err
+	}()
+	released.Await(func(status.Host) bool { return len(released.Journal("first")) == 2 })
+	var succeeded []string
+	calling := make(chan error, 1)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() {
+		var err error
+		succeeded, err = keepCalling(ctx, c)
+		calling <- err
+	}()
+	released.Await(func(status.Host) bool { return len(released.Journal("first")) > 3 })
+	today.Start()
+	for _, h := range []*harness.Host{released, today} {
+		h.Await(func(s status.Host) bool { return s.Ledger.Hosts == 2 })
+	}
+	stop()
+	released.Release("first", "x")
+	if err := errors.Join(<-calling, <-held); err != nil {
+		t.Fatalf("the released host, during the migration: %v", err)
+	}
+
+	// The two share ids, keys and quotas.
+	for i, pair := range [][2]*harness.Host{{released, today}, {today, released}} {
+		arguments := withID(fmt.Sprint("shared-", i), `"text":"é","millis":1.0`)
+		expect("", on(pair[0], metered), arguments)
+		expect(call.DuplicateInvocation, on(pair[1], metered), arguments)
+	}
+	expect("", on(released, today.NewClient("metered")), `{}`)
+	expect(call.QuotaExceeded, on(released, metered), `{}`)
+	expect(call.QuotaExceeded, on(today, metered), `{}`)
+
+	released.Settle()
+	today.Settle()
+	for _, h := range []*harness.Host{released, today} {
+		on(h, metered).Books()
+		recorded := map[string]call.Status{}
+		for _, e := range on(h, c).Books().Executions {
+			recorded[e.ID] = e.Status
+		}
+		for _, id := range succeeded {
+			if recorded[id] != call.Succeeded {
+				t.Errorf("%s succeeded, and %s has it as %q", id, h.Program, recorded[id])
+			}
+		}
+	}
+	released.Stop()
+	today.Run("audit", "verify")
+}
