@@ -17,6 +17,14 @@ func BenchmarkJobA(b *testing.B) {
 	compare(b, "Job A: ten days of holidays", 64, caphostA(h), peer, echo(b))
 }
 
+func BenchmarkBesideTheRelease(b *testing.B) {
+	old := harness.NewReleased(b, holidayCN+harness.Everyone)
+	old.Start()
+	today, released := caphostA(harness.Start(b, holidayCN+harness.Everyone)), caphostA(old)
+	today.name, released.name = "this checkout", "the release"
+	compare(b, "Job A, beside the release", 64, today, released)
+}
+
 func BenchmarkJobB(b *testing.B) {
 	upstream, _ := startStandIn(b)
 	h := harness.Start(b, fetcher(b, upstream+"/items", "")+harness.Everyone)
