@@ -23,6 +23,9 @@ type CallInfo struct {
 	Traceparent string
 	// Tracestate is what the caller sent with it, or empty.
 	Tracestate string
+	// Action is whether the call changes something, by the author's word or the
+	// operator's. Nothing may then be sent twice.
+	Action bool
 }
 
 type callKey struct{}
@@ -31,6 +34,7 @@ type callKey struct{}
 type activeCall struct {
 	request *protocol.CallRequest
 	talk    *conversation // nil unless the call may have children
+	reports *reports
 }
 
 func callOf(ctx context.Context) activeCall {
@@ -44,7 +48,7 @@ func Call(ctx context.Context) CallInfo {
 	r := callOf(ctx).request
 	return CallInfo{
 		Tenant: r.GetTenant(), RequestID: r.GetRequestId(), InvocationID: r.GetInvocationId(),
-		ExecutionID: r.GetExecutionId(), Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(),
+		ExecutionID: r.GetExecutionId(), Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(), Action: r.GetAction(),
 	}
 }
 

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -16,7 +17,7 @@ import (
 // handler runs one capability on JSON.
 type handler func(ctx context.Context, arguments []byte) ([]byte, error)
 
-// Capability offers fn to clients under a name such as "public_holiday". The
+// Capability offers fn, which only reads, to clients under a name such as "public_holiday". The
 // description tells a model when to use it. Examples are arguments that should
 // succeed; the conformance kit runs them.
 //
@@ -37,6 +38,10 @@ type handler func(ctx context.Context, arguments []byte) ([]byte, error)
 // fn is called concurrently, and must return once ctx is done. A panic in it
 // fails that call alone.
 func Capability[In, Out any](name, description string, fn func(context.Context, In) (Out, error), examples ...In) Part {
+	return typed(false, name, description, fn, examples)
+}
+
+func typed[In, Out any](action bool, name, description string, fn func(context.Context, In) (Out, error), examples []In) Part {
 	return Part{func(s *server) error {
 		input, inErr := schema.For(reflect.TypeFor[In](), schema.In, knownTypes)
 		output, outErr := schema.For(reflect.TypeFor[Out](), schema.Out, knownTypes)
@@ -63,10 +68,17 @@ func Capability[In, Out any](name, description string, fn func(context.Context, 
 			}
 			described.Examples = append(described.Examples, input.Arguments(text))
 		}
-		s.description.Capabilities = append(s.description.Capabilities, described)
+		if s.latest = described; action {
+			s.description.Actions = append(s.description.Actions, described)
+		} else {
+			s.description.Capabilities = append(s.description.Capabilities, described)
+		}
 
 		decode := decoder[In](input)
 		s.handlers[name] = func(ctx context.Context, arguments []byte) ([]byte, error) {
+			if callOf(ctx).request.GetAction() && bytes.Contains(arguments, []byte("null")) {
+				arguments = input.Normalize(arguments) // A field that is cleared then gets its default.
+			}
 			in, err := decode(arguments)
 			if err != nil {
 				return nil, err

@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +23,9 @@ const (
 	KindNotCovered Kind = "not_covered"
 	// KindBusy stops calls to this provider for the error's RetryAfter.
 	KindBusy Kind = "provider_busy"
+	// KindRejected says that the upstream understood, and said no. No other
+	// provider is tried, and it is no fault of this one.
+	KindRejected Kind = "request_rejected"
 	// KindTimeout is for giving up at the deadline. An error that wraps
 	// [context.DeadlineExceeded] counts as one.
 	KindTimeout Kind = "provider_timeout"
@@ -31,6 +35,9 @@ const (
 
 // Error is a failure that a client may hear about. It can be wrapped. Any
 // other error from a capability is KindFailed, and its text is only logged.
+//
+// From an [Action], KindFailed and KindTimeout leave the outcome unknown unless
+// NotRun is set. The other kinds say that the action was not done.
 type Error struct {
 	// Kind classifies the failure. Empty means KindFailed.
 	Kind Kind
@@ -43,6 +50,16 @@ type Error struct {
 	Message string
 	// Cause goes to the operator's log only.
 	Cause error
+	// Detail goes to the client as JSON, for KindRejected. The host removes
+	// secret settings from it, and cuts it to 4 KiB.
+	Detail any
+	// NotRun says that an action was not done, as when no connection was made.
+	NotRun bool
+	// Partial says that an action which was not done may have been done in part.
+	// The host then refuses its repeat as it would a success's. It is set for you
+	// after a request through package upstream, or a sibling's action, that may
+	// have changed something.
+	Partial bool
 }
 
 // Error returns the field, the message and the cause.
@@ -69,8 +86,16 @@ func NotCovered(format string, args ...any) error {
 	return &Error{Kind: KindNotCovered, Message: fmt.Sprintf(format, args...)}
 }
 
+// Rejected says that the upstream understood the request and said no, as to a
+// refund of an order that does not exist. detail may be nil.
+func Rejected(detail any, format string, args ...any) error {
+	return &Error{Kind: KindRejected, Detail: detail, Message: fmt.Sprintf(format, args...)}
+}
+
 // maxErrorText keeps a runaway error inside the size of a message.
 const maxErrorText = 16 << 10
+
+func clip(text string) []byte { return []byte(text[:min(len(text), maxErrorText)]) }
 
 func toFailure(err error) *protocol.Failure {
 	e, ok := errors.AsType[*Error](err)
@@ -80,12 +105,18 @@ func toFailure(err error) *protocol.Failure {
 			e.Kind = KindTimeout
 		}
 	}
-	clip := func(text string) []byte { return []byte(text[:min(len(text), maxErrorText)]) }
+	var detail []byte
+	if e.Detail != nil {
+		detail, _ = json.Marshal(e.Detail) // The rejection matters more than its detail.
+	}
 	return &protocol.Failure{
 		Code:         strings.ToValidUTF8(string(e.Kind), "?"),
 		Field:        strings.ToValidUTF8(e.Field, "?"),
 		Message:      clip(e.Message),
 		RetryAfterMs: protocol.Millis(e.RetryAfter),
 		Cause:        clip(err.Error()),
+		Detail:       detail[:min(len(detail), protocol.MaxArguments)],
+		NotRun:       e.NotRun,
+		Partial:      e.Partial,
 	}
 }

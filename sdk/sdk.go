@@ -8,8 +8,8 @@
 // [Settings] for configuration, return an [Error] to tell clients what went
 // wrong, and test the result with package sdktest.
 //
-// A capability must be a read-only query. The host caches results, and tries
-// another provider when one fails; neither is safe for a call with effects.
+// A [Capability] must only read: the host caches its results, and tries another
+// provider when one fails. Declare whatever changes something with [Action].
 package sdk
 
 import (
@@ -27,7 +27,7 @@ type Plugin struct {
 	parts []Part
 }
 
-// Part is a piece of a plugin: a [Capability], its [Settings] or its [Health].
+// Part is a piece of a plugin: a [Capability], an [Action], its [Settings] or its [Health].
 type Part struct {
 	add func(*server) error
 }
@@ -55,7 +55,7 @@ func Health(check func(context.Context) error) Part {
 // build derives the schemas, and reports every mistake in the parts.
 func (p Plugin) build() (*server, error) {
 	s := &server{
-		description: &protocol.DescribeResponse{Name: p.name, Converses: true, Streams: true},
+		description: &protocol.DescribeResponse{Name: p.name, Converses: true, Streams: true, Cancels: true},
 		handlers:    map[string]handler{},
 	}
 	var mistakes []error

@@ -65,6 +65,9 @@ func introduce(d *protocol.DescribeResponse) {
 	for _, c := range d.GetCapabilities() {
 		fmt.Fprintf(os.Stderr, "  %s: %s\n", c.GetName(), c.GetDescription())
 	}
+	for _, c := range d.GetActions() {
+		fmt.Fprintf(os.Stderr, "  %s, an action: %s\n", c.GetName(), c.GetDescription())
+	}
 	fmt.Fprintf(os.Stderr, `
 Try it:    caphost plugin call CAPABILITY name=value -- %[1]q
 Check it:  caphost plugin check -- %[1]q

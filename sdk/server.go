@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"time"
+	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -19,6 +21,8 @@ type server struct {
 	broken      error  // why the plugin's parts were refused
 	connected   func() // called when the host is first heard from
 	description *protocol.DescribeResponse
+	latest      *protocol.Capability // the one that was added last, for Part.With
+	acting      sync.Map             // execution id to context.CancelFunc
 	handlers    map[string]handler
 	configure   func(context.Context, Setup, []byte) (Limits, error)
 	health      func(context.Context) error
@@ -49,20 +53,22 @@ func (s *server) Configure(_ context.Context, r *protocol.ConfigureRequest) (*pr
 		RateCalls:       uint32(max(limits.Rate.Calls, 0)),
 		RatePerMs:       protocol.Millis(limits.Rate.Per),
 		Concurrency:     uint32(max(limits.Concurrency, 0)),
-		CacheTtlSeconds: uint32(max((limits.CacheTTL+time.Second-1)/time.Second, 0)),
+		CacheTtlSeconds: seconds(limits.CacheTTL),
 		Free:            limits.Free,
 	}}, nil
 }
 
 func (s *server) Call(ctx context.Context, r *protocol.CallRequest) (*protocol.CallResponse, error) {
-	return s.run(ctx, activeCall{request: r}), nil
+	return s.run(ctx, activeCall{request: r}, nil), nil
 }
 
 func (s *server) Calls(stream protocol.Provider_CallsServer) error {
+	// After a failed send, it is the answer's that tells why.
+	progress := func(p *protocol.Progress) { _ = stream.Send(&protocol.CallResponse{Progress: p}) }
 	for {
 		request, err := stream.Recv()
 		if err == nil {
-			err = stream.Send(s.run(stream.Context(), activeCall{request: request}))
+			err = stream.Send(s.run(stream.Context(), activeCall{request: request}, progress))
 		}
 		if err != nil {
 			return err
@@ -70,9 +76,26 @@ func (s *server) Calls(stream protocol.Provider_CallsServer) error {
 	}
 }
 
-func (s *server) run(ctx context.Context, call activeCall) *protocol.CallResponse {
+func (s *server) Cancel(_ context.Context, r *protocol.CancelRequest) (*protocol.CancelResponse, error) {
+	if cancel, ok := s.acting.Load(r.GetExecutionId()); ok {
+		cancel.(context.CancelFunc)()
+	}
+	return &protocol.CancelResponse{}, nil
+}
+
+// run answers one call. progress, which may be nil, is not called after it has returned.
+func (s *server) run(ctx context.Context, call activeCall, progress func(*protocol.Progress)) *protocol.CallResponse {
+	if call.reports = new(reports); call.request.GetTakesProgress() {
+		call.reports.send = progress
+	}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, call), protocol.Duration(call.request.GetTimeoutMs()))
 	defer cancel()
+	var changed *atomic.Bool
+	if call.request.GetAction() {
+		ctx, changed = effects.Watch(ctx)
+		s.acting.Store(call.request.GetExecutionId(), cancel)
+		defer s.acting.Delete(call.request.GetExecutionId())
+	}
 	var result []byte
 	err := guard(func() (err error) {
 		handle, ok := s.handlers[call.request.GetCapability()]
@@ -85,10 +108,13 @@ func (s *server) run(ctx context.Context, call activeCall) *protocol.CallRespons
 	if err == nil && len(result) > protocol.MaxResult {
 		err = errTooLarge
 	}
+	units := call.reports.end()
 	if err != nil {
-		return &protocol.CallResponse{Failure: toFailure(err)}
+		failure := toFailure(err)
+		failure.Partial = failure.GetPartial() || changed != nil && changed.Load()
+		return &protocol.CallResponse{Failure: failure}
 	}
-	return &protocol.CallResponse{Result: result}
+	return &protocol.CallResponse{Result: result, Units: units}
 }
 
 func (s *server) Health(ctx context.Context, _ *protocol.HealthRequest) (*protocol.HealthResponse, error) {

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -27,12 +29,13 @@ func Siblings(ctx context.Context, capability string) []string {
 // CallSibling calls one of [Siblings] through the host, which admits, caches
 // and records it as a child of the current call, at the calling tenant's cost.
 // It is safe for concurrent use. The child ends by ctx's deadline. A refusal
-// or failure is an [*Error] whose Kind is the host's error code.
+// or failure is an [*Error] whose Kind is the host's error code. Only an
+// [Action] may call an action.
 func CallSibling[Out, In any](ctx context.Context, capability, provider string, arguments In) (Out, error) {
 	var out Out
 	talk := callOf(ctx).talk
 	if talk == nil {
-		return out, &Error{Kind: KindFailed, Message: `this provider may not call others; the operator can allow it with "calls"`}
+		return out, &Error{Kind: KindFailed, NotRun: true, Message: `this provider may not call others; the operator can allow it with "calls"`}
 	}
 	text, err := json.Marshal(arguments)
 	if err != nil {
@@ -46,11 +49,24 @@ func CallSibling[Out, In any](ctx context.Context, capability, provider string, 
 		request.TimeoutMs = max(1, protocol.Millis(time.Until(deadline)))
 	}
 	response, err := talk.ask(ctx, request)
+	f := response.GetFailure()
+	if (!f.GetNotRun() || f.GetPartial()) && slices.ContainsFunc(callOf(ctx).request.GetSiblings(), func(s *protocol.Sibling) bool {
+		return s.GetAction() && s.GetCapability() == capability
+	}) {
+		effects.Note(ctx)
+	}
 	if err != nil {
 		return out, &Error{Kind: KindTimeout, Message: provider + " did not answer in time", Cause: err}
 	}
-	if f := response.GetFailure(); f != nil {
-		return out, &Error{Kind: Kind(f.GetCode()), Message: string(f.GetMessage()), RetryAfter: protocol.Duration(f.GetRetryAfterMs())}
+	if f != nil {
+		e := &Error{
+			Kind: Kind(f.GetCode()), Message: string(f.GetMessage()), RetryAfter: protocol.Duration(f.GetRetryAfterMs()),
+			NotRun: f.GetNotRun(), Partial: f.GetPartial(),
+		}
+		if f.GetDetail() != nil {
+			e.Detail = json.RawMessage(f.GetDetail())
+		}
+		return out, e
 	}
 	if err := json.Unmarshal(response.GetResult(), &out); err != nil {
 		return out, fmt.Errorf("decoding the result of %s: %w", provider, err)
@@ -74,7 +90,11 @@ func (s *server) Converse(stream protocol.Provider_ConverseServer) error {
 	}
 	talk := &conversation{stream: stream}
 	go talk.receive() // It ends with the stream, when this method returns.
-	response := s.run(stream.Context(), activeCall{first.GetCall(), talk})
+	response := s.run(stream.Context(), activeCall{request: first.GetCall(), talk: talk}, func(p *protocol.Progress) {
+		talk.mu.Lock()
+		defer talk.mu.Unlock()
+		_ = stream.Send(&protocol.ConverseResponse{Message: &protocol.ConverseResponse_Progress{Progress: p}})
+	})
 
 	talk.mu.Lock()
 	defer talk.mu.Unlock()

@@ -1,16 +1,11 @@
 package hosting
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
+	"math"
 	"sync"
 	"time"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/caphost/caphost/sdk/protocol"
 )
@@ -19,51 +14,63 @@ import (
 // goes on past it has its call failed.
 const maxSiblingCalls = 256
 
-// Failure is a definite answer that is no result. Its texts are bounded, and
-// hold no secret setting or control character.
-type Failure struct {
-	// Code is invalid_argument, not_covered, provider_busy, provider_timeout
-	// or provider_failed.
-	Code       string
-	Field      string
-	Message    string // for the client; may be empty
-	Cause      string // for the log
-	RetryAfter time.Duration
-}
-
-// Error gives the code, and the cause or else the message.
-func (f *Failure) Error() string {
-	return fmt.Sprintf("%s: %s", f.Code, cmp.Or(f.Cause, f.Message))
-}
+const maxProgressText = 200
 
 // SiblingFunc answers a plugin's call to another provider. It is called
 // concurrently, and must return by the parent's deadline.
 type SiblingFunc func(*protocol.SiblingCall) *protocol.CallResponse
 
+// Progress is how far a call has come. Its message is bounded and holds no secret setting.
+type Progress struct {
+	Done, Total float64
+	Message     string
+}
+
+// Hooks are the host's part in a call while it runs. Each may be nil.
+type Hooks struct {
+	// Sibling answers the plugin's calls to those that the request lists. Some
+	// may still be running when Call returns.
+	Sibling  SiblingFunc
+	Progress func(Progress)
+	// Wanted ends when the caller asks that the call be stopped. An action is
+	// then still given its time to say whether it happened, if its plugin can.
+	Wanted context.Context
+}
+
 // Reply is a plugin's success.
 type Reply struct {
 	// Result satisfies the capability's contract.
 	Result []byte
+	// Units is what the plugin says that it costs, or nil.
+	Units *int64
 }
 
 // Call runs one call. A *Failure means that the call is over. With any other
 // error the plugin may have the request and has not answered: the outcome is
 // unknown.
-//
-// If the request lists siblings, sibling answers the plugin's calls to them.
-// Some of those may still be running when Call returns.
-func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, sibling SiblingFunc) (Reply, error) {
+func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, hooks Hooks) (Reply, error) {
+	// The caller may have gone by the description of an earlier process.
 	capability := p.description.Capability(request.GetCapability())
-	if capability == nil {
-		return Reply{}, &Failure{Code: "not_covered", Message: "it no longer offers this capability"}
+	if capability == nil || capability.Action && !request.GetAction() {
+		return Reply{}, &Failure{Code: "not_covered", Message: "it no longer offers this capability", NotRun: true}
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if hooks.Wanted != nil {
+		stop := cancel
+		if request.GetAction() && p.cancels {
+			stop = func() { p.askToStop(ctx, request.GetExecutionId()) }
+		}
+		defer context.AfterFunc(hooks.Wanted, stop)()
+	}
+	request.TakesProgress = hooks.Progress != nil
 	var response *protocol.CallResponse
 	var err error
 	switch {
 	case p.converses && len(request.GetSiblings()) > 0:
-		response, err = p.converse(ctx, request, sibling)
+		response, err = p.converse(ctx, request, hooks)
 	case p.streams != nil:
-		response, err = p.streams.call(ctx, request)
+		response, err = p.streams.call(ctx, request, p.progress(hooks.Progress))
 	default:
 		response, err = p.provider.Call(ctx, request)
 	}
@@ -78,34 +85,14 @@ func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, sibli
 	if faults := capability.Contract().CheckResult(response.GetResult()); faults != nil {
 		return Reply{}, failed("its result does not match its output schema", "the result breaks the output schema: "+p.child.log.clean(faults.String()))
 	}
-	return Reply{Result: response.GetResult()}, nil
-}
-
-// noResponse explains a call that ended without a response. It is a *Failure
-// only if the plugin itself said so: gRPC also gives the code Unknown to an
-// error that is none of its own, and to a stream that ended with no status.
-func (p *Process) noResponse(err error) error {
-	if errors.Is(err, io.EOF) {
-		return errors.New("no answer from the plugin: it ended the stream")
+	reply := Reply{Result: response.GetResult()}
+	if response.Units != nil {
+		reply.Units = new(int64(min(response.GetUnits(), MaxUnits)))
 	}
-	s, fromGRPC := status.FromError(err)
-	switch {
-	case s.Code() == codes.ResourceExhausted:
-		return tooLarge()
-	case s.Code() == codes.Unimplemented, s.Code() == codes.Unknown && fromGRPC && s.Message() != "":
-		// Other languages' gRPC servers report an exception in a handler so.
-		return failed("", fmt.Sprintf("%.2000s", p.child.log.clean(err.Error())))
-	}
-	return fmt.Errorf("no answer from the plugin: %.500s", p.child.log.clean(s.Message()))
+	return reply, nil
 }
 
-func tooLarge() *Failure {
-	return failed("the result is over the limit of 8 MiB; ask for less", "the reply is too large")
-}
-
-func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, sibling SiblingFunc) (*protocol.CallResponse, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, hooks Hooks) (*protocol.CallResponse, error) {
 	stream, err := p.provider.Converse(ctx)
 	if err != nil {
 		return nil, err
@@ -120,9 +107,12 @@ func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, s
 			return nil, err
 		case message.GetDone() != nil:
 			return message.GetDone(), nil
+		case message.GetProgress() != nil:
+			p.progress(hooks.Progress)(message.GetProgress())
+			asked--
 		case message.GetSibling() != nil && asked < maxSiblingCalls:
 			go func() {
-				reply := &protocol.SiblingReply{Id: message.GetSibling().GetId(), Response: sibling(message.GetSibling())}
+				reply := &protocol.SiblingReply{Id: message.GetSibling().GetId(), Response: hooks.Sibling(message.GetSibling())}
 				sending.Lock()
 				defer sending.Unlock()
 				_ = stream.Send(&protocol.ConverseRequest{Message: &protocol.ConverseRequest_Reply{Reply: reply}})
@@ -133,17 +123,30 @@ func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, s
 	return &protocol.CallResponse{Failure: &protocol.Failure{Cause: cause}}, nil
 }
 
-func failed(message, cause string) *Failure {
-	return &Failure{Code: "provider_failed", Message: message, Cause: cause}
+// progress returns what passes a call's progress on. It takes its time, so that
+// reading a flood does not take the host's processor.
+func (p *Process) progress(to func(Progress)) func(*protocol.Progress) {
+	finite := func(n float64) float64 {
+		if math.IsNaN(n) || math.IsInf(n, 0) {
+			return 0
+		}
+		return n
+	}
+	return func(r *protocol.Progress) {
+		if to != nil {
+			to(Progress{finite(r.GetDone()), finite(r.GetTotal()), p.clean(string(r.GetMessage()), maxProgressText)})
+		}
+		time.Sleep(floodPause)
+	}
 }
 
-func (p *Process) failure(r *protocol.Failure) *Failure {
-	clean := func(text string, limit int) string { return fmt.Sprintf("%.*s", limit, p.child.log.clean(text)) }
-	f := failed(clean(string(r.GetMessage()), 1000), clean(string(r.GetCause()), 4000))
-	f.Field, f.RetryAfter = clean(r.GetField(), 100), protocol.Duration(r.GetRetryAfterMs())
-	switch r.GetCode() {
-	case "invalid_argument", "not_covered", "provider_busy", "provider_timeout":
-		f.Code = r.GetCode()
+// askToStop repeats its request until ctx ends, since one may overtake the call.
+func (p *Process) askToStop(ctx context.Context, executionID string) {
+	for ctx.Err() == nil {
+		_, _ = p.provider.Cancel(ctx, &protocol.CancelRequest{ExecutionId: executionID}) // The call's own end tells how it went.
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
 	}
-	return f
 }

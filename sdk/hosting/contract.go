@@ -14,8 +14,9 @@ type Contract interface {
 	// Argument says whether an argument is declared, and whether it must be given.
 	Argument(name string) (declared, required bool)
 	// ReadArguments takes an object in canonical form, and returns it as it was
-	// meant, in that form too, with all its faults.
-	ReadArguments(object []byte) ([]byte, schema.Faults)
+	// meant, in that form too, with all its faults. In an action's, null clears
+	// an optional field.
+	ReadArguments(object []byte, action bool) ([]byte, schema.Faults)
 	// CheckResult returns the faults that keep a result from being delivered.
 	CheckResult(result []byte) schema.Faults
 	// Shown returns the schemas that clients are given.
@@ -35,12 +36,16 @@ func (c portable) Argument(name string) (declared, required bool) {
 	return c.input.Property(name) != nil, c.input.Requires(name)
 }
 
-func (c portable) ReadArguments(object []byte) ([]byte, schema.Faults) {
-	if c.input.Validate(object) == nil {
+func (c portable) ReadArguments(object []byte, action bool) ([]byte, schema.Faults) {
+	validate := c.input.Validate
+	if action {
+		validate = c.input.ValidateClearing
+	}
+	if validate(object) == nil {
 		return object, nil
 	}
 	object = c.input.Coerce(object)
-	return object, c.input.Validate(object)
+	return object, validate(object)
 }
 
 func (c portable) CheckResult(result []byte) schema.Faults { return c.output.Validate(result) }

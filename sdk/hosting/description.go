@@ -11,10 +11,11 @@ import (
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
-// The arguments that the host adds to every capability.
+// The arguments that the host adds: two to every capability, and one to actions.
 const (
 	ProviderField     = "provider"
 	InvocationIDField = "invocation_id"
+	RepeatOfField     = "repeat_of"
 )
 
 // Description is what a plugin says of itself, checked against the host's
@@ -33,6 +34,9 @@ type Capability struct {
 	Input       *schema.Schema    `json:"input"`
 	Output      *schema.Schema    `json:"output"`
 	Examples    []json.RawMessage `json:"-"`
+	// Action is whether the plugin says that it changes something.
+	Action bool   `json:"action,omitempty"`
+	Policy Policy `json:"policy,omitzero"`
 }
 
 // DescriptionError is from a plugin that started, but whose capabilities or
@@ -60,12 +64,13 @@ func readDescription(r *protocol.DescribeResponse) (*Description, error) {
 		d.Settings = settings
 	}
 	d.Settings.Additional = schema.Additional{Refused: true}
-	if len(r.GetCapabilities()) == 0 {
+	all := slices.Concat(r.GetCapabilities(), r.GetActions())
+	if len(all) == 0 {
 		faults = append(faults, errors.New("it describes no capability; add one"))
 	}
 	seen := map[string]bool{}
-	for _, described := range r.GetCapabilities() {
-		c, err := readCapability(described)
+	for i, described := range all {
+		c, err := readCapability(described, i >= len(r.GetCapabilities()))
 		if err == nil && seen[c.Name] {
 			err = errors.New("it is described twice; rename one")
 		}
@@ -78,8 +83,8 @@ func readDescription(r *protocol.DescribeResponse) (*Description, error) {
 	return d, errors.Join(faults...)
 }
 
-func readCapability(r *protocol.Capability) (c Capability, err error) {
-	c = Capability{Name: r.GetName(), Title: r.GetTitle(), Description: r.GetDescription()}
+func readCapability(r *protocol.Capability, action bool) (c Capability, err error) {
+	c = Capability{Name: r.GetName(), Title: r.GetTitle(), Description: r.GetDescription(), Action: action}
 	if !capabilityName.MatchString(c.Name) {
 		return c, fmt.Errorf("rename it to match %s", capabilityName)
 	}
@@ -89,10 +94,13 @@ func readCapability(r *protocol.Capability) (c Capability, err error) {
 	if c.Output, err = schema.Parse(r.GetOutputSchema()); err != nil {
 		return c, fmt.Errorf("the output schema: %w", err)
 	}
-	for _, name := range []string{ProviderField, InvocationIDField} {
-		if c.Input.Property(name) != nil {
+	for _, name := range []string{ProviderField, InvocationIDField, RepeatOfField} {
+		if c.Input.Property(name) != nil && (action || name != RepeatOfField) {
 			return c, fmt.Errorf("the argument %q is the host's own; rename it", name)
 		}
+	}
+	if c.Policy, err = readPolicy(r.GetPolicy(), action); err != nil {
+		return c, err
 	}
 	c.Input.Additional = schema.Additional{Refused: true}
 	// Clients check results against the schema that they listed, perhaps

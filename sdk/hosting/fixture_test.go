@@ -167,9 +167,9 @@ func do(ctx context.Context, p *hosting.Process, order string) (string, error) {
 	if strings.HasPrefix(order, "siblings") {
 		request.Siblings = []*protocol.Sibling{{Capability: "do", Provider: "other"}}
 	}
-	result, err := p.Call(ctx, request, func(c *protocol.SiblingCall) *protocol.CallResponse {
+	result, err := p.Call(ctx, request, hosting.Hooks{Sibling: func(c *protocol.SiblingCall) *protocol.CallResponse {
 		return &protocol.CallResponse{Result: c.GetArguments()}
-	})
+	}})
 	return strings.TrimSuffix(strings.TrimPrefix(string(result.Result), `{"text":"`), `"}`), err
 }
 

@@ -165,7 +165,7 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return fmt.Errorf("it could not describe itself: %.2000s%s", p.child.log.clean(status.Convert(err).Message()), p.child.log.lastWords())
 	}
-	if p.converses = described.GetConverses(); described.GetStreams() {
+	if p.converses, p.cancels = described.GetConverses(), described.GetCancels(); described.GetStreams() {
 		p.streams = &streams{provider: p.provider}
 	}
 	if p.description, err = readDescription(described); err != nil {

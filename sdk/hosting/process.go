@@ -20,12 +20,12 @@ const stopTimeout = 2 * time.Second
 
 // Process is a running plugin. It is safe for concurrent use.
 type Process struct {
-	child       *child
-	client      *plugin.Client
-	provider    protocol.ProviderClient
-	description *Description
-	converses   bool
-	streams     *streams // nil if the plugin takes only single calls
+	child              *child
+	client             *plugin.Client
+	provider           protocol.ProviderClient
+	description        *Description
+	converses, cancels bool
+	streams            *streams // nil if the plugin takes only single calls
 }
 
 // Limits are a provider's own defaults. Zero means none.

@@ -34,7 +34,7 @@ func (s *streams) take() (free stream) {
 	return free
 }
 
-func (s *streams) call(ctx context.Context, request *protocol.CallRequest) (response *protocol.CallResponse, err error) {
+func (s *streams) call(ctx context.Context, request *protocol.CallRequest, progress func(*protocol.Progress)) (response *protocol.CallResponse, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,9 @@ func (s *streams) call(ctx context.Context, request *protocol.CallRequest) (resp
 	}
 	if err == nil {
 		_ = own.Send(request) // After a failed send, it is the receive that tells why.
-		response, err = own.Recv()
+		for response, err = own.Recv(); response.GetProgress() != nil; response, err = own.Recv() {
+			progress(response.GetProgress())
+		}
 	}
 	if !inTime() || err != nil {
 		own.cancel()

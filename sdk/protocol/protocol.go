@@ -23,6 +23,8 @@ const (
 	// MaxArguments and MaxResult bound the JSON of one call, in bytes.
 	MaxArguments = 1 << 20
 	MaxResult    = 8 << 20
+	// MaxDetail bounds the detail of a rejection.
+	MaxDetail = 4 << 10
 	// MaxMessage bounds a gRPC message in either direction.
 	MaxMessage = MaxResult + 64<<10
 

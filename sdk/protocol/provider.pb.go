@@ -66,14 +66,20 @@ func (*DescribeRequest) Descriptor() ([]byte, []int) {
 type DescribeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The plugin's own name. The operator may run it under another.
-	Name         string        `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The queries, which only read.
 	Capabilities []*Capability `protobuf:"bytes,2,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	// JSON Schema of the settings; empty for none. `writeOnly` marks a secret.
 	SettingsSchema []byte `protobuf:"bytes,3,opt,name=settings_schema,json=settingsSchema,proto3" json:"settings_schema,omitempty"`
 	// Whether Converse is implemented.
 	Converses bool `protobuf:"varint,4,opt,name=converses,proto3" json:"converses,omitempty"`
 	// Whether Calls is implemented.
-	Streams       bool `protobuf:"varint,5,opt,name=streams,proto3" json:"streams,omitempty"`
+	Streams bool `protobuf:"varint,5,opt,name=streams,proto3" json:"streams,omitempty"`
+	// The capabilities that change something. They stand apart so that a host
+	// which does not know actions cannot take one for a query, and cache it.
+	Actions []*Capability `protobuf:"bytes,6,rep,name=actions,proto3" json:"actions,omitempty"`
+	// Whether Cancel is implemented.
+	Cancels       bool `protobuf:"varint,7,opt,name=cancels,proto3" json:"cancels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,6 +149,20 @@ func (x *DescribeResponse) GetStreams() bool {
 	return false
 }
 
+func (x *DescribeResponse) GetActions() []*Capability {
+	if x != nil {
+		return x.Actions
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetCancels() bool {
+	if x != nil {
+		return x.Cancels
+	}
+	return false
+}
+
 type Capability struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -152,6 +172,7 @@ type Capability struct {
 	OutputSchema []byte                 `protobuf:"bytes,5,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	// Arguments that should succeed, each a JSON object.
 	Examples      [][]byte `protobuf:"bytes,6,rep,name=examples,proto3" json:"examples,omitempty"`
+	Policy        *Policy  `protobuf:"bytes,7,opt,name=policy,proto3" json:"policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +249,122 @@ func (x *Capability) GetExamples() [][]byte {
 	return nil
 }
 
+func (x *Capability) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+// Where one capability differs from the plugin's Limits. The operator may
+// override it.
+type Policy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 24 hours, whatever the host's own limit on a call.
+	TimeoutMs       uint32  `protobuf:"varint,1,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	CacheTtlSeconds *uint32 `protobuf:"varint,2,opt,name=cache_ttl_seconds,json=cacheTtlSeconds,proto3,oneof" json:"cache_ttl_seconds,omitempty"`
+	// What a success costs.
+	Units *uint64 `protobuf:"varint,3,opt,name=units,proto3,oneof" json:"units,omitempty"`
+	// Makes `units` the most that it may cost; see CallResponse.
+	Metered bool `protobuf:"varint,4,opt,name=metered,proto3" json:"metered,omitempty"`
+	// A person approves each call before it runs.
+	Approval bool `protobuf:"varint,5,opt,name=approval,proto3" json:"approval,omitempty"`
+	// Of an action: twice is the same as once, so repeats are not refused.
+	Idempotent bool `protobuf:"varint,6,opt,name=idempotent,proto3" json:"idempotent,omitempty"`
+	// Of an action: it destroys nothing.
+	Additive bool `protobuf:"varint,7,opt,name=additive,proto3" json:"additive,omitempty"`
+	// How long after a success the same action is refused. Zero is 5 minutes.
+	RepeatWindowMs uint32 `protobuf:"varint,8,opt,name=repeat_window_ms,json=repeatWindowMs,proto3" json:"repeat_window_ms,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Policy) Reset() {
+	*x = Policy{}
+	mi := &file_provider_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Policy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Policy) ProtoMessage() {}
+
+func (x *Policy) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Policy.ProtoReflect.Descriptor instead.
+func (*Policy) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Policy) GetTimeoutMs() uint32 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *Policy) GetCacheTtlSeconds() uint32 {
+	if x != nil && x.CacheTtlSeconds != nil {
+		return *x.CacheTtlSeconds
+	}
+	return 0
+}
+
+func (x *Policy) GetUnits() uint64 {
+	if x != nil && x.Units != nil {
+		return *x.Units
+	}
+	return 0
+}
+
+func (x *Policy) GetMetered() bool {
+	if x != nil {
+		return x.Metered
+	}
+	return false
+}
+
+func (x *Policy) GetApproval() bool {
+	if x != nil {
+		return x.Approval
+	}
+	return false
+}
+
+func (x *Policy) GetIdempotent() bool {
+	if x != nil {
+		return x.Idempotent
+	}
+	return false
+}
+
+func (x *Policy) GetAdditive() bool {
+	if x != nil {
+		return x.Additive
+	}
+	return false
+}
+
+func (x *Policy) GetRepeatWindowMs() uint32 {
+	if x != nil {
+		return x.RepeatWindowMs
+	}
+	return 0
+}
+
 type ConfigureRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The provider's name in the operator's configuration.
@@ -242,7 +379,7 @@ type ConfigureRequest struct {
 
 func (x *ConfigureRequest) Reset() {
 	*x = ConfigureRequest{}
-	mi := &file_provider_proto_msgTypes[3]
+	mi := &file_provider_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +391,7 @@ func (x *ConfigureRequest) String() string {
 func (*ConfigureRequest) ProtoMessage() {}
 
 func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[3]
+	mi := &file_provider_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +404,7 @@ func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureRequest.ProtoReflect.Descriptor instead.
 func (*ConfigureRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{3}
+	return file_provider_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ConfigureRequest) GetName() string {
@@ -301,7 +438,7 @@ type ConfigureResponse struct {
 
 func (x *ConfigureResponse) Reset() {
 	*x = ConfigureResponse{}
-	mi := &file_provider_proto_msgTypes[4]
+	mi := &file_provider_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -313,7 +450,7 @@ func (x *ConfigureResponse) String() string {
 func (*ConfigureResponse) ProtoMessage() {}
 
 func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[4]
+	mi := &file_provider_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -326,7 +463,7 @@ func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureResponse.ProtoReflect.Descriptor instead.
 func (*ConfigureResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{4}
+	return file_provider_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ConfigureResponse) GetLimits() *Limits {
@@ -359,7 +496,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_provider_proto_msgTypes[5]
+	mi := &file_provider_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +508,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[5]
+	mi := &file_provider_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +521,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{5}
+	return file_provider_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Limits) GetTimeoutMs() uint32 {
@@ -445,14 +582,19 @@ type CallRequest struct {
 	// What this call may ask through Converse, in configured order.
 	Siblings []*Sibling `protobuf:"bytes,9,rep,name=siblings,proto3" json:"siblings,omitempty"`
 	// W3C tracestate, to pass on with traceparent.
-	Tracestate    string `protobuf:"bytes,10,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	Tracestate string `protobuf:"bytes,10,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	// The call is an action, by the plugin's word or the operator's: send nothing
+	// twice. Its arguments may have null for an optional field.
+	Action bool `protobuf:"varint,11,opt,name=action,proto3" json:"action,omitempty"`
+	// The host takes `progress`, on Calls and Converse.
+	TakesProgress bool `protobuf:"varint,12,opt,name=takes_progress,json=takesProgress,proto3" json:"takes_progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallRequest) Reset() {
 	*x = CallRequest{}
-	mi := &file_provider_proto_msgTypes[6]
+	mi := &file_provider_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +606,7 @@ func (x *CallRequest) String() string {
 func (*CallRequest) ProtoMessage() {}
 
 func (x *CallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[6]
+	mi := &file_provider_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +619,7 @@ func (x *CallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequest.ProtoReflect.Descriptor instead.
 func (*CallRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{6}
+	return file_provider_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CallRequest) GetCapability() string {
@@ -550,18 +692,36 @@ func (x *CallRequest) GetTracestate() string {
 	return ""
 }
 
+func (x *CallRequest) GetAction() bool {
+	if x != nil {
+		return x.Action
+	}
+	return false
+}
+
+func (x *CallRequest) GetTakesProgress() bool {
+	if x != nil {
+		return x.TakesProgress
+	}
+	return false
+}
+
 type CallResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object that satisfies the output schema, of at most 8 MiB.
-	Result        []byte   `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
-	Failure       *Failure `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	Result  []byte   `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	Failure *Failure `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	// What a metered success costs. Absent, or over the policy's units, is those.
+	Units *uint64 `protobuf:"varint,3,opt,name=units,proto3,oneof" json:"units,omitempty"`
+	// On Calls, a response that has this is not yet the call's answer.
+	Progress      *Progress `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallResponse) Reset() {
 	*x = CallResponse{}
-	mi := &file_provider_proto_msgTypes[7]
+	mi := &file_provider_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +733,7 @@ func (x *CallResponse) String() string {
 func (*CallResponse) ProtoMessage() {}
 
 func (x *CallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[7]
+	mi := &file_provider_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +746,7 @@ func (x *CallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResponse.ProtoReflect.Descriptor instead.
 func (*CallResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{7}
+	return file_provider_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CallResponse) GetResult() []byte {
@@ -603,10 +763,89 @@ func (x *CallResponse) GetFailure() *Failure {
 	return nil
 }
 
+func (x *CallResponse) GetUnits() uint64 {
+	if x != nil && x.Units != nil {
+		return *x.Units
+	}
+	return 0
+}
+
+func (x *CallResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Done  float64                `protobuf:"fixed64,1,opt,name=done,proto3" json:"done,omitempty"`
+	// Zero if it is not known.
+	Total float64 `protobuf:"fixed64,2,opt,name=total,proto3" json:"total,omitempty"`
+	// Shown to the client.
+	Message       []byte `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_provider_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Progress) GetDone() float64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Progress) GetTotal() float64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Progress) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+// An action has failed, and may be sent again, only if the code is
+// invalid_argument, not_covered, provider_busy or request_rejected, or if
+// `not_run` is set. After any other failure its outcome is unknown.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From a plugin: invalid_argument, not_covered, provider_busy,
-	// provider_timeout or provider_failed, which any other counts as.
+	// request_rejected, provider_timeout or provider_failed, which any other counts as.
 	// In a SiblingReply: any of the host's error codes.
 	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	// Shown to the client.
@@ -615,14 +854,20 @@ type Failure struct {
 	Field        string `protobuf:"bytes,3,opt,name=field,proto3" json:"field,omitempty"`
 	RetryAfterMs uint32 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	// Only logged.
-	Cause         []byte `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause []byte `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	// With request_rejected: JSON of up to 4 KiB, shown to the client.
+	Detail []byte `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
+	// What was asked was not done, as when no connection could be made.
+	NotRun bool `protobuf:"varint,7,opt,name=not_run,json=notRun,proto3" json:"not_run,omitempty"`
+	// The action failed, but some of it may have been done.
+	Partial       bool `protobuf:"varint,8,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_provider_proto_msgTypes[8]
+	mi := &file_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +879,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[8]
+	mi := &file_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +892,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{8}
+	return file_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Failure) GetCode() string {
@@ -685,17 +930,40 @@ func (x *Failure) GetCause() []byte {
 	return nil
 }
 
+func (x *Failure) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
+}
+
+func (x *Failure) GetNotRun() bool {
+	if x != nil {
+		return x.NotRun
+	}
+	return false
+}
+
+func (x *Failure) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
 type Sibling struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Capability    string                 `protobuf:"bytes,1,opt,name=capability,proto3" json:"capability,omitempty"`
-	Provider      string                 `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Capability string                 `protobuf:"bytes,1,opt,name=capability,proto3" json:"capability,omitempty"`
+	Provider   string                 `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Set by the host, in CallRequest.
+	Action        bool `protobuf:"varint,3,opt,name=action,proto3" json:"action,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Sibling) Reset() {
 	*x = Sibling{}
-	mi := &file_provider_proto_msgTypes[9]
+	mi := &file_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +975,7 @@ func (x *Sibling) String() string {
 func (*Sibling) ProtoMessage() {}
 
 func (x *Sibling) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[9]
+	mi := &file_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +988,7 @@ func (x *Sibling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sibling.ProtoReflect.Descriptor instead.
 func (*Sibling) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{9}
+	return file_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Sibling) GetCapability() string {
@@ -737,6 +1005,13 @@ func (x *Sibling) GetProvider() string {
 	return ""
 }
 
+func (x *Sibling) GetAction() bool {
+	if x != nil {
+		return x.Action
+	}
+	return false
+}
+
 // The host sends `call` first, then one `reply` for each SiblingCall.
 type ConverseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -751,7 +1026,7 @@ type ConverseRequest struct {
 
 func (x *ConverseRequest) Reset() {
 	*x = ConverseRequest{}
-	mi := &file_provider_proto_msgTypes[10]
+	mi := &file_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +1038,7 @@ func (x *ConverseRequest) String() string {
 func (*ConverseRequest) ProtoMessage() {}
 
 func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[10]
+	mi := &file_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +1051,7 @@ func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
 func (*ConverseRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{10}
+	return file_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ConverseRequest) GetMessage() isConverseRequest_Message {
@@ -820,13 +1095,14 @@ func (*ConverseRequest_Call) isConverseRequest_Message() {}
 
 func (*ConverseRequest_Reply) isConverseRequest_Message() {}
 
-// The plugin sends any number of `sibling`, then `done`.
+// The plugin sends any number of `sibling` and `progress`, then `done`.
 type ConverseResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Message:
 	//
 	//	*ConverseResponse_Sibling
 	//	*ConverseResponse_Done
+	//	*ConverseResponse_Progress
 	Message       isConverseResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -834,7 +1110,7 @@ type ConverseResponse struct {
 
 func (x *ConverseResponse) Reset() {
 	*x = ConverseResponse{}
-	mi := &file_provider_proto_msgTypes[11]
+	mi := &file_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +1122,7 @@ func (x *ConverseResponse) String() string {
 func (*ConverseResponse) ProtoMessage() {}
 
 func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[11]
+	mi := &file_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +1135,7 @@ func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
 func (*ConverseResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{11}
+	return file_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ConverseResponse) GetMessage() isConverseResponse_Message {
@@ -887,6 +1163,15 @@ func (x *ConverseResponse) GetDone() *CallResponse {
 	return nil
 }
 
+func (x *ConverseResponse) GetProgress() *Progress {
+	if x != nil {
+		if x, ok := x.Message.(*ConverseResponse_Progress); ok {
+			return x.Progress
+		}
+	}
+	return nil
+}
+
 type isConverseResponse_Message interface {
 	isConverseResponse_Message()
 }
@@ -899,9 +1184,15 @@ type ConverseResponse_Done struct {
 	Done *CallResponse `protobuf:"bytes,2,opt,name=done,proto3,oneof"`
 }
 
+type ConverseResponse_Progress struct {
+	Progress *Progress `protobuf:"bytes,3,opt,name=progress,proto3,oneof"`
+}
+
 func (*ConverseResponse_Sibling) isConverseResponse_Message() {}
 
 func (*ConverseResponse_Done) isConverseResponse_Message() {}
+
+func (*ConverseResponse_Progress) isConverseResponse_Message() {}
 
 type SiblingCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -917,7 +1208,7 @@ type SiblingCall struct {
 
 func (x *SiblingCall) Reset() {
 	*x = SiblingCall{}
-	mi := &file_provider_proto_msgTypes[12]
+	mi := &file_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +1220,7 @@ func (x *SiblingCall) String() string {
 func (*SiblingCall) ProtoMessage() {}
 
 func (x *SiblingCall) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[12]
+	mi := &file_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +1233,7 @@ func (x *SiblingCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiblingCall.ProtoReflect.Descriptor instead.
 func (*SiblingCall) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{12}
+	return file_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SiblingCall) GetId() uint32 {
@@ -983,7 +1274,7 @@ type SiblingReply struct {
 
 func (x *SiblingReply) Reset() {
 	*x = SiblingReply{}
-	mi := &file_provider_proto_msgTypes[13]
+	mi := &file_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1286,7 @@ func (x *SiblingReply) String() string {
 func (*SiblingReply) ProtoMessage() {}
 
 func (x *SiblingReply) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[13]
+	mi := &file_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1299,7 @@ func (x *SiblingReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiblingReply.ProtoReflect.Descriptor instead.
 func (*SiblingReply) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{13}
+	return file_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SiblingReply) GetId() uint32 {
@@ -1025,6 +1316,86 @@ func (x *SiblingReply) GetResponse() *CallResponse {
 	return nil
 }
 
+type CancelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ExecutionId   string                 `protobuf:"bytes,1,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRequest) Reset() {
+	*x = CancelRequest{}
+	mi := &file_provider_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRequest) ProtoMessage() {}
+
+func (x *CancelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
+func (*CancelRequest) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CancelRequest) GetExecutionId() string {
+	if x != nil {
+		return x.ExecutionId
+	}
+	return ""
+}
+
+type CancelResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelResponse) Reset() {
+	*x = CancelResponse{}
+	mi := &file_provider_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelResponse) ProtoMessage() {}
+
+func (x *CancelResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
+func (*CancelResponse) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{17}
+}
+
 type HealthRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1033,7 +1404,7 @@ type HealthRequest struct {
 
 func (x *HealthRequest) Reset() {
 	*x = HealthRequest{}
-	mi := &file_provider_proto_msgTypes[14]
+	mi := &file_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1416,7 @@ func (x *HealthRequest) String() string {
 func (*HealthRequest) ProtoMessage() {}
 
 func (x *HealthRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[14]
+	mi := &file_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1429,7 @@ func (x *HealthRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthRequest.ProtoReflect.Descriptor instead.
 func (*HealthRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{14}
+	return file_provider_proto_rawDescGZIP(), []int{18}
 }
 
 type HealthResponse struct {
@@ -1071,7 +1442,7 @@ type HealthResponse struct {
 
 func (x *HealthResponse) Reset() {
 	*x = HealthResponse{}
-	mi := &file_provider_proto_msgTypes[15]
+	mi := &file_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1454,7 @@ func (x *HealthResponse) String() string {
 func (*HealthResponse) ProtoMessage() {}
 
 func (x *HealthResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[15]
+	mi := &file_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1467,7 @@ func (x *HealthResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthResponse.ProtoReflect.Descriptor instead.
 func (*HealthResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{15}
+	return file_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HealthResponse) GetProblem() []byte {
@@ -1111,13 +1482,15 @@ var File_provider_proto protoreflect.FileDescriptor
 const file_provider_proto_rawDesc = "" +
 	"\n" +
 	"\x0eprovider.proto\x12\x13caphost.provider.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xcc\x01\n" +
+	"\x0fDescribeRequest\"\xa1\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
 	"\fcapabilities\x18\x02 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\fcapabilities\x12'\n" +
 	"\x0fsettings_schema\x18\x03 \x01(\fR\x0esettingsSchema\x12\x1c\n" +
 	"\tconverses\x18\x04 \x01(\bR\tconverses\x12\x18\n" +
-	"\astreams\x18\x05 \x01(\bR\astreams\"\xbc\x01\n" +
+	"\astreams\x18\x05 \x01(\bR\astreams\x129\n" +
+	"\aactions\x18\x06 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\aactions\x12\x18\n" +
+	"\acancels\x18\a \x01(\bR\acancels\"\xf1\x01\n" +
 	"\n" +
 	"Capability\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1125,7 +1498,22 @@ const file_provider_proto_rawDesc = "" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12!\n" +
 	"\finput_schema\x18\x04 \x01(\fR\vinputSchema\x12#\n" +
 	"\routput_schema\x18\x05 \x01(\fR\foutputSchema\x12\x1a\n" +
-	"\bexamples\x18\x06 \x03(\fR\bexamples\"_\n" +
+	"\bexamples\x18\x06 \x03(\fR\bexamples\x123\n" +
+	"\x06policy\x18\a \x01(\v2\x1b.caphost.provider.v1.PolicyR\x06policy\"\xaf\x02\n" +
+	"\x06Policy\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x01 \x01(\rR\ttimeoutMs\x12/\n" +
+	"\x11cache_ttl_seconds\x18\x02 \x01(\rH\x00R\x0fcacheTtlSeconds\x88\x01\x01\x12\x19\n" +
+	"\x05units\x18\x03 \x01(\x04H\x01R\x05units\x88\x01\x01\x12\x18\n" +
+	"\ametered\x18\x04 \x01(\bR\ametered\x12\x1a\n" +
+	"\bapproval\x18\x05 \x01(\bR\bapproval\x12\x1e\n" +
+	"\n" +
+	"idempotent\x18\x06 \x01(\bR\n" +
+	"idempotent\x12\x1a\n" +
+	"\badditive\x18\a \x01(\bR\badditive\x12(\n" +
+	"\x10repeat_window_ms\x18\b \x01(\rR\x0erepeatWindowMsB\x14\n" +
+	"\x12_cache_ttl_secondsB\b\n" +
+	"\x06_units\"_\n" +
 	"\x10ConfigureRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\fR\bsettings\x12\x1b\n" +
@@ -1141,7 +1529,7 @@ const file_provider_proto_rawDesc = "" +
 	"\vrate_per_ms\x18\x03 \x01(\rR\tratePerMs\x12 \n" +
 	"\vconcurrency\x18\x04 \x01(\rR\vconcurrency\x12*\n" +
 	"\x11cache_ttl_seconds\x18\x05 \x01(\rR\x0fcacheTtlSeconds\x12\x12\n" +
-	"\x04free\x18\x06 \x01(\bR\x04free\"\xe5\x02\n" +
+	"\x04free\x18\x06 \x01(\bR\x04free\"\xa4\x03\n" +
 	"\vCallRequest\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
@@ -1159,28 +1547,42 @@ const file_provider_proto_rawDesc = "" +
 	"\n" +
 	"tracestate\x18\n" +
 	" \x01(\tR\n" +
-	"tracestate\"^\n" +
+	"tracestate\x12\x16\n" +
+	"\x06action\x18\v \x01(\bR\x06action\x12%\n" +
+	"\x0etakes_progress\x18\f \x01(\bR\rtakesProgress\"\xbe\x01\n" +
 	"\fCallResponse\x12\x16\n" +
 	"\x06result\x18\x01 \x01(\fR\x06result\x126\n" +
-	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\"\x89\x01\n" +
+	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\x12\x19\n" +
+	"\x05units\x18\x03 \x01(\x04H\x00R\x05units\x88\x01\x01\x129\n" +
+	"\bprogress\x18\x04 \x01(\v2\x1d.caphost.provider.v1.ProgressR\bprogressB\b\n" +
+	"\x06_units\"N\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\x01R\x04done\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x01R\x05total\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage\"\xd4\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\x12\x14\n" +
 	"\x05field\x18\x03 \x01(\tR\x05field\x12$\n" +
 	"\x0eretry_after_ms\x18\x04 \x01(\rR\fretryAfterMs\x12\x14\n" +
-	"\x05cause\x18\x05 \x01(\fR\x05cause\"E\n" +
+	"\x05cause\x18\x05 \x01(\fR\x05cause\x12\x16\n" +
+	"\x06detail\x18\x06 \x01(\fR\x06detail\x12\x17\n" +
+	"\anot_run\x18\a \x01(\bR\x06notRun\x12\x18\n" +
+	"\apartial\x18\b \x01(\bR\apartial\"]\n" +
 	"\aSibling\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
 	"capability\x12\x1a\n" +
-	"\bprovider\x18\x02 \x01(\tR\bprovider\"\x8f\x01\n" +
+	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x16\n" +
+	"\x06action\x18\x03 \x01(\bR\x06action\"\x8f\x01\n" +
 	"\x0fConverseRequest\x126\n" +
 	"\x04call\x18\x01 \x01(\v2 .caphost.provider.v1.CallRequestH\x00R\x04call\x129\n" +
 	"\x05reply\x18\x02 \x01(\v2!.caphost.provider.v1.SiblingReplyH\x00R\x05replyB\t\n" +
-	"\amessage\"\x94\x01\n" +
+	"\amessage\"\xd1\x01\n" +
 	"\x10ConverseResponse\x12<\n" +
 	"\asibling\x18\x01 \x01(\v2 .caphost.provider.v1.SiblingCallH\x00R\asibling\x127\n" +
-	"\x04done\x18\x02 \x01(\v2!.caphost.provider.v1.CallResponseH\x00R\x04doneB\t\n" +
+	"\x04done\x18\x02 \x01(\v2!.caphost.provider.v1.CallResponseH\x00R\x04done\x12;\n" +
+	"\bprogress\x18\x03 \x01(\v2\x1d.caphost.provider.v1.ProgressH\x00R\bprogressB\t\n" +
 	"\amessage\"\x92\x01\n" +
 	"\vSiblingCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x126\n" +
@@ -1190,16 +1592,20 @@ const file_provider_proto_rawDesc = "" +
 	"timeout_ms\x18\x04 \x01(\rR\ttimeoutMs\"]\n" +
 	"\fSiblingReply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12=\n" +
-	"\bresponse\x18\x02 \x01(\v2!.caphost.provider.v1.CallResponseR\bresponse\"\x0f\n" +
+	"\bresponse\x18\x02 \x01(\v2!.caphost.provider.v1.CallResponseR\bresponse\"2\n" +
+	"\rCancelRequest\x12!\n" +
+	"\fexecution_id\x18\x01 \x01(\tR\vexecutionId\"\x10\n" +
+	"\x0eCancelResponse\"\x0f\n" +
 	"\rHealthRequest\"*\n" +
 	"\x0eHealthResponse\x12\x18\n" +
-	"\aproblem\x18\x01 \x01(\fR\aproblem2\x8e\x04\n" +
+	"\aproblem\x18\x01 \x01(\fR\aproblem2\xe1\x04\n" +
 	"\bProvider\x12W\n" +
 	"\bDescribe\x12$.caphost.provider.v1.DescribeRequest\x1a%.caphost.provider.v1.DescribeResponse\x12Z\n" +
 	"\tConfigure\x12%.caphost.provider.v1.ConfigureRequest\x1a&.caphost.provider.v1.ConfigureResponse\x12K\n" +
 	"\x04Call\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse\x12P\n" +
 	"\x05Calls\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse(\x010\x01\x12[\n" +
 	"\bConverse\x12$.caphost.provider.v1.ConverseRequest\x1a%.caphost.provider.v1.ConverseResponse(\x010\x01\x12Q\n" +
+	"\x06Cancel\x12\".caphost.provider.v1.CancelRequest\x1a#.caphost.provider.v1.CancelResponse\x12Q\n" +
 	"\x06Health\x12\".caphost.provider.v1.HealthRequest\x1a#.caphost.provider.v1.HealthResponseB/Z-github.com/caphost/caphost/sdk/protocolb\x06proto3"
 
 var (
@@ -1214,54 +1620,64 @@ func file_provider_proto_rawDescGZIP() []byte {
 	return file_provider_proto_rawDescData
 }
 
-var file_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_provider_proto_goTypes = []any{
 	(*DescribeRequest)(nil),   // 0: caphost.provider.v1.DescribeRequest
 	(*DescribeResponse)(nil),  // 1: caphost.provider.v1.DescribeResponse
 	(*Capability)(nil),        // 2: caphost.provider.v1.Capability
-	(*ConfigureRequest)(nil),  // 3: caphost.provider.v1.ConfigureRequest
-	(*ConfigureResponse)(nil), // 4: caphost.provider.v1.ConfigureResponse
-	(*Limits)(nil),            // 5: caphost.provider.v1.Limits
-	(*CallRequest)(nil),       // 6: caphost.provider.v1.CallRequest
-	(*CallResponse)(nil),      // 7: caphost.provider.v1.CallResponse
-	(*Failure)(nil),           // 8: caphost.provider.v1.Failure
-	(*Sibling)(nil),           // 9: caphost.provider.v1.Sibling
-	(*ConverseRequest)(nil),   // 10: caphost.provider.v1.ConverseRequest
-	(*ConverseResponse)(nil),  // 11: caphost.provider.v1.ConverseResponse
-	(*SiblingCall)(nil),       // 12: caphost.provider.v1.SiblingCall
-	(*SiblingReply)(nil),      // 13: caphost.provider.v1.SiblingReply
-	(*HealthRequest)(nil),     // 14: caphost.provider.v1.HealthRequest
-	(*HealthResponse)(nil),    // 15: caphost.provider.v1.HealthResponse
+	(*Policy)(nil),            // 3: caphost.provider.v1.Policy
+	(*ConfigureRequest)(nil),  // 4: caphost.provider.v1.ConfigureRequest
+	(*ConfigureResponse)(nil), // 5: caphost.provider.v1.ConfigureResponse
+	(*Limits)(nil),            // 6: caphost.provider.v1.Limits
+	(*CallRequest)(nil),       // 7: caphost.provider.v1.CallRequest
+	(*CallResponse)(nil),      // 8: caphost.provider.v1.CallResponse
+	(*Progress)(nil),          // 9: caphost.provider.v1.Progress
+	(*Failure)(nil),           // 10: caphost.provider.v1.Failure
+	(*Sibling)(nil),           // 11: caphost.provider.v1.Sibling
+	(*ConverseRequest)(nil),   // 12: caphost.provider.v1.ConverseRequest
+	(*ConverseResponse)(nil),  // 13: caphost.provider.v1.ConverseResponse
+	(*SiblingCall)(nil),       // 14: caphost.provider.v1.SiblingCall
+	(*SiblingReply)(nil),      // 15: caphost.provider.v1.SiblingReply
+	(*CancelRequest)(nil),     // 16: caphost.provider.v1.CancelRequest
+	(*CancelResponse)(nil),    // 17: caphost.provider.v1.CancelResponse
+	(*HealthRequest)(nil),     // 18: caphost.provider.v1.HealthRequest
+	(*HealthResponse)(nil),    // 19: caphost.provider.v1.HealthResponse
 }
 var file_provider_proto_depIdxs = []int32{
 	2,  // 0: caphost.provider.v1.DescribeResponse.capabilities:type_name -> caphost.provider.v1.Capability
-	5,  // 1: caphost.provider.v1.ConfigureResponse.limits:type_name -> caphost.provider.v1.Limits
-	8,  // 2: caphost.provider.v1.ConfigureResponse.failure:type_name -> caphost.provider.v1.Failure
-	9,  // 3: caphost.provider.v1.CallRequest.siblings:type_name -> caphost.provider.v1.Sibling
-	8,  // 4: caphost.provider.v1.CallResponse.failure:type_name -> caphost.provider.v1.Failure
-	6,  // 5: caphost.provider.v1.ConverseRequest.call:type_name -> caphost.provider.v1.CallRequest
-	13, // 6: caphost.provider.v1.ConverseRequest.reply:type_name -> caphost.provider.v1.SiblingReply
-	12, // 7: caphost.provider.v1.ConverseResponse.sibling:type_name -> caphost.provider.v1.SiblingCall
-	7,  // 8: caphost.provider.v1.ConverseResponse.done:type_name -> caphost.provider.v1.CallResponse
-	9,  // 9: caphost.provider.v1.SiblingCall.sibling:type_name -> caphost.provider.v1.Sibling
-	7,  // 10: caphost.provider.v1.SiblingReply.response:type_name -> caphost.provider.v1.CallResponse
-	0,  // 11: caphost.provider.v1.Provider.Describe:input_type -> caphost.provider.v1.DescribeRequest
-	3,  // 12: caphost.provider.v1.Provider.Configure:input_type -> caphost.provider.v1.ConfigureRequest
-	6,  // 13: caphost.provider.v1.Provider.Call:input_type -> caphost.provider.v1.CallRequest
-	6,  // 14: caphost.provider.v1.Provider.Calls:input_type -> caphost.provider.v1.CallRequest
-	10, // 15: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
-	14, // 16: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
-	1,  // 17: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
-	4,  // 18: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
-	7,  // 19: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
-	7,  // 20: caphost.provider.v1.Provider.Calls:output_type -> caphost.provider.v1.CallResponse
-	11, // 21: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
-	15, // 22: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
-	17, // [17:23] is the sub-list for method output_type
-	11, // [11:17] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	2,  // 1: caphost.provider.v1.DescribeResponse.actions:type_name -> caphost.provider.v1.Capability
+	3,  // 2: caphost.provider.v1.Capability.policy:type_name -> caphost.provider.v1.Policy
+	6,  // 3: caphost.provider.v1.ConfigureResponse.limits:type_name -> caphost.provider.v1.Limits
+	10, // 4: caphost.provider.v1.ConfigureResponse.failure:type_name -> caphost.provider.v1.Failure
+	11, // 5: caphost.provider.v1.CallRequest.siblings:type_name -> caphost.provider.v1.Sibling
+	10, // 6: caphost.provider.v1.CallResponse.failure:type_name -> caphost.provider.v1.Failure
+	9,  // 7: caphost.provider.v1.CallResponse.progress:type_name -> caphost.provider.v1.Progress
+	7,  // 8: caphost.provider.v1.ConverseRequest.call:type_name -> caphost.provider.v1.CallRequest
+	15, // 9: caphost.provider.v1.ConverseRequest.reply:type_name -> caphost.provider.v1.SiblingReply
+	14, // 10: caphost.provider.v1.ConverseResponse.sibling:type_name -> caphost.provider.v1.SiblingCall
+	8,  // 11: caphost.provider.v1.ConverseResponse.done:type_name -> caphost.provider.v1.CallResponse
+	9,  // 12: caphost.provider.v1.ConverseResponse.progress:type_name -> caphost.provider.v1.Progress
+	11, // 13: caphost.provider.v1.SiblingCall.sibling:type_name -> caphost.provider.v1.Sibling
+	8,  // 14: caphost.provider.v1.SiblingReply.response:type_name -> caphost.provider.v1.CallResponse
+	0,  // 15: caphost.provider.v1.Provider.Describe:input_type -> caphost.provider.v1.DescribeRequest
+	4,  // 16: caphost.provider.v1.Provider.Configure:input_type -> caphost.provider.v1.ConfigureRequest
+	7,  // 17: caphost.provider.v1.Provider.Call:input_type -> caphost.provider.v1.CallRequest
+	7,  // 18: caphost.provider.v1.Provider.Calls:input_type -> caphost.provider.v1.CallRequest
+	12, // 19: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
+	16, // 20: caphost.provider.v1.Provider.Cancel:input_type -> caphost.provider.v1.CancelRequest
+	18, // 21: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
+	1,  // 22: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
+	5,  // 23: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
+	8,  // 24: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
+	8,  // 25: caphost.provider.v1.Provider.Calls:output_type -> caphost.provider.v1.CallResponse
+	13, // 26: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
+	17, // 27: caphost.provider.v1.Provider.Cancel:output_type -> caphost.provider.v1.CancelResponse
+	19, // 28: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
+	22, // [22:29] is the sub-list for method output_type
+	15, // [15:22] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_provider_proto_init() }
@@ -1269,13 +1685,16 @@ func file_provider_proto_init() {
 	if File_provider_proto != nil {
 		return
 	}
-	file_provider_proto_msgTypes[10].OneofWrappers = []any{
+	file_provider_proto_msgTypes[3].OneofWrappers = []any{}
+	file_provider_proto_msgTypes[8].OneofWrappers = []any{}
+	file_provider_proto_msgTypes[12].OneofWrappers = []any{
 		(*ConverseRequest_Call)(nil),
 		(*ConverseRequest_Reply)(nil),
 	}
-	file_provider_proto_msgTypes[11].OneofWrappers = []any{
+	file_provider_proto_msgTypes[13].OneofWrappers = []any{
 		(*ConverseResponse_Sibling)(nil),
 		(*ConverseResponse_Done)(nil),
+		(*ConverseResponse_Progress)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1283,7 +1702,7 @@ func file_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_provider_proto_rawDesc), len(file_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,6 +30,7 @@ const (
 	Provider_Call_FullMethodName      = "/caphost.provider.v1.Provider/Call"
 	Provider_Calls_FullMethodName     = "/caphost.provider.v1.Provider/Calls"
 	Provider_Converse_FullMethodName  = "/caphost.provider.v1.Provider/Converse"
+	Provider_Cancel_FullMethodName    = "/caphost.provider.v1.Provider/Cancel"
 	Provider_Health_FullMethodName    = "/caphost.provider.v1.Provider/Health"
 )
 
@@ -53,6 +54,10 @@ type ProviderClient interface {
 	// operator allows to call siblings. One stream carries one call and its
 	// children, so the right to make children ends with the parent.
 	Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error)
+	// Cancel asks that an action be stopped, of a plugin that sets `cancels`. The
+	// call is still answered, so that the host learns whether it happened. An id
+	// that is not running is no error. Without it, the call's stream is cancelled.
+	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	// Health is asked every few seconds. A plugin that stays silent is replaced.
 	Health(ctx context.Context, in *HealthRequest, opts ...grpc.CallOption) (*HealthResponse, error)
 }
@@ -121,6 +126,16 @@ func (c *providerClient) Converse(ctx context.Context, opts ...grpc.CallOption) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Provider_ConverseClient = grpc.BidiStreamingClient[ConverseRequest, ConverseResponse]
 
+func (c *providerClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelResponse)
+	err := c.cc.Invoke(ctx, Provider_Cancel_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *providerClient) Health(ctx context.Context, in *HealthRequest, opts ...grpc.CallOption) (*HealthResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(HealthResponse)
@@ -151,6 +166,10 @@ type ProviderServer interface {
 	// operator allows to call siblings. One stream carries one call and its
 	// children, so the right to make children ends with the parent.
 	Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error
+	// Cancel asks that an action be stopped, of a plugin that sets `cancels`. The
+	// call is still answered, so that the host learns whether it happened. An id
+	// that is not running is no error. Without it, the call's stream is cancelled.
+	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	// Health is asked every few seconds. A plugin that stays silent is replaced.
 	Health(context.Context, *HealthRequest) (*HealthResponse, error)
 	mustEmbedUnimplementedProviderServer()
@@ -177,6 +196,9 @@ func (UnimplementedProviderServer) Calls(grpc.BidiStreamingServer[CallRequest, C
 }
 func (UnimplementedProviderServer) Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error {
 	return status.Error(codes.Unimplemented, "method Converse not implemented")
+}
+func (UnimplementedProviderServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
 }
 func (UnimplementedProviderServer) Health(context.Context, *HealthRequest) (*HealthResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Health not implemented")
@@ -270,6 +292,24 @@ func _Provider_Converse_Handler(srv interface{}, stream grpc.ServerStream) error
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Provider_ConverseServer = grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]
 
+func _Provider_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Cancel(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Cancel_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Cancel(ctx, req.(*CancelRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Provider_Health_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(HealthRequest)
 	if err := dec(in); err != nil {
@@ -306,6 +346,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Call",
 			Handler:    _Provider_Call_Handler,
+		},
+		{
+			MethodName: "Cancel",
+			Handler:    _Provider_Cancel_Handler,
 		},
 		{
 			MethodName: "Health",

@@ -50,6 +50,6 @@ type Policy struct {
 // Instance is a plugin process, which is not stopped until it is released.
 type Instance interface {
 	// Call is as for hosting.Process.
-	Call(ctx context.Context, request *protocol.CallRequest, sibling hosting.SiblingFunc) (hosting.Reply, error)
+	Call(ctx context.Context, request *protocol.CallRequest, hooks hosting.Hooks) (hosting.Reply, error)
 	Release()
 }

@@ -59,7 +59,7 @@ func readArguments(req Request, contract hosting.Contract) (arguments, schema.Fa
 		args.own, args.names = schema.AppendMember(args.own, name, value), append(args.names, name)
 	}
 	if args.sent, args.own = append(args.sent, '}'), append(args.own, '}'); contract != nil {
-		args.own, faults = contract.ReadArguments(args.own)
+		args.own, faults = contract.ReadArguments(args.own, false)
 	}
 	if args.sum = sha256.Sum256(args.own); req.Transport == childTransport {
 		args.invocationID = "" // Ids are the tenant's, and not its providers'.

@@ -32,7 +32,7 @@ import (
 // mixtures of providers, and a fault inside the host.
 type instance func(*protocol.CallRequest) ([]byte, error)
 
-func (f instance) Call(_ context.Context, r *protocol.CallRequest, _ hosting.SiblingFunc) (hosting.Reply, error) {
+func (f instance) Call(_ context.Context, r *protocol.CallRequest, _ hosting.Hooks) (hosting.Reply, error) {
 	result, err := f(r)
 	if err != nil {
 		return hosting.Reply{}, err

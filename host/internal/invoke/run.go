@@ -373,7 +373,7 @@ func (r *run) runProvider(t *turn) *call.Error {
 		request.Siblings, sibling = children.siblings, children.call
 	}
 	var err error
-	if t.reply, err = t.instance.Call(ctx, request, sibling); err == nil {
+	if t.reply, err = t.instance.Call(ctx, request, hosting.Hooks{Sibling: sibling}); err == nil {
 		return nil
 	}
 	t.silent = ctx.Err() != nil

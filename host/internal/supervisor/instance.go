@@ -69,9 +69,9 @@ func (s *slot) launch(ctx context.Context, spec Spec) (*instance, error) {
 }
 
 // Call implements catalog.Instance.
-func (i *instance) Call(ctx context.Context, request *protocol.CallRequest, sibling hosting.SiblingFunc) (hosting.Reply, error) {
-	reply, err := i.process.Call(ctx, request, sibling)
-	if _, answered := errors.AsType[*hosting.Failure](err); err != nil && !answered && ctx.Err() == nil {
+func (i *instance) Call(ctx context.Context, request *protocol.CallRequest, hooks hosting.Hooks) (hosting.Reply, error) {
+	reply, err := i.process.Call(ctx, request, hooks)
+	if _, answered := errors.AsType[*hosting.Failure](err); err != nil && !answered && ctx.Err() == nil && (hooks.Wanted == nil || hooks.Wanted.Err() == nil) {
 		// The process is most likely dying. Let the catalog say so before the
 		// client hears, or its next call would be lost in the same way.
 		select {

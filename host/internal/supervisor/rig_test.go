@@ -18,6 +18,7 @@ import (
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/supervisor"
+	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 	"github.com/caphost/caphost/sdk/protocol"
 )
@@ -26,7 +27,7 @@ import (
 func call(instance catalog.Instance, arguments string) ([]byte, error) {
 	defer instance.Release()
 	request := &protocol.CallRequest{Capability: "echo", Arguments: []byte(arguments), TimeoutMs: protocol.Millis(time.Hour)}
-	reply, err := instance.Call(context.Background(), request, nil)
+	reply, err := instance.Call(context.Background(), request, hosting.Hooks{})
 	return reply.Result, err
 }
 

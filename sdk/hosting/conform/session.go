@@ -92,14 +92,14 @@ func (s *Session) Call(ctx context.Context, call Call, timeout time.Duration) ([
 	id := rand.Text()
 	request := &protocol.CallRequest{
 		Capability: call.Capability, Arguments: call.Arguments, TimeoutMs: protocol.Millis(timeout),
-		Tenant: "test", RequestId: "req_" + id, InvocationId: "inv_" + id, ExecutionId: "exe_" + id,
+		Tenant: "test", RequestId: "req_" + id, InvocationId: "inv_" + id, ExecutionId: "exe_" + id, Action: capability.Action,
 	}
 	for _, sibling := range s.subject.Siblings {
 		request.Siblings = append(request.Siblings, &protocol.Sibling{Capability: sibling.Capability, Provider: sibling.Provider})
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout+grace)
 	defer cancel()
-	reply, err := s.Process.Call(ctx, request, func(child *protocol.SiblingCall) *protocol.CallResponse { return s.sibling(ctx, child) })
+	reply, err := s.Process.Call(ctx, request, hosting.Hooks{Sibling: func(child *protocol.SiblingCall) *protocol.CallResponse { return s.sibling(ctx, child) }})
 	if _, answered := errors.AsType[*hosting.Failure](err); err == nil || answered {
 		return reply.Result, err
 	}

@@ -82,9 +82,14 @@ var uuid = sync.OnceValue(func() *regexp.Regexp {
 
 // Validate returns the faults of a JSON text, or nil. It reads the text once
 // and builds no tree, since every call's arguments and result pass through it.
-func (s *Schema) Validate(text []byte) Faults {
+func (s *Schema) Validate(text []byte) Faults { return s.validate(text, false) }
+
+// ValidateClearing is Validate, but allows null for any optional field.
+func (s *Schema) ValidateClearing(text []byte) Faults { return s.validate(text, true) }
+
+func (s *Schema) validate(text []byte, clearing bool) Faults {
 	v := validators.Get().(*validator)
-	v.input = *bytes.NewBuffer(text)
+	v.input, v.clearing = *bytes.NewBuffer(text), clearing
 	v.dec.Reset(&v.input)
 	v.value(s)
 	if !v.stopped {
@@ -102,11 +107,12 @@ func (s *Schema) Validate(text []byte) Faults {
 var validators = sync.Pool{New: func() any { return new(validator) }}
 
 type validator struct {
-	dec     jsontext.Decoder
-	input   bytes.Buffer
-	path    []step
-	faults  Faults
-	stopped bool
+	dec      jsontext.Decoder
+	input    bytes.Buffer
+	path     []step
+	faults   Faults
+	stopped  bool
+	clearing bool
 }
 
 // step is a member's name or, when index is not negative, an element.
@@ -186,7 +192,11 @@ func (v *validator) object(s *Schema) {
 		if i >= 0 {
 			seen = append(seen, s.Properties[i].Name)
 			v.path = append(v.path, step{s.Properties[i].Name, -1})
-			v.value(s.Properties[i].Schema)
+			if v.clearing && v.dec.PeekKind() == 'n' && !s.Requires(s.Properties[i].Name) {
+				v.raw()
+			} else {
+				v.value(s.Properties[i].Schema)
+			}
 		} else {
 			v.path = append(v.path, step{string(name), -1})
 			if s.Additional.Refused {
