@@ -36,7 +36,7 @@ type Key struct {
 	Hash      Hash      `json:"-"`
 }
 
-// Actor is who made or revoked a key, for the audit log.
+// Actor is who changed a key or made a decision, for the audit log.
 type Actor struct {
 	Transport string // "cli", "console" or "host"
 	KeyID     string // the admin key that was signed in, if any

@@ -3,8 +3,6 @@
 package access
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -17,36 +15,6 @@ type Tenant struct {
 	Quota        Quota
 	ReplayWindow time.Duration
 }
-
-// Grants is a set of providers. The zero value allows nothing.
-type Grants struct {
-	id       string
-	all      bool
-	patterns map[[2]string]bool
-}
-
-// NewGrants reads patterns of the forms "*", "capability/*" and
-// "capability/provider".
-func NewGrants(patterns []string) Grants {
-	g := Grants{id: strings.Join(slices.Sorted(slices.Values(patterns)), " "), patterns: map[[2]string]bool{}}
-	for _, pattern := range patterns {
-		capability, provider, _ := strings.Cut(pattern, "/")
-		g.all = g.all || pattern == "*"
-		g.patterns[[2]string{capability, provider}] = true
-	}
-	return g
-}
-
-// Allows reports whether the provider may be called for the capability.
-func (g Grants) Allows(capability, provider string) bool {
-	return g.all || g.patterns[[2]string{capability, "*"}] || g.patterns[[2]string{capability, provider}]
-}
-
-// Empty reports whether nothing is allowed.
-func (g Grants) Empty() bool { return len(g.patterns) == 0 }
-
-// ID is equal for grants with equal patterns.
-func (g Grants) ID() string { return g.id }
 
 // Quota is so many units in each calendar day or month. Zero units is no limit.
 type Quota struct {

@@ -80,10 +80,10 @@ type host struct {
 	adminURL    string // empty when off
 	certificate atomic.Pointer[tls.Certificate]
 
-	hosts    atomic.Int64  // how many share the ledger
-	rehosted chan struct{} // receives when that has changed
-	started  chan struct{} // closed once each plugin has started or failed to
-	open     chan struct{} // closed then, or after startGrace
+	hosts    atomic.Pointer[ledger.Hosts] // those that share the ledger
+	rehosted chan struct{}                // receives when that has changed
+	started  chan struct{}                // closed once each plugin has started or failed to
+	open     chan struct{}                // closed then, or after startGrace
 	stopping atomic.Bool
 
 	mu       sync.Mutex // for what follows, and for making snapshots in turn
@@ -108,7 +108,10 @@ func Serve(ctx context.Context, opts Options) error {
 	}
 	h.upkeep = upkeep.New(h.log)
 	h.config.Store(cfg)
-	h.hosts.Store(1)
+	h.hosts.Store(&ledger.Hosts{Live: 1})
+	if cfg.Ledger.URL != "" {
+		h.hosts.Store(&ledger.Hosts{Live: 1, Older: 1}) // until the ledger says otherwise
+	}
 
 	unlock, err := lockDataDir(cfg.DataDir)
 	if err != nil {
@@ -153,7 +156,7 @@ func Serve(ctx context.Context, opts Options) error {
 	}
 	defer tracer.Close()
 	h.meter = metrics.NewMeter()
-	h.invoker = invoke.New(h.ledger, h.log, invoke.Watchers{
+	h.invoker = invoke.New(h.ledger, h.store, h.log, invoke.Watchers{
 		Meter: h.meter, Tracer: tracer,
 		Failed: func(provider string, line hosting.LogLine) { h.supervisor.Note(provider, line) },
 	})
@@ -214,6 +217,7 @@ func (h *host) run(ctx context.Context, server *http.Server, listener net.Listen
 // What is left is not lost: the next host to open the ledger finishes it.
 func (h *host) drain(server *http.Server) {
 	h.stopping.Store(true)
+	h.invoker.Drain()
 	h.log.Info("stopping", "calls_in_flight", h.invoker.InFlight())
 	ctx, cancel := context.WithTimeout(context.Background(), h.config.Load().Server.DrainTimeout)
 	defer cancel()

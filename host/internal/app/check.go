@@ -8,9 +8,12 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/supervisor"
@@ -19,12 +22,13 @@ import (
 )
 
 // Check starts each enabled plugin with its settings, away from the data
-// folder, and returns all that would keep one from serving. whole says that cfg
-// is no draft, from which plugins may be missing.
-func Check(ctx context.Context, cfg *config.Config, whole bool) (config.Problems, error) {
+// folder, and returns all that would keep one from serving, and apart from
+// that what is only unlikely to be meant. whole says that cfg is no draft, from
+// which plugins may be missing.
+func Check(ctx context.Context, cfg *config.Config, whole bool) (problems, warnings config.Problems, err error) {
 	dir, err := hosting.MkdirTemp("caphost-check")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	plugins := supervisor.New(dir, hclog.NewNullLogger(), func() {})
@@ -35,7 +39,9 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (config.Problems
 	failures := change.Failures()
 	providers := make([]*catalog.Provider, len(cfg.Plugins))
 	for i, p := range cfg.Plugins {
-		providers[i] = newProvider(p, plugins.State(p.Name))
+		providers[i] = newProvider(cfg, p, plugins.State(p.Name))
+		mistakes, doubts := checkPolicies(cfg, p, providers[i])
+		problems, warnings = append(problems, mistakes...), append(warnings, doubts...)
 	}
 	offered := catalog.Build(providers, nil)
 	for name, why := range offered.KeptOut {
@@ -44,34 +50,74 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (config.Problems
 		}
 	}
 	_, err = loadCertificate(cfg)
-	problems, _ := errors.AsType[config.Problems](err)
+	unreadable, _ := errors.AsType[config.Problems](err)
+	problems = append(problems, unreadable...)
 	// A plugin that is disabled or did not start might offer any capability.
 	if whole && !slices.ContainsFunc(providers, func(p *catalog.Provider) bool { return p.Description == nil }) {
 		problems = append(problems, unknownCapabilities(cfg, offered)...)
 	}
-	return slices.Concat(problems, missingFiles(cfg), locate(cfg, failures)), ctx.Err()
+	return slices.Concat(problems, missingFiles(cfg), locate(cfg, failures)), warnings, ctx.Err()
+}
+
+// checkPolicies judges a plugin's block against what the plugin offers.
+func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provider) (problems, warnings config.Problems) {
+	if provider.Description == nil {
+		return nil, nil
+	}
+	var names, cutShort []string
+	var timeout time.Duration
+	for _, o := range provider.Offers {
+		if names = append(names, o.Name); o.Enabled && !o.Policy.Long && o.Policy.Timeout > cfg.Server.CallTimeout {
+			cutShort, timeout = append(cutShort, o.Name), o.Policy.Timeout
+		}
+	}
+	if key := "plugin." + p.Name + ".timeout"; cutShort != nil {
+		warnings = append(warnings, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf(
+			"%s: server.call_timeout (%s) cuts this plugin's %s short; for a long call, set it inside capability %q { … }", key, cfg.Server.CallTimeout, timeout, cutShort[0])})
+	}
+	for _, block := range p.Capabilities {
+		key := "plugin." + p.Name + ".capability." + block.Label
+		unmatched := config.Problem{Position: cfg.Where(key), Message: key + ": the plugin offers no such capability" + config.Suggest(block.Label, names)}
+		switch {
+		case matches(block, provider.Description):
+		case or(block.Approval, false):
+			unmatched.Message += " (since the block asks for approval, a host would hold back all of the plugin's actions)"
+			problems = append(problems, unmatched)
+		default:
+			warnings = append(warnings, unmatched)
+		}
+	}
+	return problems, warnings
 }
 
 // unknownCapabilities reports the patterns that grant nothing, since no plugin
-// offers the capability that they name.
+// offers the capability that they name, or none with their list's effect.
 func unknownCapabilities(cfg *config.Config, offered *catalog.Catalog) (problems config.Problems) {
 	var names []string
 	for _, c := range offered.Capabilities {
 		names = append(names, c.Name)
 	}
-	check := func(key string, patterns []string) {
+	check := func(key string, patterns []string, wrong call.Effect, instead string) {
 		for _, pattern := range patterns {
-			if name, _, _ := strings.Cut(pattern, "/"); name != "*" && !slices.Contains(names, name) {
-				message := fmt.Sprintf("%s: no plugin offers %q%s", key, name, config.Suggest(name, names))
-				problems = append(problems, config.Problem{Position: cfg.Where(key), Message: message})
+			name, _, _ := strings.Cut(pattern, "/")
+			var message string
+			switch c := offered.Capability(name); {
+			case name != "*" && !slices.ContainsFunc(names, func(offered string) bool { return access.MatchName(name, offered) }):
+				message = fmt.Sprintf("no plugin offers %q%s", name, config.Suggest(name, names))
+			case c != nil && c.Effect == wrong:
+				message = fmt.Sprintf("the effect of %q is %s, so this grants nothing; move it to %s", name, wrong, instead)
+			default:
+				continue
 			}
+			problems = append(problems, config.Problem{Position: cfg.Where(key), Message: key + ": " + message})
 		}
 	}
 	for _, p := range cfg.Plugins {
-		check("plugin."+p.Name+".calls", p.Calls)
+		check("plugin."+p.Name+".calls", p.Calls, "", "")
 	}
 	for _, t := range cfg.Tenants {
-		check("tenant."+t.Name+".allow", t.Allow)
+		check("tenant."+t.Name+".allow", t.Allow, call.Action, "allow_actions")
+		check("tenant."+t.Name+".allow_actions", t.AllowActions, call.Query, "allow")
 	}
 	return problems
 }

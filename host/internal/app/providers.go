@@ -8,12 +8,12 @@ import (
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/admission"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/supervisor"
-	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // BundledWord, followed by a name, makes this program run as that plugin.
@@ -52,46 +52,6 @@ func (h *host) specs(cfg *config.Config) []supervisor.Spec {
 	return specs(cfg, slices.Compact(slices.Sorted(slices.Values(append(cfg.Protected(), h.first.Protected()...)))))
 }
 
-// newProvider lays the operator's word over the plugin's own.
-func newProvider(p config.Plugin, state supervisor.State) *catalog.Provider {
-	provider := &catalog.Provider{
-		Name: p.Name, Description: state.Description, Enabled: p.Enabled, Identity: state.Identity,
-		Acquire: state.Acquire, MaxWait: p.MaxWait, Calls: access.NewGrants(p.Calls),
-	}
-	if state.Description != nil {
-		for i := range state.Description.Capabilities {
-			provider.Offers = append(provider.Offers, &catalog.Offer{
-				Capability: &state.Description.Capabilities[i], Provider: provider,
-				Policy: policy(p, state.Limits), Available: p.Enabled && state.Phase == supervisor.Running,
-			})
-		}
-	}
-	return provider
-}
-
-func policy(p config.Plugin, own hosting.Limits) catalog.Policy {
-	units := int64(1)
-	if own.Free {
-		units = 0
-	}
-	return catalog.Policy{Units: or(p.Units, units), Timeout: or(p.Timeout, own.Timeout), CacheTTL: or(p.CacheTTL, own.CacheTTL)}
-}
-
-// limits returns what all of a provider's capabilities share.
-func limits(p config.Plugin, own hosting.Limits) admission.Limits {
-	return admission.Limits{
-		Rate:        admission.Rate(or(p.RateLimit, config.Rate{Calls: own.RateCalls, Per: own.RatePer})),
-		Concurrency: or(p.Concurrency, own.Concurrency),
-	}
-}
-
-func or[T any](set *T, otherwise T) T {
-	if set != nil {
-		return *set
-	}
-	return otherwise
-}
-
 // publish gives later calls a new snapshot. It follows every change: to the
 // configuration, a plugin, a circuit or the number of hosts.
 func (h *host) publish() {
@@ -100,7 +60,8 @@ func (h *host) publish() {
 	if h.switching {
 		return
 	}
-	cfg, hosts := h.config.Load(), int(h.hosts.Load())
+	cfg, peers := h.config.Load(), h.hosts.Load()
+	hosts := peers.Live
 	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout}
 	next.Tenants, next.Limiters = h.tenants(cfg, hosts)
 
@@ -114,10 +75,14 @@ func (h *host) publish() {
 		share := limits(p, state.Limits)
 		share.Rate = share.Rate.PacedShare(hosts)
 		gate.SetLimits(share)
-		providers[i] = newProvider(p, state)
+		providers[i] = newProvider(cfg, p, state)
 		providers[i].Gate = gate
 		for _, offer := range providers[i].Offers {
 			offer.Available = offer.Available && !gate.Tripped(offer.Name)
+			// Such a host would delete unresolved actions, and misread the new events.
+			if peers.Older > 0 && (offer.Policy.Effect == call.Action || offer.Policy.Approval) {
+				offer.HoldBack("a host of an earlier release still shares the ledger")
+			}
 		}
 		starting = starting || state.Phase == supervisor.Starting
 	}
@@ -151,7 +116,7 @@ func (h *host) tenants(cfg *config.Config, hosts int) (map[string]*access.Tenant
 		}
 		h.limiters[t.Name].SetRate(admission.Rate(t.RateLimit).Share(hosts))
 		tenants[t.Name] = &access.Tenant{
-			Name: t.Name, Grants: access.NewGrants(t.Allow), ReplayWindow: t.ReplayWindow,
+			Name: t.Name, Grants: access.NewGrants(t.Allow, t.AllowActions), ReplayWindow: t.ReplayWindow,
 			Quota: access.Quota{Units: t.Quota.Units, Monthly: t.Quota.Period == config.Month, Zone: h.first.Usage.Timezone},
 		}
 	}

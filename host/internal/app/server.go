@@ -23,10 +23,6 @@ import (
 	"github.com/caphost/caphost/host/internal/web"
 )
 
-// writeTimeout is how long a client has to take an answer, beyond the time
-// that its request and its call may have used.
-const writeTimeout = time.Minute
-
 func (h *host) listen() (listener net.Listener, err error) {
 	certificate, err := loadCertificate(h.first)
 	if err != nil {
@@ -81,7 +77,7 @@ func (h *host) newServer(handler http.Handler) *http.Server {
 		ErrorLog: h.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			// Not the server's WriteTimeout, since a reload can change call_timeout.
-			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(web.ReadTimeout + h.config.Load().Server.CallTimeout + writeTimeout))
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(web.ReadTimeout + h.config.Load().Server.CallTimeout + web.WriteTimeout))
 			handler.ServeHTTP(w, r)
 		}),
 	}
@@ -97,7 +93,10 @@ func (h *host) routes() http.Handler {
 		Tenant: func(name string) *access.Tenant { return h.invoker.Snapshot().Tenants[name] },
 	}
 	api := &httpapi.API{Invoker: h.invoker, Auth: auth, Store: h.store, Log: h.log, Zone: h.first.Usage.Timezone, Version: h.Version, BaseURL: h.baseURL}
-	tools := mcp.New(h.invoker, auth, h.Version)
+	tools := mcp.New(mcp.Host{Invoker: h.invoker, Auth: auth, Version: h.Version, Limits: func() mcp.Limits {
+		cfg := h.config.Load()
+		return mcp.Limits{ReplyWithin: cfg.Server.ReplyWithin, Retention: cfg.Ledger.Retention}
+	}})
 	v1 := http.NewServeMux()
 	api.Register(v1)
 	v1.Handle(mcp.Path, tools)

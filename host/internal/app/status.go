@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"runtime"
@@ -14,13 +15,14 @@ import (
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/sdk/hosting"
 )
 
 func (h *host) status(ctx context.Context) status.Host {
 	s := status.Host{
 		Version: h.Version, URL: h.url, AdminURL: h.adminURL, PID: os.Getpid(), StartedAt: call.Time(h.startedAt), Ready: h.readiness() == ready,
 		InFlight: h.invoker.InFlight(), Goroutines: runtime.NumGoroutine(), Sandbox: sandbox.Support(), Upkeep: h.upkeep.States(),
-		Ledger: status.Ledger{Store: "sqlite", Unavailable: h.ledger.Unavailable(), Boot: h.ledger.Boot(), Hosts: int(h.hosts.Load())},
+		Ledger: status.Ledger{Store: "sqlite", Unavailable: h.ledger.Unavailable(), Boot: h.ledger.Boot(), Hosts: h.hosts.Load().Live, OlderHosts: h.hosts.Load().Older},
 	}
 	if h.first.Ledger.URL != "" {
 		s.Ledger.Store = "postgres"
@@ -31,7 +33,10 @@ func (h *host) status(ctx context.Context) status.Host {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	var err error
-	if s.Events.Backlog, err = h.store.Backlog(ctx); err != nil {
+	if s.Events.Backlog, err = h.store.Backlog(ctx); err == nil {
+		s.Pending, err = h.store.Pending(ctx)
+	}
+	if err != nil {
 		s.Ledger.Unavailable = true
 	}
 
@@ -50,7 +55,7 @@ func (h *host) status(ctx context.Context) status.Host {
 
 func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, offered *catalog.Catalog) status.Provider {
 	state := h.supervisor.State(p.Name)
-	policy, limits := policy(p, state.Limits), limits(p, state.Limits)
+	policy, limits := policy(p, config.Capability{}, new(hosting.Capability), state.Limits), limits(p, state.Limits)
 	s := status.Provider{
 		Name: p.Name, Capabilities: []string{}, State: state.Phase, Since: call.Time(state.Since), LastExit: state.LastExit,
 		PID: state.PID, Restarts: state.Restarts, Sandboxed: p.Sandbox.Enabled && sandbox.Support().Enforced,
@@ -59,17 +64,27 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, offer
 			Concurrency: limits.Concurrency, CacheTTLMS: policy.CacheTTL.Milliseconds(), Units: policy.Units,
 		},
 	}
+	var enabled []string
+	var heldBack string
 	for _, o := range provider.Offers {
-		s.Capabilities = append(s.Capabilities, o.Name)
+		if s.Capabilities = append(s.Capabilities, o.Name); o.Enabled {
+			enabled, heldBack = append(enabled, o.Name), cmp.Or(heldBack, o.HeldBack)
+		}
+		s.Offers = append(s.Offers, status.Offer{
+			Name: o.Name, Effect: o.Policy.Effect, Enabled: o.Enabled, Approval: o.Policy.Approval, Long: o.Policy.Long, Units: o.Policy.Units, Metered: o.Policy.Metered,
+			TimeoutMS: o.Policy.Timeout.Milliseconds(), CacheTTLMS: o.Policy.CacheTTL.Milliseconds(), RepeatWindowMS: o.Policy.RepeatWindow.Milliseconds(),
+		})
 		s.Available = s.Available || o.Available && offered.Capability(o.Name).Offer(p.Name) != nil
 	}
-	s.Admission = provider.Gate.State(s.Capabilities)
-	rested := slices.DeleteFunc(slices.Clone(s.Capabilities), func(name string) bool { return s.Admission.Failing[name].Circuit != admission.Open })
+	s.Admission = provider.Gate.State(enabled)
+	rested := slices.DeleteFunc(enabled, func(name string) bool { return s.Admission.Failing[name].Circuit != admission.Open })
 	switch keptOut := offered.KeptOut[p.Name]; {
 	case state.Problem != nil:
 		s.Problem = state.Problem.Error()
 	case keptOut != "":
 		s.Problem = keptOut
+	case heldBack != "":
+		s.Problem = "its actions are held back, because " + heldBack
 	case s.Admission.Circuit == admission.Open:
 		s.Problem = "it kept failing, so it is rested until " + s.Admission.OpenUntil.String()
 	case !s.Admission.PausedUntil.IsZero():

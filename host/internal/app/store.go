@@ -103,8 +103,8 @@ func (h *host) ledgerOptions() ledger.Options {
 	opts := ledger.Options{
 		Store: h.store, Log: h.log.Named("ledger"), Upkeep: h.upkeep,
 		Timeout: 10 * time.Second, // A local disk can be slow, but does not go away.
-		HostsChanged: func(hosts int) {
-			h.hosts.Store(int64(hosts))
+		HostsChanged: func(hosts ledger.Hosts) {
+			h.hosts.Store(&hosts)
 			select {
 			case h.rehosted <- struct{}{}:
 			default:

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/config"
 )
 
@@ -70,13 +71,13 @@ func (h *host) welcome() Welcome {
 		w.AdminKeyFile = h.adminKeyFile()
 	}
 	snapshot := h.invoker.Snapshot()
-	grants := access.NewGrants([]string{"*"})
+	grants := access.NewGrants([]string{"*"}, nil)
 	if _, err := os.Stat(h.firstKeyFile()); err == nil && snapshot.Tenants[firstTenant] != nil {
 		w.KeyFile, grants = h.firstKeyFile(), snapshot.Tenants[firstTenant].Grants
 	}
 	for _, p := range snapshot.Catalog.Providers {
 		for _, o := range p.Offers {
-			if o.Available && len(o.Examples) > 0 && grants.Allows(o.Name, p.Name) {
+			if o.Available && len(o.Examples) > 0 && o.Policy.Effect == call.Query && !o.Policy.Approval && grants.Allows(call.Query, o.Name, p.Name) {
 				w.Capability, w.Arguments = o.Name, o.Examples[0]
 				return w
 			}

@@ -35,7 +35,7 @@ type Ends struct {
 }
 
 // Next returns the place of e when it follows m. Stored chains depend on this
-// encoding, so it can never change.
+// encoding, so it can never change: a later field is added only where it is not empty.
 func (m Mark) Next(e *Entry) Mark {
 	var room [512]byte
 	text := append(room[:0], m.Hash[:]...)
@@ -51,6 +51,9 @@ func (m Mark) Next(e *Entry) Mark {
 		e.InvocationID, e.ExecutionID, e.ParentID, e.TargetKeyID,
 	} {
 		text = append(binary.BigEndian.AppendUint32(text, uint32(len(s))), s...)
+	}
+	if e.ApprovalID != "" {
+		text = append(append(text, "approval_id="...), e.ApprovalID...)
 	}
 	return Mark{m.Seq + 1, sha256.Sum256(text)}
 }

@@ -1,5 +1,5 @@
-// Package audit keeps the call log: one entry for each authenticated call and
-// each change to a key, chained by hashes so that an edited or removed entry
+// Package audit keeps the call log: one entry for each authenticated call, each
+// change to a key and each person's decision, chained by hashes so that an edited or removed entry
 // shows. Start at Consumer; chain.go has the hashes.
 package audit
 
@@ -17,9 +17,16 @@ import (
 const (
 	// Refused is a call that made no execution and got an error.
 	Refused = "refused"
-	// KeyChange is no call, and is left out of lists of calls.
-	KeyChange = "key"
+	// These are no calls, and are left out of lists of calls.
+	KeyChange  = "key"
+	Approval   = "approval"
+	Resolution = "resolution"
 )
+
+// IsCall reports whether the entry is that of a call.
+func (e *Entry) IsCall() bool {
+	return e.Status != KeyChange && e.Status != Approval && e.Status != Resolution
+}
 
 // Statuses says, for a message, what ValidStatus accepts.
 const Statuses = "succeeded, failed, unknown, refused or an error code"
@@ -52,6 +59,7 @@ type Entry struct {
 	ParentID     string    `json:"parent_id,omitzero" doc:"The execution whose provider made this call."`
 	Count        int64     `json:"count" doc:"How many calls this stands for: more than one only in a flood."`
 	TargetKeyID  string    `json:"target_key_id,omitzero" doc:"The key that was created or revoked."`
+	ApprovalID   string    `json:"approval_id,omitzero" doc:"The approval that the call asked for or ran under."`
 }
 
 // Addition is an entry on its way into the log.
@@ -90,15 +98,20 @@ func entry(event *ledger.Event) Entry {
 		KeyID: facts.KeyID, Capability: facts.Capability, Provider: facts.Provider,
 		Status: Refused, Outcome: cmp.Or(string(facts.ErrorCode), string(call.Succeeded)),
 		DurationMS: facts.DurationMS, InvocationID: facts.InvocationID, ParentID: facts.ParentID,
-		Count: max(facts.Count, 1), TargetKeyID: facts.TargetKeyID,
+		Count: max(facts.Count, 1), TargetKeyID: facts.TargetKeyID, ApprovalID: facts.ApprovalID,
 	}
 	switch x := facts.Execution; {
 	case strings.HasPrefix(event.Type, ledger.TypeKey):
 		e.Status, e.Outcome = KeyChange, "key_"+strings.TrimPrefix(event.Type, ledger.TypeKey)
+	case strings.HasPrefix(event.Type, ledger.TypeApproval):
+		e.Status, e.Outcome = Approval, "approval_"+strings.TrimPrefix(event.Type, ledger.TypeApproval)
 	case x == nil:
+	case strings.HasPrefix(event.Type, ledger.TypeResolution):
+		e.Status, e.Outcome = Resolution, "resolved_"+strings.TrimPrefix(event.Type, ledger.TypeResolution)
+		e.InvocationID, e.ExecutionID = x.InvocationID, x.ID
 	case event.Type != ledger.TypeRefused:
 		e.Status, e.DurationMS, e.Units, e.Cached = string(x.Status), x.DurationMS, x.Usage.Units, x.Cached
-		e.InvocationID, e.ExecutionID, e.ParentID = x.InvocationID, x.ID, x.ParentID
+		e.InvocationID, e.ExecutionID, e.ParentID, e.ApprovalID = x.InvocationID, x.ID, x.ParentID, x.ApprovalID
 	case x.Replayed:
 		e.Status, e.ExecutionID = string(call.Succeeded), x.ID
 	default:

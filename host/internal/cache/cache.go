@@ -28,7 +28,9 @@ type Key struct {
 // reasons of its own, and that followers should join again.
 type Outcome struct {
 	Result []byte
-	Err    *call.Error
+	// Units is what the provider said that the result costs, if it did.
+	Units *int64
+	Err   *call.Error
 	// Ran is whether the provider was called.
 	Ran bool
 }
@@ -41,9 +43,9 @@ type Flight struct {
 }
 
 type entry struct {
-	result []byte
-	at     time.Time
-	ttl    time.Duration
+	Outcome
+	at  time.Time
+	ttl time.Duration
 }
 
 // Cache is safe for concurrent use.
@@ -58,7 +60,7 @@ type Cache struct {
 func New(maxBytes uint64) *Cache {
 	return &Cache{flights: map[Key]*Flight{}, results: otter.Must(&otter.Options[Key, entry]{
 		MaximumWeight:    maxBytes,
-		Weigher:          func(_ Key, e entry) uint32 { return uint32(cap(e.result) + overhead) },
+		Weigher:          func(_ Key, e entry) uint32 { return uint32(cap(e.Result) + overhead) },
 		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[Key, entry]) time.Duration { return e.Value.ttl }),
 	})}
 }
@@ -66,13 +68,13 @@ func New(maxBytes uint64) *Cache {
 // Close stops the cache's upkeep.
 func (c *Cache) Close() { c.results.StopAllGoroutines() }
 
-// Join returns a result no older than ttl, or else a flight. A caller that
+// Join returns a success no older than ttl, or else a flight. A caller that
 // leads the flight must Land it; others wait for it.
-func (c *Cache) Join(key Key, ttl time.Duration) (result []byte, flight *Flight, leads bool) {
+func (c *Cache) Join(key Key, ttl time.Duration) (kept *Outcome, flight *Flight, leads bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e, ok := c.results.GetIfPresent(key); ok && time.Since(e.at) < ttl {
-		return e.result, nil, false
+		return &e.Outcome, nil, false
 	}
 	if flight = c.flights[key]; flight == nil {
 		flight, leads = &Flight{Landed: make(chan struct{})}, true
@@ -86,7 +88,7 @@ func (c *Cache) Land(key Key, ttl time.Duration, outcome Outcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if outcome.Result != nil {
-		c.results.Set(key, entry{outcome.Result, time.Now(), ttl})
+		c.results.Set(key, entry{outcome, time.Now(), ttl})
 	}
 	flight := c.flights[key]
 	delete(c.flights, key)

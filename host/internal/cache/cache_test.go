@@ -36,12 +36,12 @@ func TestEqualCallsShareOneRunAndNoResultIsStale(t *testing.T) {
 				}
 				if flight != nil {
 					<-flight.Landed
-					result = flight.Outcome.Result
+					result = &flight.Outcome
 				}
 				mu.Lock()
 				defer mu.Unlock()
-				if string(result) != fmt.Sprint(key) || time.Since(landed[key]) >= ttl {
-					t.Errorf("%v got %s, from %s ago", key, result, time.Since(landed[key]))
+				if string(result.Result) != fmt.Sprint(key) || time.Since(landed[key]) >= ttl {
+					t.Errorf("%v got %s, from %s ago", key, result.Result, time.Since(landed[key]))
 				}
 			})
 		}
@@ -58,7 +58,10 @@ func TestTheCacheIsBoundedInBytes(t *testing.T) {
 		for i := range 200 {
 			key := Key{Arguments: [32]byte{byte(i)}}
 			result, _, leads := c.Join(key, time.Hour)
-			if held += len(result); leads && pass == 0 {
+			if result != nil {
+				held += len(result.Result)
+			}
+			if leads && pass == 0 {
 				c.Land(key, time.Hour, Outcome{Result: make([]byte, size)})
 			}
 		}

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
@@ -29,6 +30,11 @@ const (
 	LedgerUnavailable    Code = "ledger_unavailable"
 	Overloaded           Code = "overloaded"
 	ProviderTimeout      Code = "provider_timeout"
+	RequestRejected      Code = "request_rejected"
+	PossibleDuplicate    Code = "possible_duplicate"
+	ApprovalRequired     Code = "approval_required"
+	ApprovalDenied       Code = "approval_denied"
+	Cancelled            Code = "cancelled"
 )
 
 // HTTPStatus gives every code its status. It must not be changed.
@@ -51,16 +57,40 @@ var HTTPStatus = map[Code]int{
 	LedgerUnavailable:    http.StatusServiceUnavailable,
 	Overloaded:           http.StatusServiceUnavailable,
 	ProviderTimeout:      http.StatusGatewayTimeout,
+	RequestRejected:      http.StatusUnprocessableEntity,
+	PossibleDuplicate:    http.StatusConflict,
+	ApprovalRequired:     http.StatusPreconditionRequired,
+	ApprovalDenied:       http.StatusForbidden,
+	Cancelled:            http.StatusConflict,
 }
 
 // Error is a failure as a client sees it, on either transport. Its message
 // says what to do next, and never holds a secret, a path or an upstream's words.
 type Error struct {
-	Code              Code       `json:"error_code" doc:"The stable name of the failure."`
-	Message           string     `json:"message" doc:"What went wrong, and what to do next."`
-	RequestID         string     `json:"request_id" doc:"Names this request in the host's logs."`
-	Execution         *Execution `json:"execution,omitzero" doc:"The execution that the invocation_id belongs to."`
-	RetryAfterSeconds int64      `json:"retry_after_seconds,omitzero" doc:"How long to wait before trying again."`
+	Code              Code            `json:"error_code" doc:"The stable name of the failure."`
+	Message           string          `json:"message" doc:"What went wrong, and what to do next."`
+	RequestID         string          `json:"request_id" doc:"Names this request in the host's logs."`
+	Execution         *Execution      `json:"execution,omitzero" doc:"The execution that the invocation_id belongs to, or with possible_duplicate the earlier one."`
+	RetryAfterSeconds int64           `json:"retry_after_seconds,omitzero" doc:"How long to wait before trying again."`
+	Detail            json.RawMessage `json:"detail,omitzero" doc:"With request_rejected, what the provider's upstream said: any JSON of up to 4 KiB."`
+	Approval          Approval        `json:"approval,omitzero" doc:"The approval that the call waits for, or was denied."`
+}
+
+// ApprovalStatus is where an approval stands.
+type ApprovalStatus string
+
+// The statuses. An approval that has been used or has expired is gone.
+const (
+	Waiting  ApprovalStatus = "waiting"
+	Approved ApprovalStatus = "approved"
+	Denied   ApprovalStatus = "denied"
+)
+
+// Approval is a person's decision on a call, as its caller sees it.
+type Approval struct {
+	ID        string         `json:"id" doc:"The approval's id."`
+	Status    ApprovalStatus `json:"status" enum:"waiting,approved,denied" doc:"Where it stands."`
+	ExpiresAt Time           `json:"expires_at" doc:"When it ends."`
 }
 
 // Errorf makes an Error.

@@ -38,11 +38,49 @@ type Execution struct {
 	Attempts     []Attempt `json:"attempts,omitempty" doc:"Each provider tried, when there was more than one."`
 	ParentID     string    `json:"parent_id,omitzero" doc:"The execution whose provider made this call."`
 	Replayed     bool      `json:"replayed,omitzero" doc:"Whether this is the stored answer to an earlier call with this invocation_id."`
+
+	Effect     Effect     `json:"effect,omitzero" enum:"action" doc:"Present if it changes something."`
+	ApprovalID string     `json:"approval_id,omitzero" doc:"The approval under which it ran."`
+	Progress   Progress   `json:"progress,omitzero" doc:"How far it has come, while it runs."`
+	Partial    bool       `json:"partial,omitzero" doc:"Whether an action that failed may have been done in part."`
+	Resolution Resolution `json:"resolution,omitzero" doc:"What an operator found out about an action whose status is unknown."`
+}
+
+// Effect is what a capability does to the world.
+type Effect string
+
+// The effects. An execution names only the second.
+const (
+	Query  Effect = "query"
+	Action Effect = "action"
+)
+
+// Progress is what a provider last said of a call that is running.
+type Progress struct {
+	Done    float64 `json:"done" doc:"How much is done."`
+	Total   float64 `json:"total,omitzero" doc:"Out of how much, if that is known."`
+	Message string  `json:"message,omitzero" doc:"What it is doing."`
+}
+
+// Finding is what an operator found of an unknown action.
+type Finding string
+
+// The findings.
+const (
+	Ran    Finding = "ran"
+	NotRun Finding = "not_run"
+)
+
+// Resolution records a finding.
+type Resolution struct {
+	Outcome    Finding `json:"outcome" enum:"ran,not_run" doc:"Whether the action happened."`
+	ResolvedAt Time    `json:"resolved_at" doc:"When the operator said so."`
 }
 
 // Usage is what an execution cost. Only a success has units.
 type Usage struct {
-	Units int64 `json:"units" doc:"Units charged."`
+	Units      int64 `json:"units" doc:"Units charged."`
+	TotalUnits int64 `json:"total_units" doc:"The same, with those of the calls that its provider made."`
 }
 
 // Attempt is one provider's part in an execution.

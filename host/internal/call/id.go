@@ -19,6 +19,7 @@ const (
 	ExecutionID  Prefix = "exe_"
 	InvocationID Prefix = "inv_"
 	BootID       Prefix = "boot_"
+	ApprovalID   Prefix = "apr_"
 	ParcelID     Prefix = "out_"
 )
 

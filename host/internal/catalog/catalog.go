@@ -14,12 +14,14 @@ import (
 	"sync"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // Capability is a contract and the offers that keep it.
 type Capability struct {
 	Name, Title, Description string
+	Effect                   call.Effect
 	Examples                 []json.RawMessage
 	// Contract is the union of the offers'.
 	Contract hosting.Contract
@@ -38,7 +40,7 @@ type Catalog struct {
 	KeptOut map[string]string
 
 	byName   map[string]*Capability
-	listings sync.Map // grants' ID to []*Tool
+	listings sync.Map // grants' ID to *Listing
 }
 
 // Build makes a catalog of providers in configured order. Where contracts
@@ -62,11 +64,11 @@ func Build(providers []*Provider, previous *Catalog) *Catalog {
 func (c *Catalog) agree(offers []*Offer, previous *Capability) *Capability {
 	rank := func(o *Offer) int {
 		switch before := previous.Offer(o.Provider.Name); {
-		case !o.Provider.Enabled:
+		case !o.Enabled:
 			return 4
-		case before != nil && before.Provider.Enabled && before.Capability == o.Capability:
+		case before != nil && before.Enabled && before.Capability == o.Capability && before.Policy.Effect == o.Policy.Effect:
 			return 0
-		case before != nil && before.Provider.Enabled:
+		case before != nil && before.Enabled:
 			return 1
 		case o.Available:
 			return 2
@@ -76,7 +78,7 @@ func (c *Catalog) agree(offers []*Offer, previous *Capability) *Capability {
 	ranked := slices.SortedStableFunc(slices.Values(offers), func(a, b *Offer) int { return cmp.Compare(rank(a), rank(b)) })
 	first := ranked[0]
 	capability := &Capability{
-		Name: first.Name, Title: first.Title, Description: first.Description, Examples: first.Examples,
+		Name: first.Name, Title: first.Title, Description: first.Words, Effect: first.Policy.Effect, Examples: first.Examples,
 		Contract: first.Contract(), Offers: offers,
 	}
 	for _, o := range ranked[1:] {
@@ -90,6 +92,9 @@ func (c *Catalog) agree(offers []*Offer, previous *Capability) *Capability {
 }
 
 func (c *Capability) merge(o *Offer) error {
+	if o.Policy.Effect != c.Effect {
+		return fmt.Errorf("its effect is %q here and %q there", o.Policy.Effect, c.Effect)
+	}
 	merged, err := c.Contract.Merge(o.Contract())
 	if err == nil {
 		c.Contract = merged
@@ -130,5 +135,5 @@ func (c *Capability) Granted(grants access.Grants) []*Offer {
 	if c == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(c.Offers), func(o *Offer) bool { return !grants.Allows(c.Name, o.Provider.Name) })
+	return slices.DeleteFunc(slices.Clone(c.Offers), func(o *Offer) bool { return !grants.Allows(c.Effect, c.Name, o.Provider.Name) })
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting"
@@ -14,14 +15,14 @@ import (
 
 // provider offers capabilities written as "name argument:type".
 func provider(name string, capabilities ...string) *catalog.Provider {
-	p := &catalog.Provider{Name: name, Enabled: true}
+	p := &catalog.Provider{Name: name}
 	for _, words := range capabilities {
 		capability, argument, _ := strings.Cut(words, " ")
 		argument, kind, _ := strings.Cut(argument, ":")
 		input := must.Get(schema.Parse(fmt.Appendf(nil, `{"type":"object","properties":{%q:{"type":%q}}}`, argument, kind)))
 		p.Offers = append(p.Offers, &catalog.Offer{
-			Capability: &hosting.Capability{Name: capability, Description: "from " + name, Input: input, Output: &schema.Schema{Type: schema.Object}},
-			Provider:   p, Available: true,
+			Capability: &hosting.Capability{Name: capability, Input: input, Output: &schema.Schema{Type: schema.Object}},
+			Provider:   p, Words: "from " + name, Policy: catalog.Policy{Effect: call.Query}, Enabled: true, Available: true,
 		})
 	}
 	return p
@@ -34,7 +35,7 @@ func build(previous *catalog.Catalog, providers ...*catalog.Provider) *catalog.C
 func lists(t *testing.T, c *catalog.Catalog, want string, patterns ...string) {
 	t.Helper()
 	var got []string
-	for _, tool := range c.Tools(access.NewGrants(patterns)) {
+	for _, tool := range c.List(access.NewGrants(patterns, nil)).Tools {
 		got = append(got, fmt.Sprint(tool.Name, tool.Providers))
 	}
 	if strings.Join(got, " ") != want {
@@ -49,7 +50,7 @@ func TestAListHasWhatIsGrantedAndAvailable(t *testing.T) {
 	lists(t, c, "one[z a] two[z]", "*")
 	lists(t, c, "one[a]", "one/a", "three/*")
 	lists(t, c, "")
-	if got := c.Capability("three").Granted(access.NewGrants([]string{"*"})); len(got) != 1 {
+	if got := c.Capability("three").Granted(access.NewGrants([]string{"*"}, nil)); len(got) != 1 {
 		t.Errorf("an offer that is unavailable is still granted, and here there are %d", len(got))
 	}
 }
@@ -85,6 +86,27 @@ func TestWhoIsKeptOutWhenContractsDisagree(t *testing.T) {
 	upgraded, steady := provider("upgraded", "c n:integer"), provider("steady", "c n:integer")
 	lists(t, build(build(nil, upgraded, steady), provider("upgraded", "c n:string"), steady), "c[steady]", "*")
 
-	first.Enabled, first.Offers[0].Available, first.Offers[1].Available = false, false, false
+	first.Offers[0].Enabled, first.Offers[0].Available, first.Offers[1].Available = false, false, false
 	lists(t, build(c, first, second), "c[second]", "*")
+}
+
+func TestPatternsWithStars(t *testing.T) {
+	c := build(nil, provider("a", "shop n:integer", "shop_get n:integer", "other n:integer"), provider("b", "shop_get n:integer"))
+	lists(t, c, "shop_get[b]", "*/b")
+	lists(t, c, "shop_get[a b]", "shop_*/*")
+	lists(t, c, "shop[a] shop_get[a]", "shop*/a")
+}
+
+func TestAnActionIsGrantedApartAndIsNeverAlsoAQuery(t *testing.T) {
+	acts, reads := provider("acts", "c n:integer"), provider("reads", "c n:integer")
+	acts.Offers[0].Policy.Effect = call.Action
+	c := build(nil, acts, reads)
+	lists(t, c, "", "*", "c/acts")
+	listing := c.List(access.NewGrants(nil, []string{"*"}))
+	if tool := listing.Tools[0]; !listing.Actions || fmt.Sprint(tool.Providers) != "[acts]" || !tool.Destructive || !tool.Input.Requires("invocation_id") {
+		t.Errorf("the tool is %+v", tool)
+	}
+	if why := c.KeptOut["reads"]; !strings.Contains(why, "effect") {
+		t.Errorf("the query is kept out because %q", why)
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/admission"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/protocol"
 )
@@ -15,14 +16,13 @@ type Provider struct {
 	Name string
 	// Description is the plugin's latest, or nil if it has never given one.
 	Description *hosting.Description
-	Enabled     bool
 	// Identity changes with the provider's name, program and settings.
 	Identity string
 	// Gate holds its rate, concurrency and circuits, and outlives the catalog.
 	Gate    *admission.Gate
 	MaxWait time.Duration
 	// Calls is the siblings that it may call.
-	Calls  access.Grants
+	Calls  access.Patterns
 	Offers []*Offer
 
 	// Acquire returns the plugin process that serves now, or nil. That may be
@@ -34,17 +34,33 @@ type Provider struct {
 type Offer struct {
 	*hosting.Capability
 	Provider *Provider
-	Policy   Policy
-	// Available means enabled, running, healthy, and with its circuit not open.
+	// Words is its description, which the operator may have replaced.
+	Words   string
+	Policy  Policy
+	Enabled bool
+	// Available means enabled, running, healthy, not held back, and with its circuit not open.
 	Available bool
+	// HeldBack says why it would not be safe to run just now, or is empty.
+	HeldBack string
 }
+
+// HoldBack takes the offer out of service, for a reason that continues "because".
+func (o *Offer) HoldBack(why string) { o.Available, o.HeldBack = false, why }
 
 // Policy is how an offer is run and charged, with the operator's word laid over
 // the plugin's.
 type Policy struct {
-	Timeout  time.Duration // zero leaves only the call's
+	Effect  call.Effect
+	Timeout time.Duration // zero leaves only the call's
+	// Long means that the timeout is the capability's own, and outlasts the call's.
+	Long     bool
 	CacheTTL time.Duration
+	// Units is what a success costs, or if it is Metered the most that it may.
 	Units    int64
+	Metered  bool
+	Approval bool
+	// RepeatWindow is zero for a query, and where the guard is off.
+	RepeatWindow time.Duration
 }
 
 // Instance is a plugin process, which is not stopped until it is released.

@@ -14,48 +14,72 @@ import (
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
-// Tool is a capability as one tenant is shown it, on either transport.
+// Tool is a capability as one caller is shown it, on either transport.
 type Tool struct {
-	Name        string   `json:"name"`
-	Title       string   `json:"title"`
-	Description string   `json:"description"`
-	Providers   []string `json:"providers"`
+	Name        string      `json:"name"`
+	Title       string      `json:"title"`
+	Description string      `json:"description"`
+	Effect      call.Effect `json:"effect"`
+	Providers   []string    `json:"providers"`
 	// Input describes the arguments, with those that the host adds.
 	Input *schema.Schema `json:"input_schema"`
 	// Output describes {execution, result}.
 	Output *schema.Schema `json:"output_schema"`
+
+	// Of an action, by its authors' word.
+	Destructive bool `json:"-"`
+	Idempotent  bool `json:"-"`
 }
 
-// Tools lists, in name order, each capability that has an available provider
-// among those granted. Tenants with equal grants share the list, and all share
-// equal tools, so neither may be changed.
-func (c *Catalog) Tools(grants access.Grants) []*Tool {
-	if tools, ok := c.listings.Load(grants.ID()); ok {
-		return tools.([]*Tool)
+// Listing is all that one set of grants is shown. Callers with equal grants
+// share it, and all share equal tools, so none of it may be changed.
+type Listing struct {
+	// Tools has, in name order, each capability with an offer that is granted and available.
+	Tools []*Tool
+	// Actions and Long say whether any of that kind is granted, available or not.
+	Actions, Long bool
+}
+
+// List returns what grants are shown.
+func (c *Catalog) List(grants access.Grants) *Listing {
+	if listing, ok := c.listings.Load(grants.ID()); ok {
+		return listing.(*Listing)
 	}
-	tools := []*Tool{}
+	listing := &Listing{Tools: []*Tool{}}
 	for _, capability := range c.Capabilities {
 		var names []string
 		for _, o := range capability.Granted(grants) {
 			if o.Available {
 				names = append(names, o.Provider.Name)
 			}
+			listing.Actions = listing.Actions || o.Enabled && o.Policy.Effect == call.Action
+			listing.Long = listing.Long || o.Enabled && o.Policy.Long
 		}
 		if names != nil {
-			tools = append(tools, capability.Tool(names))
+			listing.Tools = append(listing.Tools, capability.Tool(names))
 		}
 	}
-	c.listings.Store(grants.ID(), tools)
-	return tools
+	c.listings.Store(grants.ID(), listing)
+	return listing
 }
 
-var invocationID = &schema.Schema{
-	Type: schema.String,
-	// There is no example here, because models would copy it.
-	Description: "Optional. Your own id for this call, which makes sure that it runs at most once. " +
-		"Use a new one for each call, and send the same one again only when no answer arrived.",
-	Pattern: regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,128}$`),
-}
+var idPattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,128}$`)
+
+// There is no example of an id here, because models would copy it.
+var (
+	queryID = &schema.Schema{Type: schema.String, Pattern: idPattern, Description: "Optional. Your own id for this call, which makes sure that it runs at most once. " +
+		"Use a new one for each call, and send the same one again only when no answer arrived."}
+	actionID = &schema.Schema{Type: schema.String, Pattern: idPattern, Description: "Your own id for this action, which makes sure that it runs at most once. " +
+		"Use a new one for each action. When no answer arrived, send the same one again."}
+	repeatOf = &schema.Schema{Type: schema.String, Description: "Optional. Only when the user asks to do again what has already been done: " +
+		"the id of the execution that possible_duplicate named."}
+)
+
+const (
+	actsNote = "This tool changes something. If no answer arrives, send the same call again with the same invocation_id, never a new one. " +
+		"After outcome_unknown, check whether it happened before you do anything else."
+	approvalNote = "A person approves each call: after approval_required, wait and send the same call again."
+)
 
 // Tool returns the capability with a choice of the named providers. With none,
 // it names none.
@@ -64,15 +88,34 @@ func (c *Capability) Tool(providers []string) *Tool {
 	if tool, ok := c.tools.Load(key); ok {
 		return tool.(*Tool)
 	}
+	own, output := c.Contract.Shown()
+	input := *own
+	tool := &Tool{
+		Name: c.Name, Title: c.Title, Description: c.Description, Effect: c.Effect, Providers: providers, Input: &input,
+		Output: &schema.Schema{Type: schema.Object, Required: []string{"execution", "result"}, Properties: schema.Properties{
+			{Name: "execution", Schema: successSchema()}, {Name: "result", Schema: output},
+		}},
+	}
 	provider := &schema.Schema{Type: schema.String, Description: "Optional. The one provider to use. Leave it out to have each tried in turn until one answers."}
 	for _, name := range providers {
 		provider.Enum = append(provider.Enum, json.RawMessage(`"`+name+`"`))
 	}
-	own, output := c.Contract.Shown()
-	input := *own
-	input.Properties = slices.Concat(input.Properties, schema.Properties{
-		{Name: hosting.ProviderField, Schema: provider}, {Name: hosting.InvocationIDField, Schema: invocationID},
-	})
+	added := schema.Properties{{Name: hosting.ProviderField, Schema: provider}, {Name: hosting.InvocationIDField, Schema: queryID}}
+	has := func(trait func(*Offer) bool) bool { return slices.ContainsFunc(c.Offers, trait) }
+	if c.Effect == call.Action {
+		provider.Description = "Optional. The provider to use. Leave it out for the first that is free."
+		added[1].Schema, input.Required = actionID, append(slices.Clip(input.Required), hosting.InvocationIDField)
+		if input.Property(hosting.RepeatOfField) == nil {
+			added = append(added, schema.Property{Name: hosting.RepeatOfField, Schema: repeatOf})
+		}
+		tool.Description = strings.TrimSpace(tool.Description + "\n\n" + actsNote)
+		tool.Destructive = has(func(o *Offer) bool { return !o.Capability.Policy.Additive })
+		tool.Idempotent = !has(func(o *Offer) bool { return !o.Capability.Policy.Idempotent })
+	}
+	if has(func(o *Offer) bool { return o.Policy.Approval && slices.Contains(providers, o.Provider.Name) }) {
+		tool.Description = strings.TrimSpace(tool.Description + "\n\n" + approvalNote)
+	}
+	input.Properties = slices.Concat(input.Properties, added)
 	for i, p := range input.Properties {
 		if p.Schema.Description == "" { // Clients expect one, and the kit tells the author.
 			described := *p.Schema
@@ -80,21 +123,29 @@ func (c *Capability) Tool(providers []string) *Tool {
 			input.Properties[i].Schema = &described
 		}
 	}
-	tool, _ := c.tools.LoadOrStore(key, &Tool{
-		Name: c.Name, Title: c.Title, Description: c.Description, Providers: providers, Input: &input,
-		Output: &schema.Schema{Type: schema.Object, Required: []string{"execution", "result"}, Properties: schema.Properties{
-			{Name: "execution", Schema: executionSchema()}, {Name: "result", Schema: output},
-		}},
-	})
-	return tool.(*Tool)
+	shared, _ := c.tools.LoadOrStore(key, tool)
+	return shared.(*Tool)
 }
 
-var executionSchema = sync.OnceValue(SchemaOf[call.Execution])
+// successSchema stands in every tool, where each word costs a model tokens. So
+// it leaves out what only some executions have; clients allow fields that it lacks.
+var successSchema = sync.OnceValue(func() *schema.Schema {
+	s := SchemaOf[call.Execution]()
+	s.Walk(func(_ string, s *schema.Schema) {
+		rare := func(name string) bool {
+			return slices.Contains([]string{"total_units", "effect", "approval_id", "progress", "partial", "resolution"}, name)
+		}
+		s.Properties = slices.DeleteFunc(s.Properties, func(p schema.Property) bool { return rare(p.Name) })
+		s.Required = slices.DeleteFunc(s.Required, rare)
+	})
+	return s
+})
 
 // SchemaOf returns the schema of one of the host's own replies.
 func SchemaOf[T any]() *schema.Schema {
 	s, err := schema.For(reflect.TypeFor[T](), schema.Out, map[reflect.Type]schema.Schema{
-		reflect.TypeFor[call.Time](): {Type: schema.String, Format: "date-time"},
+		reflect.TypeFor[call.Time]():       {Type: schema.String, Format: "date-time"},
+		reflect.TypeFor[json.RawMessage](): {}, // any value
 	})
 	if err != nil {
 		panic(err) // The types are ours, and tests render each.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -19,9 +20,12 @@ func (c *cli) check() *cobra.Command {
 		if err != nil && !readable {
 			return err
 		}
-		problems, err := app.Check(ctx, cfg, len(inFile) == 0)
+		problems, warnings, err := app.Check(ctx, cfg, len(inFile) == 0)
 		if err != nil {
 			return err
+		}
+		for _, w := range warnings.Sorted() {
+			fmt.Fprintf(os.Stderr, "%s: warning: %s\n", w.Position, w.Message)
 		}
 		problems = append(inFile, problems...).Sorted()
 		name := cmp.Or(cfg.File, "The built-in configuration")

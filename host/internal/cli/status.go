@@ -66,7 +66,13 @@ func printHost(s status.Host) {
 	if s.Ledger.Unavailable {
 		ledger = s.Ledger.Store + ", away, so calls are refused; the host's log says why"
 	}
+	if s.Ledger.OlderHosts > 0 && !s.Ledger.Unavailable {
+		ledger += fmt.Sprintf("; actions and approvals are off until those of an earlier release (%d) have stopped", s.Ledger.OlderHosts)
+	}
 	fmt.Println("ledger: ", ledger)
+	if p := s.Pending; p.Approvals+p.Unresolved > 0 {
+		fmt.Printf("pending: approvals waiting %d, unknown actions %d; see \"caphost approval list\" and \"caphost execution list\"\n", p.Approvals, p.Unresolved)
+	}
 	b := s.Events.Backlog
 	fmt.Printf("events:  %s; waiting for NATS %d, for usage %d, for audit %d\n", cmp.Or(s.Events.Problem, "flowing"), b.Unsent, b.Usage, b.Audit)
 	for _, task := range s.Upkeep {

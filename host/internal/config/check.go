@@ -45,9 +45,15 @@ func (c *checker) check() {
 		c.checkProgram(p)
 		c.checkRead(p)
 		c.checkPatterns("plugin."+p.Name+".calls", p.Calls, providers)
+		for _, capability := range p.Capabilities {
+			if window := capability.RepeatWindow; window != nil && *window > c.Ledger.Retention && !c.broken["ledger.retention"] {
+				c.fail("plugin."+p.Name+".capability."+capability.Label+".repeat_window", "is longer than ledger.retention, after which no action is remembered")
+			}
+		}
 	}
 	for _, t := range c.Tenants {
 		c.checkPatterns("tenant."+t.Name+".allow", t.Allow, providers)
+		c.checkPatterns("tenant."+t.Name+".allow_actions", t.AllowActions, providers)
 		if t.ReplayWindow > c.Ledger.Retention && !c.broken["ledger.retention"] {
 			c.fail("tenant."+t.Name+".replay_window", "is longer than ledger.retention, after which no result is kept")
 		}
@@ -101,10 +107,10 @@ func (c *checker) checkPatterns(key string, patterns, providers []string) {
 		capability, provider, _ := strings.Cut(pattern, "/")
 		switch {
 		case pattern == "*":
-		case labelPattern.MatchString(pattern):
+		case namesPattern.MatchString(pattern):
 			c.problems.add(at, "%s: %q names no provider; did you mean %q?", key, pattern, pattern+"/*")
-		case !labelPattern.MatchString(capability) || provider != "*" && !labelPattern.MatchString(provider):
-			c.problems.add(at, `%s: item %d: expected "*", "capability/*" or "capability/provider", in lower case%s`, key, i+1, invisibleHint(pattern))
+		case !namesPattern.MatchString(capability) || provider != "*" && !labelPattern.MatchString(provider):
+			c.problems.add(at, `%s: item %d: expected "*", "capability/*", "*/provider" or "capability/provider", in lower case%s`, key, i+1, invisibleHint(pattern))
 		case provider != "*" && !slices.Contains(providers, provider):
 			c.problems.add(at, "%s: no plugin block is labelled %q%s", key, provider, Suggest(provider, providers))
 		}

@@ -48,6 +48,7 @@ type Server struct {
 	AllowedOrigins []string // as browsers spell them; none means loopback origins
 	TrustedProxies []netip.Prefix
 	CallTimeout    time.Duration
+	ReplyWithin    time.Duration
 	DrainTimeout   time.Duration
 	TLSCert        string // set together with TLSKey, or not at all
 	TLSKey         string
@@ -88,9 +89,25 @@ type Plugin struct {
 	MaxWait time.Duration
 	Calls   []string // patterns, as in Tenant.Allow
 
+	Capabilities []Capability // in the file's order
+
 	// Settings is a JSON object with sorted keys, not yet checked against the
 	// plugin's schema. [Config.Where] locates its parts.
 	Settings json.RawMessage
+}
+
+// Capability overrides a plugin's policy for the capabilities that its label
+// matches. What is nil or empty is left as it is.
+type Capability struct {
+	Label        string // a name, or the beginning of one and a star
+	Enabled      *bool
+	Description  string
+	Effect       string // query or action
+	Approval     *bool
+	Timeout      *time.Duration
+	CacheTTL     *time.Duration
+	Units        *int64
+	RepeatWindow *time.Duration
 }
 
 // Sandbox is what a plugin may do beyond the default.
@@ -104,7 +121,8 @@ type Sandbox struct {
 // Tenant is one caller's grants and limits.
 type Tenant struct {
 	Name         string
-	Allow        []string // "*", "capability/*" or "capability/provider"
+	Allow        []string // patterns for queries: "*" or "capability/provider", with stars
+	AllowActions []string
 	RateLimit    Rate
 	Quota        Quota
 	ReplayWindow time.Duration

@@ -52,6 +52,7 @@ server {
   trusted_proxies = ["10.1.2.3/8", "::1"]
   call_timeout    = "1m"
   drain_timeout   = "5s"
+  reply_within    = "9s"
   tls_cert        = "tls/cert.pem"
   tls_key         = "tls/key.pem"
 }
@@ -94,9 +95,21 @@ plugin "mirror" {
       END
     }
   }
+  capability "refund" {}
+  capability "scholarly_*" {
+    enabled       = false
+    description   = "Words."
+    effect        = "Action"
+    approval      = true
+    timeout       = "1d"
+    cache_ttl     = "1m"
+    units         = 5
+    repeat_window = "0s"
+  }
 }
 tenant "zeta" {
   allow         = ["*"]
+  allow_actions = ["*/weather", "shop_*/*"]
   rate_limit    = "50/s"
   quota         = "10000/day"
   replay_window = "1h"
@@ -148,7 +161,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		Listen: ":9000", PublicURL: "https://api.example.com",
 		AllowedOrigins: []string{"https://app.example.com", "http://localhost:3000"},
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128")},
-		CallTimeout:    time.Minute, DrainTimeout: 5 * time.Second, TLSCert: in("tls/cert.pem"), TLSKey: in("tls/key.pem"),
+		CallTimeout:    time.Minute, DrainTimeout: 5 * time.Second, ReplyWithin: 9 * time.Second, TLSCert: in("tls/cert.pem"), TLSKey: in("tls/key.pem"),
 	})
 	equal(t, c.Admin, Admin{"127.0.0.1:8081"})
 	equal(t, c.Log, Log{"debug", "json"})
@@ -160,10 +173,11 @@ func TestEverySettingIsRead(t *testing.T) {
 	}, {
 		Name: "mirror", Use: "crossref", Sandbox: Sandbox{Enabled: true, Network: true, Memory: 512 << 20},
 		Timeout: new(10 * time.Second), RateLimit: &Rate{}, Concurrency: new(0), CacheTTL: new(time.Duration(0)), Units: new(int64(3)),
-		MaxWait:  time.Second,
-		Settings: json.RawMessage(`{"api_key":"s3cret","big":9007199254740993,"hosts":{"a.b":[1.5,true]},"retry":{"note":"one\ntwo\n"}}`),
+		MaxWait:      time.Second,
+		Settings:     json.RawMessage(`{"api_key":"s3cret","big":9007199254740993,"hosts":{"a.b":[1.5,true]},"retry":{"note":"one\ntwo\n"}}`),
+		Capabilities: []Capability{{Label: "refund"}, {"scholarly_*", new(false), "Words.", "action", new(true), new(24 * time.Hour), new(time.Minute), new(int64(5)), new(time.Duration(0))}},
 	}})
-	equal(t, c.Tenants, []Tenant{{"zeta", []string{"*"}, Rate{50, time.Second}, Quota{10000, Day}, time.Hour}, {Name: "acme"}})
+	equal(t, c.Tenants, []Tenant{{"zeta", []string{"*"}, []string{"*/weather", "shop_*/*"}, Rate{50, time.Second}, Quota{10000, Day}, time.Hour}, {Name: "acme"}})
 	equal(t, c.Docs, Docs{true, in("site"), []string{"public_holiday"}, true, Rate{1, 3 * time.Second}})
 	equal(t, c.Ledger, Ledger{"postgres://db/caphost", 48 * time.Hour, 3 * time.Second})
 	equal(t, c.NATS, NATS{
@@ -174,7 +188,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	equal(t, c.Audit.Retention, 365*24*time.Hour)
 	equal(t, c.Protected(), []string{in(defaultFile), in("store"), in("tls/key.pem"), in("nats.key"), in("host.creds"), in("secret")})
 
-	for path, line := range map[string]int{"": 28, ".settings": 37, ".settings.api_key": 38, ".settings.hosts.a.b.1": 42, ".settings.absent": 37} {
+	for path, line := range map[string]int{"": 29, ".settings": 38, ".settings.api_key": 39, ".settings.hosts.a.b.1": 43, ".settings.absent": 38} {
 		equal(t, c.Where(strings.Split("plugin.mirror"+path, ".")...), Position{in(defaultFile), line})
 	}
 }
@@ -183,7 +197,7 @@ func TestEmptyFileGivesTheDefaults(t *testing.T) {
 	c := load(t, "")
 	equal(t, c, &Config{
 		File: c.File, Dir: c.Dir, origins: c.origins, path: c.path, text: c.text, DataDir: filepath.Join(c.Dir, "data"),
-		Server: Server{Listen: "127.0.0.1:8080", CallTimeout: 30 * time.Second, DrainTimeout: 30 * time.Second},
+		Server: Server{Listen: "127.0.0.1:8080", CallTimeout: 30 * time.Second, ReplyWithin: 50 * time.Second, DrainTimeout: 30 * time.Second},
 		Log:    Log{"info", "text"},
 		Docs:   Docs{RateLimit: Rate{60, time.Minute}},
 		Ledger: Ledger{Retention: 24 * time.Hour, Lease: 10 * time.Second},
@@ -292,7 +306,7 @@ func TestManualListsEverySettingAndWhetherItIsLive(t *testing.T) {
 	restart := NeedsRestart(old, next)
 	equal(t, NeedsRestart(next, next), nil)
 
-	c := &Config{Plugins: []Plugin{{Name: "NAME"}}, Tenants: []Tenant{{Name: "NAME"}}}
+	c := &Config{Plugins: []Plugin{{Name: "NAME", Capabilities: []Capability{{Label: "LABEL"}}}}, Tenants: []Tenant{{Name: "NAME"}}}
 	for _, s := range c.settings() {
 		_, row, found := strings.Cut(string(page), "\n| `"+s.key+"` |")
 		if !found {

@@ -21,7 +21,11 @@ import (
 
 const maxDepth = 64
 
-var labelPattern = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+var (
+	labelPattern = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+	// namesPattern is a capability's name, or the beginning of one and a star.
+	namesPattern = regexp.MustCompile(`^([a-z0-9_-]{1,64}|[a-z0-9_-]{0,64}\*)$`)
+)
 
 // parser is a koanf.Parser for HCL 2. Blocks become maps and values take the
 // shapes of JSON, which is all that koanf can hold; positions and the order of
@@ -30,7 +34,7 @@ type parser struct {
 	config   *Config
 	vars     map[string]string
 	eval     *hcl.EvalContext
-	labels   map[string][]string // by kind of block, in the file's order
+	labels   map[string][]string // by the key of each kind of block that takes one, in the file's order
 	broken   map[string]bool     // keys whose expressions failed
 	problems Problems
 }
@@ -109,7 +113,7 @@ func (p *parser) body(parent string, body *hclsyntax.Body) map[string]any {
 	for _, attr := range attrs {
 		key := join(parent, attr.Name)
 		if _, labelled := p.labels[key]; labelled {
-			p.problems.add(p.at(attr.NameRange), `%s is a block: write %s "name" { … }`, key, key)
+			p.problems.add(p.at(attr.NameRange), `%s is a block: write %s "name" { … }`, key, attr.Name)
 			continue
 		}
 		p.config.origins[key] = p.at(attr.NameRange)
@@ -127,19 +131,25 @@ func (p *parser) block(parent string, block *hclsyntax.Block, into map[string]an
 	_, labelled := p.labels[kind]
 	switch {
 	case labelled && len(block.Labels) != 1:
-		p.problems.add(at, `%s takes one label: write %s "name" { … }`, kind, kind)
+		p.problems.add(at, `%s takes one label: write %s "name" { … }`, kind, name)
 		return
-	case labelled && !labelPattern.MatchString(block.Labels[0]):
+	case labelled && parent != "" && !namesPattern.MatchString(block.Labels[0]):
+		p.problems.add(at, "%s %q: a label is 1 to 64 of a-z, 0-9, _ and -, and may end in *", kind, block.Labels[0])
+		return
+	case labelled && parent == "" && !labelPattern.MatchString(block.Labels[0]):
 		p.problems.add(at, "%s %q: a label is 1 to 64 of a-z, 0-9, _ and -", kind, block.Labels[0])
 		return
 	case labelled:
-		if into[kind] == nil {
-			into[kind] = map[string]any{}
+		if into[name] == nil {
+			into[name] = map[string]any{}
 		}
-		into, name = into[kind].(map[string]any), block.Labels[0]
+		into, name = into[name].(map[string]any), block.Labels[0]
 		key = join(kind, name)
 	case len(block.Labels) > 0 && parent == "":
 		p.problems.add(at, "%s is not a block that takes a label%s", key, Suggest(name, []string{"plugin", "tenant"}))
+		return
+	case len(block.Labels) > 0 && p.labels[parent+".capability"] != nil && nearest(name, []string{"capability"}) != "":
+		p.problems.add(at, `%s takes no label; did you mean "capability"?`, key)
 		return
 	case len(block.Labels) > 0:
 		p.problems.add(at, "%s takes no label", key)
@@ -151,6 +161,9 @@ func (p *parser) block(parent string, block *hclsyntax.Block, into map[string]an
 	}
 	if labelled {
 		p.labels[kind] = append(p.labels[kind], name)
+	}
+	if kind == "plugin" {
+		p.labels[key+".capability"] = []string{}
 	}
 	p.config.origins[key] = at
 	into[name] = p.body(key, block.Body)

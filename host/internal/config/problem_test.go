@@ -61,7 +61,7 @@ plugin "pinned" {
 plugin "both" {
   command = ["x"]
   use     = "arxiv"                    # cannot go with command
-  calls   = ["*/*"]                    # item 1: expected "*"
+  calls   = ["a*b/*"]                    # item 1: expected "*"
 }
 tenant "acme" {
   allow = [

@@ -19,7 +19,7 @@ func ParseMemory(text string) (int64, error) { return orNone(size)(text) }
 func (c *Config) setDefaults(labels map[string][]string, present func(block string) bool) {
 	const day = 24 * time.Hour
 	c.DataDir = absolute(c.Dir, "data")
-	c.Server = Server{Listen: "127.0.0.1:8080", CallTimeout: 30 * time.Second, DrainTimeout: 30 * time.Second}
+	c.Server = Server{Listen: "127.0.0.1:8080", CallTimeout: 30 * time.Second, ReplyWithin: 50 * time.Second, DrainTimeout: 30 * time.Second}
 	if present("admin") {
 		c.Admin.Listen = "127.0.0.1:8081"
 	}
@@ -30,12 +30,17 @@ func (c *Config) setDefaults(labels map[string][]string, present func(block stri
 	c.Usage.Timezone = time.UTC
 	c.Audit.Retention = 90 * day
 	for _, name := range labels["plugin"] {
+		var capabilities []Capability
+		for _, label := range labels["plugin."+name+".capability"] {
+			capabilities = append(capabilities, Capability{Label: label})
+		}
 		c.Plugins = append(c.Plugins, Plugin{
-			Name:     name,
-			Enabled:  true,
-			Sandbox:  Sandbox{Enabled: true, Network: true, Memory: DefaultMemory},
-			MaxWait:  2 * time.Second,
-			Settings: json.RawMessage("{}"),
+			Capabilities: capabilities,
+			Name:         name,
+			Enabled:      true,
+			Sandbox:      Sandbox{Enabled: true, Network: true, Memory: DefaultMemory},
+			MaxWait:      2 * time.Second,
+			Settings:     json.RawMessage("{}"),
 		})
 	}
 	for _, name := range labels["tenant"] {
@@ -73,6 +78,7 @@ func (c *Config) settings() table {
 		bind("server.allowed_origins", &c.Server.AllowedOrigins, listOf(origin)),
 		bind("server.trusted_proxies", &c.Server.TrustedProxies, listOf(network)),
 		bind("server.call_timeout", &c.Server.CallTimeout, positiveDuration),
+		bind("server.reply_within", &c.Server.ReplyWithin, positiveDuration),
 		bind("server.drain_timeout", &c.Server.DrainTimeout, positiveDuration),
 		bind("server.tls_cert", &c.Server.TLSCert, optionalPath),
 		bind("server.tls_key", &c.Server.TLSKey, optionalPath),
@@ -120,7 +126,7 @@ func (c *Config) settings() table {
 			bind(key+"rate_limit", &p.RateLimit, pointer(rate)),
 			bind(key+"concurrency", &p.Concurrency, pointer(whole(0, 1_000_000))),
 			bind(key+"cache_ttl", &p.CacheTTL, pointer(duration)),
-			bind(key+"units", &p.Units, pointer(whole[int64](0, 1_000_000_000))),
+			bind(key+"units", &p.Units, units),
 			bind(key+"max_wait", &p.MaxWait, duration),
 			bind(key+"calls", &p.Calls, listOf(text)),
 			bind(key+"settings", &p.Settings, object),
@@ -129,12 +135,27 @@ func (c *Config) settings() table {
 			bind(key+"sandbox.read", &p.Sandbox.Read, listOf(path)),
 			bind(key+"sandbox.memory", &p.Sandbox.Memory, orNone(size)),
 		)
+		for j := range p.Capabilities {
+			capability := &p.Capabilities[j]
+			key := key + "capability." + capability.Label + "."
+			t = append(t,
+				bind(key+"enabled", &capability.Enabled, pointer(boolean)),
+				bind(key+"description", &capability.Description, text),
+				bind(key+"effect", &capability.Effect, oneOf("query", "action")),
+				bind(key+"approval", &capability.Approval, pointer(boolean)),
+				bind(key+"timeout", &capability.Timeout, pointer(longTimeout)),
+				bind(key+"cache_ttl", &capability.CacheTTL, pointer(duration)),
+				bind(key+"units", &capability.Units, units),
+				bind(key+"repeat_window", &capability.RepeatWindow, pointer(duration)),
+			)
+		}
 	}
 	for i := range c.Tenants {
 		tenant := &c.Tenants[i]
 		key := "tenant." + tenant.Name + "."
 		t = append(t,
 			bind(key+"allow", &tenant.Allow, listOf(text)),
+			bind(key+"allow_actions", &tenant.AllowActions, listOf(text)),
 			bind(key+"rate_limit", &tenant.RateLimit, rate),
 			bind(key+"quota", &tenant.Quota, orNone(quota)),
 			bind(key+"replay_window", &tenant.ReplayWindow, duration),

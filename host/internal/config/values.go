@@ -19,6 +19,8 @@ import (
 	_ "time/tzdata" // usage.timezone must work where the system has no zones
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // A reader converts a value of the file, a variable or a flag. Its error says
@@ -149,6 +151,13 @@ var positiveDuration = scalar(`a duration above zero with its unit, such as "30s
 	d, ok := ParseDuration(s)
 	return d, ok && d > 0
 })
+
+var longTimeout = scalar(`a duration above zero and up to "24h", such as "10m"`, func(s string) (time.Duration, bool) {
+	d, ok := ParseDuration(s)
+	return d, ok && d > 0 && d <= hosting.MaxTimeout
+})
+
+var units = pointer(whole[int64](0, hosting.MaxUnits))
 
 // ParseDuration reads Go's durations, with days of 24 hours allowed in front.
 // Letter case counts, since "1M" may well mean a month.

@@ -57,7 +57,7 @@ func (c *console) try(v *visit) (view, error) {
 	for _, capability := range snapshot.Catalog.Capabilities {
 		var providers []string
 		for _, offer := range capability.Granted(grants) {
-			if offer.Provider.Enabled {
+			if offer.Enabled {
 				providers = append(providers, offer.Provider.Name)
 			}
 		}

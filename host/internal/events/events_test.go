@@ -83,7 +83,7 @@ func (s *site) call(n int) {
 			}
 			release, _ := l.Hold(*r)
 			defer release()
-			must.Get(l.Claim(r, ledger.Charge{}))
+			must.Get(l.Claim(r, ledger.Charge{}, ledger.Guard{}))
 			r.Execution.Finish("", now)
 			must.Get(l.Settle(r))
 		})

@@ -46,3 +46,16 @@ func (h *Host) Release(provider, text string) {
 	h.T.Helper()
 	must.Succeed(h.T, os.WriteFile(h.StateFile(provider, "release-"+text), nil, 0o600))
 }
+
+// Shop returns the block of a provider that runs the shop plugin, with further
+// lines inside it. Its actions go to upstream, unless that is empty.
+func Shop(t testing.TB, name, upstream string, lines ...string) string {
+	return fmt.Sprintf("\nplugin %q {\n  command = [%q]\n  settings {\n    url = %q\n    secret = %q\n  }\n  %s\n}\n",
+		name, Build(t, "host/internal/harness/shop"), upstream, ShopSecret, strings.Join(lines, "\n  "))
+}
+
+// ShopSecret is what the shop plugin sends to its upstream as Authorization.
+const ShopSecret = "shop-secret-<1>"
+
+// Trusted is the block of a tenant "default" that may call everything, actions too.
+const Trusted = "\ntenant \"default\" {\n  allow = [\"*\"]\n  allow_actions = [\"*\"]\n}\n"

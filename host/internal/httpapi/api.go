@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,7 +19,6 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/invoke"
-	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/host/internal/web"
 )
@@ -27,7 +27,6 @@ const readTimeout = 10 * time.Second
 
 // Store is what the API reads.
 type Store interface {
-	Record(ctx context.Context, tenant, id string) (*ledger.Record, error)
 	Executions(ctx context.Context, filter call.Filter) ([]call.Execution, error)
 	Calls(ctx context.Context, filter call.Filter) ([]audit.Entry, error)
 	Usage(ctx context.Context, filter usage.Filter) ([]usage.Row, error)
@@ -55,9 +54,10 @@ func (a *API) Register(mux *http.ServeMux) {
 	mux.Handle("/v1/capabilities/{name}", a.serve(http.MethodPost, a.call))
 	mux.Handle("/v1/capabilities", a.serve(http.MethodGet, a.capabilities))
 	mux.Handle("/v1/executions/{id}", a.serve(http.MethodGet, a.execution))
-	mux.Handle("/v1/executions", a.serve(http.MethodGet, a.executions))
-	mux.Handle("/v1/calls", a.serve(http.MethodGet, a.calls))
-	mux.Handle("/v1/usage", a.serve(http.MethodGet, a.usage))
+	mux.Handle("/v1/executions/{id}/cancel", a.serve(http.MethodPost, a.cancel))
+	mux.Handle("/v1/executions", a.serve(http.MethodGet, timed(a.executions)))
+	mux.Handle("/v1/calls", a.serve(http.MethodGet, timed(a.calls)))
+	mux.Handle("/v1/usage", a.serve(http.MethodGet, timed(a.usage)))
 	mux.Handle("/v1/openapi.json", a.serve(http.MethodGet, a.openAPI))
 }
 
@@ -71,11 +71,6 @@ func (a *API) serve(method string, answer route) http.HandlerFunc {
 		if !ok {
 			return
 		}
-		if method == http.MethodGet {
-			ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
-			defer cancel()
-			r = r.WithContext(ctx)
-		}
 		err := answer(w, r, caller)
 		if public, ok := errors.AsType[*call.Error](err); ok {
 			web.Fail(w, public)
@@ -86,45 +81,91 @@ func (a *API) serve(method string, answer route) http.HandlerFunc {
 	}
 }
 
+// timed bounds a route that reads the store.
+func timed(read route) route {
+	return func(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+		defer cancel()
+		return read(w, r.WithContext(ctx), caller)
+	}
+}
+
 func (a *API) call(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
 	body, fault := web.ReadBody(w, r, 0)
 	if len(body) == 0 {
 		body = []byte("{}")
 	}
+	done := web.Waiting(w)
 	reply, err := a.Invoker.Invoke(invoke.Request{
 		Principal: caller, RequestID: web.RequestID(w), Transport: "http", Capability: r.PathValue("name"), Arguments: body, Fault: fault,
-		Trace: web.Trace(r),
+		Trace: web.Trace(r), IdempotencyKey: idempotencyKey(r), Wait: invoke.Wait{Never: prefersAsync(r)},
 	})
-	if err != nil {
-		return err
+	if done(); err == nil && reply.Execution.Status == call.Running {
+		w.Header().Set("Preference-Applied", respondAsync)
 	}
-	sendReply(w, &reply)
-	return nil
+	return sendReply(w, reply, err, http.StatusAccepted)
+}
+
+// idempotencyKey reads the header, quoted or bare. Two of them make no valid id.
+func idempotencyKey(r *http.Request) string {
+	key := strings.Join(r.Header["Idempotency-Key"], ", ")
+	if len(key) > 2 && key[0] == '"' && key[len(key)-1] == '"' {
+		return key[1 : len(key)-1]
+	}
+	return key
+}
+
+const respondAsync = "respond-async"
+
+// prefersAsync reads Prefer, which is a list (RFC 7240).
+func prefersAsync(r *http.Request) bool {
+	for preference := range strings.SplitSeq(strings.Join(r.Header["Prefer"], ","), ",") {
+		if name, _, _ := strings.Cut(preference, ";"); strings.EqualFold(strings.TrimSpace(name), respondAsync) {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *API) execution(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
-	id := r.PathValue("id")
-	record, err := (*ledger.Record)(nil), ledger.ErrNotFound
-	if call.IsID(id) {
-		record, err = a.Store.Record(r.Context(), caller.Tenant.Name, id)
+	var wait time.Duration
+	if text := r.URL.Query().Get("wait"); text != "" {
+		var err error
+		if wait, err = time.ParseDuration(text); err != nil || wait < 0 {
+			return call.Errorf(call.InvalidArgument, `"wait" must be a duration with its unit, such as 30s`)
+		}
 	}
-	if errors.Is(err, ledger.ErrNotFound) {
-		return call.Errorf(call.NotFound, "this tenant has no execution with that id or invocation_id; it was never admitted, or is past the ledger's retention")
-	}
-	if err == nil {
-		sendReply(w, &invoke.Reply{Execution: record.Execution, Result: record.Result})
-	}
-	return err
+	done := web.Waiting(w)
+	reply, err := a.Invoker.Read(r.Context(), caller, r.PathValue("id"), wait)
+	done()
+	return sendReply(w, reply, err, http.StatusOK)
+}
+
+func (a *API) cancel(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+	reply, err := a.Invoker.Cancel(r.Context(), caller, r.PathValue("id"))
+	return sendReply(w, reply, err, http.StatusAccepted)
 }
 
 func (a *API) capabilities(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
-	return sendPage(w, page[*catalog.Tool]{Items: a.Invoker.Snapshot().Catalog.Tools(caller.Grants())})
+	return sendPage(w, page[*catalog.Tool]{Items: a.Invoker.Snapshot().Catalog.List(caller.Grants()).Tools})
 }
 
 const opening = `{"data":`
 
-func sendReply(w http.ResponseWriter, reply *invoke.Reply) {
-	finish(w, reply.AppendJSON(append(make([]byte, 0, len(reply.Result)+512), opening...)))
+// sendReply answers with whileRunning in place of 200 if the execution has not ended.
+func sendReply(w http.ResponseWriter, reply invoke.Reply, err *call.Error, whileRunning int) error {
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if reply.Execution.Status == call.Running {
+		status = whileRunning
+	}
+	if status == http.StatusAccepted {
+		w.Header().Set("Location", "/v1/executions/"+reply.Execution.ID)
+	}
+	finish(w, status, reply.AppendJSON(append(make([]byte, 0, len(reply.Result)+512), opening...)))
+	return nil
 }
 
 func sendPage[T any](w http.ResponseWriter, p page[T]) error {
@@ -133,11 +174,11 @@ func sendPage[T any](w http.ResponseWriter, p page[T]) error {
 	}
 	data, err := json.Marshal(p)
 	if err == nil {
-		finish(w, append([]byte(opening), data...))
+		finish(w, http.StatusOK, append([]byte(opening), data...))
 	}
 	return err
 }
 
-func finish(w http.ResponseWriter, body []byte) {
-	web.Send(w, http.StatusOK, append(append(append(body, `,"request_id":"`...), web.RequestID(w)...), "\"}\n"...))
+func finish(w http.ResponseWriter, status int, body []byte) {
+	web.Send(w, status, append(append(append(body, `,"request_id":"`...), web.RequestID(w)...), "\"}\n"...))
 }

@@ -21,7 +21,7 @@ import (
 type object = map[string]any
 
 func (a *API) openAPI(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
-	web.Send(w, http.StatusOK, a.OpenAPI(a.Invoker.Snapshot().Catalog.Tools(caller.Grants())))
+	web.Send(w, http.StatusOK, a.OpenAPI(a.Invoker.Snapshot().Catalog.List(caller.Grants()).Tools))
 	return nil
 }
 
@@ -31,6 +31,8 @@ func (a *API) OpenAPI(tools []*catalog.Tool) []byte {
 	for _, t := range tools {
 		post := operation("call_"+t.Name, "Capabilities", t.Title, t.Description, envelope(t.Output))
 		post["requestBody"] = object{"required": true, "content": content(t.Input)}
+		post["responses"].(object)["202"] = object{"$ref": "#/components/responses/Accepted"}
+		post["parameters"] = []object{{"$ref": "#/components/parameters/Prefer"}}
 		paths["/v1/capabilities/"+t.Name] = object{"post": post}
 	}
 	var codes []string
@@ -45,7 +47,14 @@ func (a *API) OpenAPI(tools []*catalog.Tool) []byte {
 		"paths":    paths,
 		"components": object{
 			"securitySchemes": object{"key": object{"type": "http", "scheme": "bearer", "description": "A tenant's key, which begins with zsk_."}},
-			"responses": object{"Error": object{
+			"parameters": object{"Prefer": object{
+				"name": "Prefer", "in": "header", "schema": object{"type": schema.String, "enum": []string{respondAsync}},
+				"description": "Has the call answered with 202 as soon as it is admitted.",
+			}},
+			"responses": object{"Accepted": object{
+				"description": "It is running. Location says where to read it.",
+				"content":     content(envelope(catalog.SchemaOf[stored]())),
+			}, "Error": object{
 				"description": "A failure. Its error_code, with its status, is one of: " + strings.Join(codes, ", ") + ".",
 				"content":     content(catalog.SchemaOf[call.Error]()),
 			}},
@@ -54,19 +63,24 @@ func (a *API) OpenAPI(tools []*catalog.Tool) []byte {
 	return text
 }
 
+// stored is an execution as it is read back.
+type stored struct {
+	Execution call.Execution `json:"execution" doc:"The record."`
+	Result    map[string]any `json:"result,omitempty" doc:"The result, if it succeeded."`
+	Arguments map[string]any `json:"arguments,omitempty" doc:"An action's arguments."`
+	Error     *call.Error    `json:"error" doc:"What its caller was told, if it did not succeed."`
+}
+
 // recordPaths describes the routes that are the same for every tenant.
 func recordPaths() object {
 	type tool struct {
 		Name        string         `json:"name" doc:"The capability's name."`
 		Title       string         `json:"title" doc:"Its name for people."`
 		Description string         `json:"description" doc:"When to use it."`
+		Effect      string         `json:"effect" enum:"query,action" doc:"Whether it only reads, or changes something."`
 		Providers   []string       `json:"providers" doc:"Those available to this tenant, in the order in which they are tried."`
 		Input       map[string]any `json:"input_schema" doc:"JSON Schema of the arguments."`
 		Output      map[string]any `json:"output_schema" doc:"JSON Schema of a success's data."`
-	}
-	type stored struct {
-		Execution call.Execution `json:"execution" doc:"The record."`
-		Result    map[string]any `json:"result,omitempty" doc:"The result, if it succeeded."`
 	}
 	get := func(id, summary, description string, data *schema.Schema, parameters ...string) object {
 		op := operation(id, "Records", summary, description, envelope(data))
@@ -89,20 +103,24 @@ func recordPaths() object {
 			"responses": object{"200": object{"description": "It is."}, "503": object{"description": "It is not."}},
 		}}
 	}
+	cancel := get("cancel_execution", "Cancel an execution", "Asks its provider to stop. An action may still have happened.", catalog.SchemaOf[stored](), "id")["get"].(object)
+	cancel["responses"].(object)["202"] = object{"$ref": "#/components/responses/Accepted"}
 	return object{
-		"/v1/capabilities":    get("list_capabilities", "List capabilities", "Each capability that this tenant can call now.", catalog.SchemaOf[page[tool]]()),
-		"/v1/executions/{id}": get("get_execution", "Read an execution", "One execution and its result, as after a lost answer.", catalog.SchemaOf[stored](), "id"),
-		"/v1/executions":      get("list_executions", "List executions", "The calls that were admitted.", catalog.SchemaOf[page[call.Execution]](), listParameters...),
-		"/v1/calls":           get("list_calls", "Read the call log", "Every call, refused ones too.", catalog.SchemaOf[page[audit.Entry]](), listParameters...),
-		"/v1/usage":           get("get_usage", "Read usage", "Calls and units by day, capability and provider.", catalog.SchemaOf[page[usage.Row]](), usageParameters...),
-		"/v1/openapi.json":    object{"get": operation("get_openapi", "Host", "Read this description", "OpenAPI 3.1 for this tenant.", &schema.Schema{Type: schema.Object})},
-		"/healthz":            probe("get_health", "Whether the host is alive"),
-		"/readyz":             probe("get_readiness", "Whether the host is ready for calls"),
+		"/v1/capabilities":           get("list_capabilities", "List capabilities", "Each capability that this tenant can call now.", catalog.SchemaOf[page[tool]]()),
+		"/v1/executions/{id}":        get("get_execution", "Read an execution", "One execution and its result, as after a lost answer.", catalog.SchemaOf[stored](), "id", "wait"),
+		"/v1/executions/{id}/cancel": object{"post": cancel},
+		"/v1/executions":             get("list_executions", "List executions", "The calls that were admitted.", catalog.SchemaOf[page[call.Execution]](), listParameters...),
+		"/v1/calls":                  get("list_calls", "Read the call log", "Every call, refused ones too.", catalog.SchemaOf[page[audit.Entry]](), listParameters...),
+		"/v1/usage":                  get("get_usage", "Read usage", "Calls and units by day, capability and provider.", catalog.SchemaOf[page[usage.Row]](), usageParameters...),
+		"/v1/openapi.json":           object{"get": operation("get_openapi", "Host", "Read this description", "OpenAPI 3.1 for this tenant.", &schema.Schema{Type: schema.Object})},
+		"/healthz":                   probe("get_health", "Whether the host is alive"),
+		"/readyz":                    probe("get_readiness", "Whether the host is ready for calls"),
 	}
 }
 
 var parameterDocs = map[string]string{
 	"id":         "An execution's id, or an invocation_id.",
+	"wait":       "How long to wait for it to end, such as 30s. At most a minute is waited.",
 	"capability": "Only this capability.",
 	"provider":   "Only this provider.",
 	"status":     "running, succeeded, failed or unknown. In the call log, also refused or an error code.",

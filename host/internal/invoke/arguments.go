@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/sdk/hosting"
@@ -20,10 +21,11 @@ type arguments struct {
 	capability   string
 	provider     string
 	invocationID string
-	// sent is the capability's own fields in canonical form.
+	repeatOf     string
+	// sent is all other fields than the first two, in canonical form.
 	sent []byte
-	// own is the same as the contract reads them: without the options that were
-	// sent empty, and with strings as the types that they stand for.
+	// own is the same as the contract reads them: without a query's options that
+	// were sent empty, and with strings as the types that they stand for.
 	own   []byte
 	names []string // of the fields in own
 	sum   [sha256.Size]byte
@@ -31,7 +33,7 @@ type arguments struct {
 
 // readArguments returns what could be read, and every fault that contract
 // finds. Without a contract, the fields are taken as they were sent.
-func readArguments(req Request, contract hosting.Contract) (arguments, schema.Faults) {
+func readArguments(req Request, contract hosting.Contract, action bool) (arguments, schema.Faults) {
 	object, err := schema.Canonical(req.Arguments)
 	if err != nil {
 		return arguments{}, schema.Faults{{Problem: notJSON(err)}}
@@ -51,21 +53,50 @@ func readArguments(req Request, contract hosting.Contract) (arguments, schema.Fa
 			}
 			continue
 		}
-		if args.sent = schema.AppendMember(args.sent, name, value); empty && contract != nil {
-			if declared, required := contract.Argument(name); declared && !required {
+		if args.sent = schema.AppendMember(args.sent, name, value); contract != nil && (empty || name == hosting.RepeatOfField) {
+			switch declared, required := contract.Argument(name); {
+			case action && name == hosting.RepeatOfField && !declared:
+				if !empty {
+					hostFaults = append(hostFaults, args.readHostField(name, value)...)
+				}
+				continue
+			case !action && empty && declared && !required:
 				continue
 			}
 		}
 		args.own, args.names = schema.AppendMember(args.own, name, value), append(args.names, name)
 	}
 	if args.sent, args.own = append(args.sent, '}'), append(args.own, '}'); contract != nil {
-		args.own, faults = contract.ReadArguments(args.own, false)
+		args.own, faults = contract.ReadArguments(args.own, action)
 	}
-	if args.sum = sha256.Sum256(args.own); req.Transport == childTransport {
+	switch args.sum = sha256.Sum256(args.own); {
+	case req.Transport == childTransport:
 		args.invocationID = "" // Ids are the tenant's, and not its providers'.
+	case hostFaults == nil && (action || contract == nil): // What is gone may have been an action.
+		hostFaults = args.requireID(req.IdempotencyKey)
 	}
 	return args, append(faults, hostFaults...)
 }
+
+// requireID sees that an action has an id, from its arguments or its header.
+func (a *arguments) requireID(key string) schema.Faults {
+	problem := "is required, since this capability changes something: use a new one for each action, and the same one to retry"
+	switch {
+	case key == a.invocationID && key == "":
+	case key == a.invocationID || key == "":
+		return nil
+	case a.invocationID != "":
+		problem = "differs from the Idempotency-Key header; send only one of them"
+	case validInvocationID(key):
+		a.invocationID = key
+		return nil
+	default:
+		problem = "is the Idempotency-Key header, and " + idRule
+	}
+	return schema.Faults{{Path: hosting.InvocationIDField, Problem: problem}}
+}
+
+const idRule = `must be 1 to 128 letters, digits or "_.:-", and neither be "." or ".." nor begin with "exe_"`
 
 func (a *arguments) readHostField(name string, value jsontext.Value) schema.Faults {
 	switch text, err := jsontext.AppendUnquote(nil, value); {
@@ -73,10 +104,15 @@ func (a *arguments) readHostField(name string, value jsontext.Value) schema.Faul
 		return schema.Faults{{Path: name, Problem: "must be a string"}}
 	case name == hosting.ProviderField:
 		a.provider = string(text)
+	case name == hosting.RepeatOfField:
+		if _, isID := call.ExecutionID.Time(string(text)); !isID {
+			return schema.Faults{{Path: name, Problem: "must be left out, or be the id of the execution that possible_duplicate named, which begins with exe_"}}
+		}
+		a.repeatOf = string(text)
 	case validInvocationID(string(text)):
 		a.invocationID = string(text)
 	default:
-		return schema.Faults{{Path: name, Problem: `must be 1 to 128 letters, digits or "_.:-", and neither be "." or ".." nor begin with "exe_"`}}
+		return schema.Faults{{Path: name, Problem: idRule}}
 	}
 	return nil
 }
@@ -110,6 +146,12 @@ func (a *arguments) digests() (read, sent string) {
 		sent = digest(sha256.Sum256(a.sent))
 	}
 	return digest(a.sum), sent
+}
+
+// fingerprint stands for what a caller asks to have done, whichever provider does it.
+func (a *arguments) fingerprint(caller access.Principal) string {
+	sum := sha256.Sum256(fmt.Appendf(a.sum[:len(a.sum):len(a.sum)], "%s/%s", a.capability, caller.Tenant.Name))
+	return hex.EncodeToString(sum[:16])
 }
 
 // repeats reports whether this is the request that an earlier call made. The

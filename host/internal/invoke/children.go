@@ -2,6 +2,7 @@ package invoke
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -41,6 +43,24 @@ type family struct {
 	*children
 	// provider is the one that the child was asked of, or empty for any sibling.
 	provider string
+	// until is the latest that the child may end.
+	until time.Time
+}
+
+// wanted ends when the parent is cancelled. f may be nil.
+func (f *family) wanted() context.Context {
+	if f == nil {
+		return context.Background()
+	}
+	return f.parent.wanted
+}
+
+// repeatOf lets the children of a deliberate repeat be repeats too.
+func (f *family) repeatOf() string {
+	if f.parent.deliberate || f.parent.guard.RepeatOf == ledger.AnySuccess {
+		return ledger.AnySuccess
+	}
+	return ""
 }
 
 func (f *family) executionID() string {
@@ -60,7 +80,7 @@ func (c *children) narrow(offers []*catalog.Offer) []*catalog.Offer {
 }
 
 // newChildren works out whom a turn's provider may call: those that the operator allows it, and
-// that the caller could call itself.
+// that the caller could call itself. A query may be run again, so it calls no action.
 func (r *run) newChildren(t *turn) *children {
 	p := t.offer.Provider
 	c := &children{parent: r, turn: t, ancestors: []string{p.Name}, born: new(atomic.Int64), deadline: time.Now().Add(t.timeout)}
@@ -71,9 +91,10 @@ func (r *run) newChildren(t *turn) *children {
 		return c
 	}
 	for _, capability := range r.snapshot.Catalog.Capabilities {
+		action := capability.Effect == call.Action
 		for _, offer := range capability.Granted(r.Grants()) {
-			if sibling := offer.Provider; sibling.Enabled && p.Calls.Allows(capability.Name, sibling.Name) && !slices.Contains(c.ancestors, sibling.Name) {
-				c.siblings = append(c.siblings, &protocol.Sibling{Capability: capability.Name, Provider: sibling.Name})
+			if sibling := offer.Provider; offer.Enabled && (r.action || !action) && p.Calls.Match(capability.Name, sibling.Name) && !slices.Contains(c.ancestors, sibling.Name) {
+				c.siblings = append(c.siblings, &protocol.Sibling{Capability: capability.Name, Provider: sibling.Name, Action: action})
 			}
 		}
 	}
@@ -99,7 +120,7 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	c.mu.Unlock()
 	switch {
 	case over:
-		return refuseChild(call.Errorf(call.ProviderTimeout, "the parent call has ended"))
+		return refuseChild(call.Errorf(call.ProviderTimeout, "the parent call has ended"), false)
 	case c.born.Add(1) > maxDescendants:
 		req.Fault = call.Errorf(call.InvalidArgument, "one call may set off at most %d others", maxDescendants)
 	case len(req.Arguments) > protocol.MaxArguments:
@@ -107,16 +128,22 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	}
 	left := time.Until(c.deadline)
 	timeout := min(cmp.Or(protocol.Duration(child.GetTimeoutMs()), left), left)
-	reply, err := parent.newRun(parent.snapshot, req, timeout, &family{c, sibling.GetProvider()}).answer()
+	r := parent.newRun(parent.snapshot, req, &family{c, sibling.GetProvider(), time.Now().Add(timeout)})
+	reply, err := r.answer()
+	if parent.childUnits.Add(reply.Execution.Usage.TotalUnits); r.claimed && err != nil && err.Execution != nil {
+		parent.childUnits.Add(err.Execution.Usage.TotalUnits) // Its own children may have succeeded.
+	}
 	if err != nil {
-		return refuseChild(err)
+		return refuseChild(err, r.action && (!r.claimed || err.Execution != nil && err.Execution.Status == call.Failed))
 	}
 	return &protocol.CallResponse{Result: reply.Result}
 }
 
-func refuseChild(err *call.Error) *protocol.CallResponse {
+// refuseChild gives a plugin its child's error. notRun says of an action that it was not done.
+func refuseChild(err *call.Error, notRun bool) *protocol.CallResponse {
 	return &protocol.CallResponse{Failure: &protocol.Failure{
 		Code: string(err.Code), Message: []byte(err.Message), RetryAfterMs: protocol.Millis(time.Duration(err.RetryAfterSeconds) * time.Second),
+		Detail: err.Detail, NotRun: notRun, Partial: err.Code != call.PossibleDuplicate && err.Execution != nil && err.Execution.Partial,
 	}}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 const (
@@ -52,37 +53,48 @@ type Request struct {
 	Arguments []byte
 	// Trace is the caller's, unchecked.
 	Trace tracing.Context
+	// IdempotencyKey may stand for an action's invocation id.
+	IdempotencyKey string
+	Wait           Wait
 	// Fault, if set, is what the transport found wrong. The call is refused
 	// with it, and logged like any other.
 	Fault *call.Error
 }
 
-// Reply is a success.
-type Reply struct {
-	Execution call.Execution
-	Result    []byte
+// Wait says how long a caller waits for a call's end, before it is answered with
+// the running execution. The zero Wait is for as long as the call takes.
+type Wait struct {
+	// Never has it answered as soon as the claim is stored.
+	Never bool
+	// Long is for a long capability, and Action for any other action.
+	Long, Action time.Duration
 }
 
 // Invoker is safe for concurrent use.
 type Invoker struct {
 	ledger   *ledger.Ledger
+	store    Store
 	log      hclog.Logger
 	cache    *cache.Cache
 	snapshot atomic.Pointer[Snapshot]
 	inFlight atomic.Int64
 	floods   floods
+	running  running
 	watchers Watchers
 
-	stop    context.CancelFunc
-	stopped sync.WaitGroup
+	stopping chan struct{} // closed by Drain
+	stop     context.CancelFunc
+	stopped  sync.WaitGroup
 }
 
 // New returns an Invoker, which needs a Swap before its first call and a Close
 // after its last.
-func New(l *ledger.Ledger, log hclog.Logger, watchers Watchers) *Invoker {
+func New(l *ledger.Ledger, store Store, log hclog.Logger, watchers Watchers) *Invoker {
 	ctx, stop := context.WithCancel(context.Background())
-	iv := &Invoker{ledger: l, log: log, cache: cache.New(cacheBytes), watchers: watchers, stop: stop}
+	iv := &Invoker{ledger: l, store: store, log: log, cache: cache.New(cacheBytes), watchers: watchers, stop: stop, stopping: make(chan struct{})}
 	iv.floods.sums = map[string]map[floodKey]*flood{}
+	iv.running = running{here: map[string]*run{}, elsewhere: map[string]*watched{}, progress: map[ledger.Claim]call.Progress{}}
+	iv.stopped.Go(func() { l.Upkeep.Every(ctx, upkeep.Follow, iv.follow) })
 	iv.stopped.Go(func() { iv.sumFloods(ctx) })
 	return iv
 }
@@ -96,6 +108,9 @@ func (iv *Invoker) Snapshot() *Snapshot { return iv.snapshot.Load() }
 // InFlight returns how many calls are under way, children included.
 func (iv *Invoker) InFlight() int { return int(iv.inFlight.Load()) }
 
+// Drain ends the waits for other hosts' executions, which would hold up a stop. Call it once.
+func (iv *Invoker) Drain() { close(iv.stopping) }
+
 // Close records the floods that are still being summed.
 func (iv *Invoker) Close() {
 	iv.stop()
@@ -105,9 +120,8 @@ func (iv *Invoker) Close() {
 
 // Invoke makes a call and returns what the ledger recorded of it. It takes no
 // context: a call that has begun is finished whether or not its client waits.
+// Unless req.Wait is zero, the reply may be an execution that is still running.
 func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
-	inFlight := iv.inFlight.Add(1)
-	defer iv.inFlight.Add(-1)
 	snapshot := iv.Snapshot()
 	req.Trace = req.Trace.Checked()
 	// A reload may have come while the request's body was read.
@@ -117,18 +131,21 @@ func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
 			return Reply{}, iv.flood(req, call.Errorf(call.RateLimited, "this tenant is over its rate; "+resend).After(wait))
 		}
 	}
-	if inFlight > maxInFlight || iv.ledger.Waiting() > maxWaiting {
+	if iv.InFlight() >= maxInFlight || iv.ledger.Waiting() > maxWaiting {
 		return Reply{}, iv.flood(req, call.Errorf(call.Overloaded, "the host has more calls than it can carry; "+resend).After(time.Second))
 	}
-	return iv.newRun(snapshot, req, snapshot.CallTimeout, nil).answer()
+	return iv.newRun(snapshot, req, nil).answer()
 }
 
 // resend is for floods, which are refused without asking the ledger, and so may be retries.
 const resend = "send the same call again after retry_after_seconds, with the same invocation_id"
 
-func (iv *Invoker) newRun(snapshot *Snapshot, req Request, timeout time.Duration, parent *family) *run {
-	now := time.Now()
-	r := &run{Invoker: iv, Request: req, snapshot: snapshot, parent: parent, started: now, deadline: now.Add(timeout)}
+// newRun counts a call as in flight, until it is concluded.
+func (iv *Invoker) newRun(snapshot *Snapshot, req Request, parent *family) *run {
+	iv.inFlight.Add(1)
+	r := &run{Invoker: iv, Request: req, snapshot: snapshot, parent: parent, started: time.Now(), done: make(chan struct{})}
+	// Nothing needs releasing unless it is cancelled: a parent's context goes with the parent.
+	r.wanted, r.cancel = context.WithCancel(parent.wanted())
 	if iv.watchers.Tracer != nil {
 		r.span = iv.watchers.Tracer.Call(r.Trace, snapshot.known(r.Capability), r.RequestID, r.Transport)
 		r.Trace = r.span.Context()
@@ -136,25 +153,52 @@ func (iv *Invoker) newRun(snapshot *Snapshot, req Request, timeout time.Duration
 	return r
 }
 
-// conclude is deferred. However a call has ended, it leaves nothing held, and
-// sees that the call is logged and counted.
-func (r *run) conclude(reply *Reply, err **call.Error) {
+// await waits for a call that goes on by itself, and after the given time
+// answers with its execution as the ledger has it.
+func (r *run) await(claimed call.Execution, wait time.Duration) (Reply, *call.Error) {
+	if wait == 0 {
+		return Reply{Execution: claimed}, nil
+	}
+	timeout := time.NewTimer(wait - time.Since(r.started))
+	defer timeout.Stop()
+	select {
+	case <-r.done:
+		return r.reply, r.err
+	case <-timeout.C:
+	}
+	if record, err := r.ledger.Find(r.Tenant.Name, claimed.ID); err == nil && record.Execution.Status == call.Running {
+		claimed = record.Execution // It has the progress.
+	}
+	return Reply{Execution: claimed}, nil
+}
+
+// survive is deferred, and turns a panic into an error.
+func (r *run) survive(err **call.Error) {
 	if p := recover(); p != nil {
 		r.log.Error("a call panicked", "request_id", r.RequestID, "panic", p, "stack", string(debug.Stack()))
-		*reply, *err = Reply{}, call.Errorf(call.Internal, "the host failed; give its operator the request_id")
+		*err = call.Errorf(call.Internal, "the host failed; give its operator the request_id")
 		if len(r.turns) > 0 && !r.turn().over {
 			r.endTurn(r.turn(), *err)
 		}
 	}
+}
+
+// conclude takes a call's answer. However it has ended, it leaves nothing held,
+// and is logged and counted.
+func (r *run) conclude(reply Reply, err *call.Error) {
+	defer r.inFlight.Add(-1)
 	if r.release != nil {
 		r.release()
+		r.leave()
 	}
-	if *err != nil {
-		own := **err // Equal calls can share a failure.
-		own.RequestID, *err = r.RequestID, &own
+	if err != nil {
+		err = new(*err) // Equal calls can share a failure.
+		err.RequestID = r.RequestID
 	}
 	if !r.claimed {
-		r.noteRefusal(reply, *err)
+		r.noteRefusal(&reply, err)
 	}
-	r.report(reply, *err)
+	r.report(&reply, err)
+	r.reply, r.err = reply, err
+	close(r.done)
 }

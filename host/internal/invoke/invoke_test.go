@@ -54,7 +54,7 @@ type site struct {
 func newSite(t *testing.T) site {
 	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), sqlite.FileName)))))
 	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Upkeep: upkeep.New(hclog.NewNullLogger()), Timeout: time.Minute}))
-	iv := invoke.New(l, hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: func(string, hosting.LogLine) {}})
+	iv := invoke.New(l, s, hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: func(string, hosting.LogLine) {}})
 	t.Cleanup(func() { iv.Close(); l.Close(); _ = s.Close() })
 	return site{iv, s}
 }
@@ -64,10 +64,10 @@ func (s site) serve(providers ...*catalog.Provider) {
 		N int `json:"n" doc:"Any number."`
 	}]()
 	for _, p := range providers {
-		p.Enabled, p.Identity, p.MaxWait = true, p.Name, time.Minute
+		p.Identity, p.MaxWait = p.Name, time.Minute
 		p.Description = &hosting.Description{Capabilities: []hosting.Capability{{Name: "c", Input: shape, Output: shape}}}
 		offer := p.Offers[0]
-		offer.Capability, offer.Provider, offer.Available = &p.Description.Capabilities[0], p, true
+		offer.Capability, offer.Provider, offer.Enabled, offer.Available = &p.Description.Capabilities[0], p, true, true
 		p.Gate = admission.NewGate(p.Name, func() {})
 		p.Gate.SetLimits(admission.Limits{Concurrency: int(offer.Policy.Units)})
 	}
@@ -80,7 +80,7 @@ func (s site) call(tenant *access.Tenant, arguments string) (invoke.Reply, *call
 
 func newTenant(name string, quota int64) *access.Tenant {
 	return &access.Tenant{
-		Name: name, Grants: access.NewGrants([]string{"*"}), Quota: access.Quota{Units: quota, Monthly: true, Zone: time.UTC},
+		Name: name, Grants: access.NewGrants([]string{"*"}, nil), Quota: access.Quota{Units: quota, Monthly: true, Zone: time.UTC},
 	}
 }
 

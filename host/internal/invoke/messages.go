@@ -10,6 +10,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/sdk/hosting"
 )
 
@@ -27,25 +28,45 @@ func outOfTime(p *catalog.Provider) *call.Error {
 	return about(p, call.ProviderTimeout, " could not answer before the call's deadline; try again")
 }
 
-func (r *run) overQuota() *call.Error {
+func (r *run) overQuota(offer *catalog.Offer) *call.Error {
 	_, end := r.Tenant.Quota.Period(r.started)
-	return call.Errorf(call.QuotaExceeded, "this tenant has used its quota for the period; try again after retry_after_seconds, or ask the operator for more").
-		After(time.Until(end))
+	problem := "has used its quota for the period"
+	if policy := offer.Policy; policy.Metered {
+		problem = fmt.Sprintf("has less of its quota left than the %d units that this call may cost", policy.Units)
+	}
+	return call.Errorf(call.QuotaExceeded, "this tenant %s; try again after retry_after_seconds, or ask the operator for more", problem).After(time.Until(end))
 }
 
-// providerFailure turns a plugin's error into the client's, and logs its private cause.
-func (r *run) providerFailure(t *turn, err error) *call.Error {
+func cancelled() *call.Error { return call.Errorf(call.Cancelled, "the call was cancelled") }
+
+// providerFailure turns a plugin's error into the client's, and logs its
+// private cause. late says that the host stopped waiting at the deadline.
+func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	p := t.offer.Provider
 	f, answered := errors.AsType[*hosting.Failure](err)
-	if !answered {
-		if t.silent {
-			err = errors.New("no answer by the deadline")
+	stopped := r.wanted.Err() != nil
+	switch {
+	case stopped && !r.action:
+		return cancelled()
+	case !answered:
+		if late {
+			t.fault, err = call.ProviderTimeout, errors.New("no answer by the deadline")
 		}
 		r.warn(p, "a provider gave no answer", call.OutcomeUnknown, err.Error())
 		return about(p, call.OutcomeUnknown, " was given the request and did not answer, so it may or may not have run")
 	}
 	code := call.Code(f.Code)
-	if code != call.InvalidArgument && code != call.NotCovered {
+	if code == call.ProviderFailed || code == call.ProviderTimeout {
+		if t.fault = code; stopped {
+			t.fault, code = "", call.Cancelled
+		}
+	}
+	if r.action && !f.NotRun {
+		// The plugin's own words may well be "try again", so they go only to the log.
+		r.warn(p, "an action's outcome is unknown", call.OutcomeUnknown, cmp.Or(f.Cause, f.Message))
+		return about(p, call.OutcomeUnknown, " %s, without saying whether the action was done", unfinished[code])
+	}
+	if t.partial = r.action && f.Partial; t.fault != "" || code == call.ProviderBusy {
 		r.warn(p, "a provider failed", code, cmp.Or(f.Cause, f.Message))
 	}
 	message := cmp.Or(f.Message, unexplained[code])
@@ -53,17 +74,21 @@ func (r *run) providerFailure(t *turn, err error) *call.Error {
 		message = strconv.Quote(f.Field) + " " + cmp.Or(f.Message, "is wrong")
 	}
 	failure := about(p, code, ": %s", message)
-	if code == call.ProviderBusy {
+	if failure.Detail = f.Detail; code == call.ProviderBusy {
 		t.pause = cmp.Or(f.RetryAfter, time.Second)
 		failure.After(f.RetryAfter)
 	}
 	return failure
 }
 
+var unfinished = map[call.Code]string{call.ProviderFailed: "failed", call.ProviderTimeout: "ran out of time", call.Cancelled: "was stopped"}
+
 // unexplained stands in for the message of a plugin that gave none.
 var unexplained = map[call.Code]string{
 	call.InvalidArgument: "the arguments are wrong",
 	call.NotCovered:      "it does not cover this request",
+	call.RequestRejected: "the request was refused",
+	call.Cancelled:       "it was stopped",
 	call.ProviderBusy:    "it is busy; try again after retry_after_seconds",
 	call.ProviderTimeout: "it did not finish in time; try again, or use another provider",
 	call.ProviderFailed:  "it failed; try again later, or give the operator the request_id",
@@ -79,7 +104,7 @@ func sharedFailure(p *catalog.Provider, err *call.Error) *call.Error {
 
 // explain returns the error of the turn that decided a call.
 func (r *run) explain(decisive *turn) *call.Error {
-	if decisive.code() != call.NotCovered || len(r.turns) == 1 {
+	if decisive.code() != call.NotCovered || len(r.turns) == 1 || r.action && r.claimed {
 		return decisive.err
 	}
 	var declines []string
@@ -98,21 +123,36 @@ func inDoubt(e call.Execution) *call.Error {
 	err := call.Errorf(call.OutcomeUnknown, "a provider may have run, but the ledger cannot say whether its outcome was recorded; read the execution back later")
 	err.Execution = &call.Execution{
 		ID: e.ID, InvocationID: e.InvocationID, Capability: e.Capability, Provider: e.Provider,
-		Status: call.Running, StartedAt: e.StartedAt, ParentID: e.ParentID,
+		Status: call.Running, StartedAt: e.StartedAt, ParentID: e.ParentID, Effect: e.Effect,
+	}
+	if e.Effect == call.Action {
+		err.Message += ". " + mayHaveHappened
 	}
 	return err
 }
 
+const mayHaveHappened = "The action may have happened: check that before trying again."
+
 // ended gives an error its final execution, and what to do about the id that this has used.
 func ended(err *call.Error, e call.Execution) *call.Error {
 	var advice string
-	switch e.ErrorCode {
-	case "":
+	switch {
+	case e.Status == call.Succeeded:
 		advice = "There is no need to send it again: GET /v1/executions/" + e.ID + " has its result."
-	case call.NotCovered:
+	case e.Resolution.Outcome == call.Ran:
+		advice = "An operator has since found that the action did happen."
+	case e.Resolution.Outcome == call.NotRun:
+		advice = "An operator has since found that the action did not happen, so it can be sent as a new call."
+	case e.Status == call.Unknown && e.Effect == call.Action:
+		advice = mayHaveHappened
+	case e.Partial:
+		advice = "Part of the action may have happened: check that before trying again."
+	case e.ErrorCode == call.NotCovered, e.ErrorCode == call.RequestRejected:
 		advice = "Sending the same request again will not help."
-	case call.InvalidArgument:
+	case e.ErrorCode == call.InvalidArgument:
 		advice = "This invocation_id is used, so the corrected call needs a new one."
+	case e.Effect == call.Action:
+		advice = "Nothing was done. This invocation_id is used: to try again, send a new one."
 	default:
 		advice = "This invocation_id is used: to try again, send a new one, or none."
 	}
@@ -121,9 +161,22 @@ func ended(err *call.Error, e call.Execution) *call.Error {
 	return &final
 }
 
+// storedError returns what the client of a record was told, if it did not succeed.
+func storedError(r *ledger.Record) *call.Error {
+	e := r.Execution
+	if e.ErrorCode == "" {
+		return nil
+	}
+	err := &call.Error{Code: e.ErrorCode, Message: r.Failure.Message, Detail: r.Failure.Detail, RequestID: r.RequestID}
+	if err.Message == "" { // Its host died, or kept no message.
+		err.Message = cmp.Or(unexplained[e.ErrorCode], unrecorded().Message)
+	}
+	return ended(err, e)
+}
+
 // duplicate answers the repeat of an earlier call.
-func duplicate(e call.Execution) *call.Error {
-	switch e.Status {
+func duplicate(earlier *ledger.Record) *call.Error {
+	switch e := earlier.Execution; e.Status {
 	case call.Running:
 		err := call.Errorf(call.InvocationInProgress, "a call with this invocation_id is still running; send it again after retry_after_seconds, or read its execution")
 		err.Execution = &e
@@ -131,9 +184,46 @@ func duplicate(e call.Execution) *call.Error {
 	case call.Unknown:
 		return ended(call.Errorf(call.OutcomeUnknown, "a provider may have run the earlier call with this invocation_id, and no answer was recorded"), e)
 	case call.Failed:
-		return ended(call.Errorf(call.DuplicateInvocation, "a call with this invocation_id has already failed with %s, and was not run again", e.ErrorCode), e)
+		err := call.Errorf(call.DuplicateInvocation, "a call with this invocation_id has already failed with %s, and was not run again", e.ErrorCode)
+		err.Detail = earlier.Failure.Detail
+		return ended(err, e)
+	default:
+		return ended(call.Errorf(call.DuplicateInvocation, "a call with this invocation_id has already succeeded, and was not run again"), e)
 	}
-	return ended(call.Errorf(call.DuplicateInvocation, "a call with this invocation_id has already succeeded, and was not run again"), e)
+}
+
+// possibleDuplicate answers an action that was already sent under another id.
+// named says that the caller gave a repeat_of.
+func possibleDuplicate(e call.Execution, named bool) *call.Error {
+	const repeat = "Repeat it only if the user asks: then send it with repeat_of set to this execution's id."
+	var state string
+	switch {
+	case e.Status == call.Running:
+		state = "It is still running, so read its execution to see how it ends. Repeat it only if the user asks, and not before then."
+	case e.Status == call.Unknown && e.Resolution.Outcome == "":
+		state = "It may have happened. Repeat it only if the user asks, which is not possible until an operator has checked and resolved it."
+	case e.Partial:
+		state = "It failed, but part of it may have happened. " + repeat
+	case named:
+		state = "It was done, and repeat_of does not name the latest time that it was. " + repeat
+	default:
+		state = "It was done. " + repeat
+	}
+	err := call.Errorf(call.PossibleDuplicate, "This action was already sent, with the same arguments, and was not sent again. %s", state)
+	err.Execution = &e
+	return err
+}
+
+// unapproved answers a call whose approval is waiting, or was denied.
+func unapproved(a *ledger.Approval) (err *call.Error) {
+	if a.Status == call.Denied {
+		err = call.Errorf(call.ApprovalDenied, "A person denied this call, and nothing ran. Do not send it again unless the user asks. The reason: %s", cmp.Or(a.Reason, "none was given"))
+	} else {
+		err = call.Errorf(call.ApprovalRequired, "A person must approve this call (%s), and nothing has run. Tell the user, and send the same call again after "+
+			"retry_after_seconds, with the same invocation_id: it does not run by itself.", a.ID).After(approvalPoll)
+	}
+	err.Approval = a.Approval
+	return err
 }
 
 // conflict answers a call whose id belongs to a different one. It may be that

@@ -16,6 +16,12 @@ func (r *run) newRecord() ledger.Record {
 	if record.Digest, record.SentDigest = r.args.digests(); r.args.invocationID == "" {
 		record.Execution.InvocationID = call.InvocationID.New(r.started)
 	}
+	if r.action || r.needsApproval {
+		record.Fingerprint = r.args.fingerprint(r.Principal)
+	}
+	if r.action {
+		record.Execution.Effect, record.Arguments = call.Action, r.args.own
+	}
 	if r.Tenant.Quota.Units > 0 {
 		record.Period, _ = r.Tenant.Quota.Period(r.started)
 	}
@@ -29,9 +35,13 @@ func (r *run) noteRefusal(replay *Reply, err *call.Error) {
 		InvocationID: r.args.invocationID, ParentID: r.parent.executionID(), DurationMS: time.Since(r.started).Milliseconds(), Count: 1,
 	}
 	if err != nil {
-		facts.ErrorCode, facts.Execution = err.Code, err.Execution
+		facts.ErrorCode, facts.Execution, facts.ApprovalID = err.Code, err.Execution, err.Approval.ID
 	} else {
 		facts.Execution = &replay.Execution
+	}
+	if e := facts.Execution; e != nil && e.Progress != (call.Progress{}) { // Its words are a plugin's, and events hold none.
+		facts.Execution = new(*e)
+		facts.Execution.Progress = call.Progress{}
 	}
 	r.note(r.origin(), facts)
 }

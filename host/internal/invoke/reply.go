@@ -1,14 +1,38 @@
 package invoke
 
-import "github.com/go-json-experiment/json"
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+// Reply is a success, a call that goes on after its answer, or an execution that was read back.
+type Reply struct {
+	Execution call.Execution
+	Result    []byte
+	// Only one that was read back has these: an action's arguments, and the
+	// error of one that did not succeed.
+	Arguments []byte
+	Error     *call.Error
+}
 
 // AppendJSON appends {"execution":…,"result":…}, which both transports send.
-// The result goes out as the plugin wrote it, and is left out if there is none.
+// The result goes out as the plugin wrote it. What is empty is left out.
 func (r *Reply) AppendJSON(dst []byte) []byte {
-	execution, _ := json.Marshal(&r.Execution) // It holds only checked names and numbers.
+	execution, _ := json.Marshal(&r.Execution, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
 	dst = append(append(dst, `{"execution":`...), execution...)
 	if len(r.Result) > 0 {
 		dst = append(append(dst, `,"result":`...), r.Result...)
+	}
+	if len(r.Arguments) > 0 {
+		dst = append(append(dst, `,"arguments":`...), r.Arguments...)
+	}
+	if r.Error != nil {
+		alone := *r.Error
+		alone.Execution = nil
+		text, _ := json.Marshal(&alone, jsontext.AllowInvalidUTF8(true))
+		dst = append(append(dst, `,"error":`...), text...)
 	}
 	return append(dst, '}')
 }

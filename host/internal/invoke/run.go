@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/cache"
@@ -30,6 +31,14 @@ type run struct {
 	parent   *family // nil unless a provider made this call
 	started  time.Time
 	deadline time.Time
+	// wanted ends when someone asks that the call be cancelled.
+	wanted context.Context
+	cancel context.CancelFunc
+
+	action, long, needsApproval bool
+	guard                       ledger.Guard
+	// deliberate means that it repeats an earlier action, as its caller said.
+	deliberate bool
 
 	args   arguments
 	record ledger.Record
@@ -45,25 +54,42 @@ type run struct {
 	offers []*catalog.Offer // those that have not had their turn
 	turns  []*turn          // those that have, the current one last
 
+	// childUnits sums what its children have cost.
+	childUnits atomic.Int64
+
 	span *tracing.Span // nil when tracing is off
+
+	done  chan struct{} // closed once these are set
+	reply Reply
+	err   *call.Error
 }
 
-// answer takes a call from its arrival to its answer.
-func (r *run) answer() (reply Reply, err *call.Error) {
-	defer r.conclude(&reply, &err)
+// answer takes a call from its arrival to its answer. A call that may outlast
+// its caller's wait takes the same steps, but the last of them by itself.
+func (r *run) answer() (Reply, *call.Error) {
 	if refusal := r.start(); refusal != nil {
-		return r.refuse(refusal)
+		r.conclude(r.refuse(refusal))
+	} else if wait, limited := r.wait(); limited {
+		claimed := r.record.Execution
+		go func() { r.conclude(r.finish()) }()
+		return r.await(claimed, wait)
+	} else {
+		r.conclude(r.finish())
 	}
-	return r.finish()
+	return r.reply, r.err
 }
 
 // start ends at the claim. After an error there is no execution, and no
 // provider has been handed anything.
-func (r *run) start() *call.Error {
+func (r *run) start() (refusal *call.Error) {
+	defer r.survive(&refusal)
 	if err := r.check(); err != nil {
 		return err
 	}
 	if err := r.hold(); err != nil {
+		return err
+	}
+	if err := r.checkApproval(r.offers[0]); err != nil {
 		return err
 	}
 	if r.nextTurn() {
@@ -73,11 +99,26 @@ func (r *run) start() *call.Error {
 	if r.decides(t) {
 		return t.err
 	}
-	return cmp.Or(r.checkQuota(t.offer), r.explain(t)) // A used quota comes before any provider's refusal.
+	// These come before any provider's refusal, which would invite another try.
+	return cmp.Or(r.checkRepeat(), r.checkQuota(t.offer), r.explain(t))
+}
+
+// wait says how long the caller waits, if that may be less than the call takes.
+func (r *run) wait() (wait time.Duration, limited bool) {
+	switch {
+	case r.Wait.Never:
+		return 0, true
+	case r.long:
+		wait = r.Wait.Long
+	case r.action:
+		wait = r.Wait.Action
+	}
+	return wait, wait > 0 && r.started.Add(wait).Before(r.deadline)
 }
 
 // finish runs providers until one decides the call, and records how it ended.
-func (r *run) finish() (Reply, *call.Error) {
+func (r *run) finish() (_ Reply, err *call.Error) {
+	defer r.survive(&err)
 	for {
 		t := r.turn()
 		if r.endTurn(t, r.runProvider(t)); r.decides(t) || !r.nextTurn() {
@@ -92,16 +133,19 @@ func (r *run) check() *call.Error {
 		return r.Fault
 	}
 	capability := r.snapshot.Catalog.Capability(r.Capability)
-	if r.offers = capability.Granted(r.Grants()); r.parent != nil {
+	r.offers = capability.Granted(r.Grants())
+	if r.demand(r.offers); r.parent != nil {
 		r.offers = r.parent.narrow(r.offers)
 	}
 	var faults schema.Faults
 	if len(r.offers) == 0 {
-		r.args, _ = readArguments(r.Request, nil) // for its invocation id
+		r.args, _ = readArguments(r.Request, nil, false) // for its invocation id
 		return call.Errorf(call.NotFound, "no capability of that name is open to this caller; list the capabilities to see which are")
 	}
-	if r.args, faults = readArguments(r.Request, capability.Contract); r.parent != nil {
-		r.args.provider = r.parent.provider
+	r.action = capability.Effect == call.Action
+	r.args, faults = readArguments(r.Request, capability.Contract, r.action)
+	if r.guard.RepeatOf = r.args.repeatOf; r.parent != nil {
+		r.args.provider, r.guard.RepeatOf = r.parent.provider, cmp.Or(r.guard.RepeatOf, r.parent.repeatOf())
 	}
 	if faults = append(faults, r.choose()...); faults != nil {
 		return call.Errorf(call.InvalidArgument, "%s; correct the arguments and call again", faults)
@@ -109,6 +153,7 @@ func (r *run) check() *call.Error {
 	if call.TooDeep(r.args.own, call.MaxDepth) { // A string may have been read as JSON.
 		return call.NestedTooDeep()
 	}
+	r.setDeadline()
 	return nil
 }
 
@@ -116,8 +161,8 @@ func (r *run) check() *call.Error {
 func (r *run) choose() schema.Faults {
 	name := r.args.provider
 	if name == "" {
-		if slices.ContainsFunc(r.offers, func(o *catalog.Offer) bool { return o.Provider.Enabled }) {
-			r.offers = slices.DeleteFunc(r.offers, func(o *catalog.Offer) bool { return !o.Provider.Enabled })
+		if slices.ContainsFunc(r.offers, func(o *catalog.Offer) bool { return o.Enabled }) {
+			r.offers = slices.DeleteFunc(r.offers, func(o *catalog.Offer) bool { return !o.Enabled })
 		}
 		return nil
 	}
@@ -129,10 +174,10 @@ func (r *run) choose() schema.Faults {
 		r.offers = r.offers[i : i+1]
 		return nil
 	}
-	if p := r.snapshot.Catalog.Provider(name); p != nil && r.parent == nil && r.Grants().Allows(r.Capability, name) &&
+	if p := r.snapshot.Catalog.Provider(name); p != nil && r.parent == nil && r.Grants().Allows(r.offers[0].Policy.Effect, r.Capability, name) &&
 		(p.Description == nil || p.Description.Capability(r.Capability) != nil) {
 		// It is kept out, or it has never started and may well provide this.
-		r.offers = []*catalog.Offer{{Capability: r.offers[0].Capability, Provider: p}}
+		r.offers = []*catalog.Offer{{Capability: r.offers[0].Capability, Provider: p, Enabled: true}}
 		return nil
 	}
 	return schema.Faults{{Path: hosting.ProviderField, Problem: "must be left out, or be one of " + strings.Join(names, ", ")}}
@@ -150,6 +195,7 @@ func (r *run) hold() *call.Error {
 		}
 		return cmp.Or(err, errDuplicate)
 	}
+	r.enter()
 	return nil
 }
 
@@ -175,7 +221,8 @@ func (r *run) findDuplicate() *call.Error {
 
 // refuse answers a call that made no execution. If its id has one, that is the
 // answer whatever else is wrong: an error without it would say that nothing ran.
-func (r *run) refuse(refusal *call.Error) (Reply, *call.Error) {
+func (r *run) refuse(refusal *call.Error) (_ Reply, err *call.Error) {
+	defer r.survive(&err)
 	if r.earlier == nil && refusal.Code != call.LedgerUnavailable {
 		refusal = cmp.Or(r.findDuplicate(), refusal)
 	}
@@ -191,15 +238,16 @@ func (r *run) refuse(refusal *call.Error) (Reply, *call.Error) {
 		return Reply{}, conflict(earlier.Execution)
 	case r.mayReplay(earlier):
 		earlier.Execution.Replayed = true
-		return Reply{earlier.Execution, earlier.Result}, nil
+		return Reply{Execution: earlier.Execution, Result: earlier.Result}, nil
 	default:
-		return Reply{}, duplicate(earlier.Execution)
+		return Reply{}, duplicate(earlier)
 	}
 }
 
 func (r *run) mayReplay(earlier *ledger.Record) bool {
 	e := &earlier.Execution
-	return earlier.Result != nil && r.Grants().Allows(e.Capability, e.Provider) && time.Since(time.Time(e.FinishedAt)) < r.Tenant.ReplayWindow
+	return earlier.Result != nil && r.Grants().Allows(e.Effect, e.Capability, e.Provider) &&
+		(e.Effect == call.Action || time.Since(time.Time(e.FinishedAt)) < r.Tenant.ReplayWindow)
 }
 
 // nextTurn gives the offers that are left their turn, until one has been
@@ -232,8 +280,12 @@ func (r *run) admit(t *turn) (err *call.Error) {
 		}
 	}
 	switch {
-	case !p.Enabled:
+	case r.wanted.Err() != nil:
+		return cancelled()
+	case !offer.Enabled:
 		return about(p, call.ProviderUnavailable, " is disabled; use another provider, or ask the operator")
+	case offer.HeldBack != "":
+		return about(p, call.ProviderUnavailable, " is held back until the operator has seen to it; caphost status tells them why")
 	case !offer.Available:
 		return p.Gate.Unavailable(r.Capability)
 	case r.left() < minTime:
@@ -243,7 +295,7 @@ func (r *run) admit(t *turn) (err *call.Error) {
 			return err
 		}
 	}
-	if p.Gate.Limited(r.Capability) {
+	if p.Gate.Limited(r.Capability) || r.args.repeatOf != "" {
 		if err := r.precheck(offer); err != nil {
 			return err
 		}
@@ -262,13 +314,15 @@ func (r *run) admit(t *turn) (err *call.Error) {
 func (r *run) share(t *turn) *call.Error {
 	key := cache.Key{Tenant: r.Tenant.Name, Provider: t.offer.Provider.Identity, Capability: r.Capability, Arguments: r.args.sum}
 	for {
-		result, flight, leads := r.cache.Join(key, t.offer.Policy.CacheTTL)
+		kept, flight, leads := r.cache.Join(key, t.offer.Policy.CacheTTL)
 		switch {
 		case leads:
 			t.leads = &key
 			return nil
-		case result != nil:
-			t.shared = &cache.Outcome{Result: result}
+		case kept != nil:
+			t.shared = kept
+			return nil
+		case r.long: // It could not be claimed, and so not be watched or cancelled, until the other had ended.
 			return nil
 		}
 		if err := r.precheck(t.offer); err != nil {
@@ -294,8 +348,15 @@ func (r *run) precheck(offer *catalog.Offer) *call.Error {
 	if r.prechecked || r.claimed {
 		return nil
 	}
+	return r.precheckAgain(offer)
+}
+
+func (r *run) precheckAgain(offer *catalog.Offer) *call.Error {
 	r.prechecked = true
 	if err := r.findDuplicate(); err != nil {
+		return err
+	}
+	if err := r.checkRepeat(); err != nil {
 		return err
 	}
 	return r.checkQuota(offer)
@@ -310,7 +371,7 @@ func (r *run) checkQuota(offer *catalog.Offer) *call.Error {
 		return call.NoLedger()
 	}
 	if charge := r.charge(offer); charge.Room > 0 && used+charge.Room > charge.Limit {
-		return r.overQuota()
+		return r.overQuota(offer)
 	}
 	return nil
 }
@@ -319,22 +380,37 @@ func (r *run) checkQuota(offer *catalog.Offer) *call.Error {
 // invocation id for a call's first, and an attempt for each further one.
 func (r *run) claim(t *turn) *call.Error {
 	r.record.Execution.Provider, r.record.Execution.Attempts = t.offer.Provider.Name, r.attempts()
-	write := r.ledger.Claim
 	if r.claimed {
-		write = r.ledger.Attempt
+		switch verdict, _ := r.ledger.Attempt(&r.record, r.charge(t.offer)); verdict {
+		case ledger.Written:
+			return nil
+		case ledger.OverQuota:
+			return r.overQuota(t.offer)
+		}
+		return unrecorded() // It has been declared unknown, or the write may yet land.
 	}
-	switch verdict, err := write(&r.record, r.charge(t.offer)); {
-	case verdict == ledger.Written:
-		r.claimed = true
-		return nil
-	case r.claimed && verdict == ledger.Lost: // It may have been declared unknown, or the write may yet land.
-		return unrecorded()
-	case err != nil:
-		return call.NoLedger()
-	case verdict == ledger.OverQuota:
-		return r.overQuota()
+	for r.left() > minTime {
+		var refusal *call.Error
+		switch verdict, err := r.ledger.Claim(&r.record, r.charge(t.offer), r.guard); {
+		case err != nil:
+			return call.NoLedger()
+		case verdict == ledger.Written:
+			r.claimed = true
+			return nil
+		case verdict == ledger.Lost:
+			return errDuplicate
+		case verdict == ledger.OverQuota:
+			return r.overQuota(t.offer)
+		case verdict == ledger.Repeated:
+			refusal = r.checkRepeat()
+		case verdict == ledger.Unapproved:
+			refusal = r.checkApproval(t.offer)
+		}
+		if refusal != nil { // Otherwise what stood in the way has gone since.
+			return refusal
+		}
 	}
-	return errDuplicate
+	return outOfTime(t.offer.Provider)
 }
 
 func (r *run) charge(offer *catalog.Offer) ledger.Charge {
@@ -349,39 +425,46 @@ func (r *run) charge(offer *catalog.Offer) ledger.Charge {
 func (r *run) runProvider(t *turn) *call.Error {
 	p := t.offer.Provider
 	if t.shared != nil {
-		t.reply.Result = t.shared.Result
+		t.result, t.units = t.shared.Result, t.shared.Units
 		return sharedFailure(p, t.shared.Err)
 	}
 	t.pass.Start()
 	left := r.left()
-	if left < minTime {
+	switch {
+	case r.wanted.Err() != nil:
+		return cancelled()
+	case left < minTime:
 		return outOfTime(p)
 	}
 	grace := min(left/5, maxGrace)
-	t.timeout = min(cmp.Or(t.offer.Policy.Timeout, left), left-grace)
+	t.timeout = min(r.usualTime(t.offer), left-grace)
 	ctx, cancel := context.WithTimeout(context.Background(), t.timeout+grace)
 	defer cancel()
 	request := &protocol.CallRequest{
 		Capability: r.Capability, Arguments: r.args.own, TimeoutMs: protocol.Millis(t.timeout),
 		Tenant: r.Tenant.Name, RequestId: r.RequestID, InvocationId: r.record.Execution.InvocationID,
 		ExecutionId: r.record.Execution.ID, Traceparent: t.trace.Parent, Tracestate: t.trace.State,
+		Action: r.action || t.offer.Action,
 	}
-	var sibling hosting.SiblingFunc
+	hooks := hosting.Hooks{Progress: r.progressed, Wanted: r.wanted}
 	if !p.Calls.Empty() {
 		children := r.newChildren(t)
 		defer children.end()
-		request.Siblings, sibling = children.siblings, children.call
+		request.Siblings, hooks.Sibling = children.siblings, children.call
 	}
-	var err error
-	if t.reply, err = t.instance.Call(ctx, request, hosting.Hooks{Sibling: sibling}); err == nil {
-		return nil
+	reply, err := t.instance.Call(ctx, request, hooks)
+	if err != nil {
+		return r.providerFailure(t, err, ctx.Err() != nil)
 	}
-	t.silent = ctx.Err() != nil
-	return r.providerFailure(t, err)
+	t.result, t.units = reply.Result, reply.Units
+	return nil
 }
 
 // decides reports whether no further provider could change how a turn ended.
 func (r *run) decides(t *turn) bool {
+	if r.action && r.claimed { // An action is handed to one provider, once.
+		return true
+	}
 	switch t.code() {
 	case call.NotCovered, call.ProviderBusy, call.ProviderFailed, call.ProviderUnavailable:
 		return false
@@ -398,15 +481,19 @@ func (r *run) settle(t *turn) (Reply, *call.Error) {
 	e := &r.record.Execution
 	e.Provider, e.Attempts = t.offer.Provider.Name, r.attempts()
 	if e.Finish(t.code(), time.Now()); t.err == nil {
-		e.Cached, e.Usage.Units, r.record.Result = t.shared != nil, t.offer.Policy.Units, t.reply.Result
+		e.Cached, e.Usage.Units, r.record.Result = t.shared != nil, t.cost(), t.result
+	} else {
+		failure := r.explain(t)
+		e.Partial, r.record.Failure = t.partial, ledger.Failure{Message: failure.Message, Detail: failure.Detail}
 	}
+	e.Usage.TotalUnits, r.record.Arguments = e.Usage.Units+r.childUnits.Load(), nil
 	stored, err := r.ledger.Settle(&r.record)
 	switch {
 	case err != nil:
 		r.log.Error("an outcome could not be recorded", "request_id", r.RequestID, "execution_id", e.ID, "error", err)
 		return Reply{}, inDoubt(*e)
 	case stored.Execution.Status == call.Succeeded:
-		return Reply{stored.Execution, stored.Result}, nil
+		return Reply{Execution: stored.Execution, Result: stored.Result}, nil
 	case stored.Execution.ErrorCode != t.code():
 		return Reply{}, ended(unrecorded(), stored.Execution)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/tracing"
-	"github.com/caphost/caphost/sdk/hosting"
 )
 
 const (
@@ -35,14 +34,17 @@ type turn struct {
 	leads *cache.Key
 
 	// timeout is the time that the plugin was given, or zero if it was given nothing.
-	timeout time.Duration
-	// silent means that the host stopped waiting for the plugin.
-	silent      bool
+	timeout     time.Duration
 	hadChildren bool
 
-	over  bool
-	reply hosting.Reply
-	err   *call.Error
+	over   bool
+	result []byte
+	units  *int64 // as the plugin reported them
+	err    *call.Error
+	// fault is what the provider did wrong, if anything: ProviderFailed or
+	// ProviderTimeout. A crash is neither, since the supervisor's back-off answers that.
+	fault   call.Code
+	partial bool
 	// pause is how long the provider's upstream asked not to be called.
 	pause time.Duration
 }
@@ -52,6 +54,35 @@ func (t *turn) code() call.Code {
 		return ""
 	}
 	return t.err.Code
+}
+
+// cost is the units of a success.
+func (t *turn) cost() int64 {
+	if policy := t.offer.Policy; !policy.Metered || t.units == nil {
+		return policy.Units
+	}
+	return min(*t.units, t.offer.Policy.Units)
+}
+
+// usualTime is what an offer is given when no other has had a turn.
+func (r *run) usualTime(offer *catalog.Offer) time.Duration {
+	if offer.Policy.Long {
+		return offer.Policy.Timeout
+	}
+	return min(cmp.Or(offer.Policy.Timeout, r.snapshot.CallTimeout), r.snapshot.CallTimeout)
+}
+
+// setDeadline gives a long offer all of its own time, and a child no more than its parent has.
+func (r *run) setDeadline() {
+	timeout := r.snapshot.CallTimeout
+	for _, o := range r.offers {
+		if o.Policy.Long {
+			r.long, timeout = true, max(timeout, o.Provider.MaxWait+o.Policy.Timeout+maxGrace)
+		}
+	}
+	if r.deadline = r.started.Add(timeout); r.parent != nil && r.parent.until.Before(r.deadline) {
+		r.deadline = r.parent.until
+	}
 }
 
 func (r *run) left() time.Duration { return time.Until(r.deadline) }
@@ -73,27 +104,26 @@ func (r *run) beginTurn(offer *catalog.Offer) *turn {
 func (r *run) endTurn(t *turn, err *call.Error) {
 	t.over, t.err = true, err
 	// A provider that had only a sliver of its usual time is not to blame for needing more.
-	usual := min(cmp.Or(t.offer.Policy.Timeout, r.snapshot.CallTimeout), r.snapshot.CallTimeout)
-	hurried := (t.code() == call.ProviderTimeout || t.silent) && t.timeout < usual/2
+	hurried := (t.code() == call.ProviderTimeout || t.fault == call.ProviderTimeout) && t.timeout < r.usualTime(t.offer)/2
 	if t.instance != nil {
 		t.instance.Release()
 	}
 	switch {
 	case t.pass == nil:
-	case err == nil:
+	case err == nil, t.code() == call.RequestRejected:
 		t.pass.Done(admission.Healthy, 0)
 	case t.hadChildren: // Their troubles count against their own providers.
 		t.pass.Done(admission.Nothing, 0)
-	case !hurried && (t.code() == call.ProviderFailed || t.code() == call.ProviderTimeout || t.silent):
-		t.pass.Done(admission.Faulty, 0) // A crash is not counted: the supervisor's back-off answers that.
+	case t.fault != "" && !hurried:
+		t.pass.Done(admission.Faulty, 0)
 	default:
 		t.pass.Done(admission.Nothing, t.pause)
 	}
 	// Such a turn says nothing about the provider.
 	stopped := err != nil && t.timeout == 0 && t.shared == nil && t.code() != call.ProviderTimeout && r.decides(t)
 	if t.leads != nil {
-		outcome := cache.Outcome{Result: t.reply.Result, Err: err, Ran: t.timeout > 0}
-		if stopped || hurried || t.code() == call.QuotaExceeded || t.code() == call.Internal { // Its followers may fare better.
+		outcome := cache.Outcome{Result: t.result, Units: t.units, Err: err, Ran: t.timeout > 0}
+		if stopped || hurried || slices.Contains([]call.Code{call.QuotaExceeded, call.Cancelled, call.Internal}, t.code()) { // Its followers may fare better.
 			outcome = cache.Outcome{}
 		}
 		r.cache.Land(*t.leads, t.offer.Policy.CacheTTL, outcome)
@@ -124,7 +154,7 @@ func (r *run) attempts() (attempts []call.Attempt) {
 // decisive returns the turn whose end is the call's: one that decided it, or
 // else the first of those whose failure tells the client most.
 func (r *run) decisive() *turn {
-	if last := r.turn(); r.decides(last) && last.code() != call.ProviderTimeout {
+	if last := r.turn(); r.decides(last) && (last.code() != call.ProviderTimeout || r.action && r.claimed) {
 		return last
 	}
 	weight := func(t *turn) int {

@@ -18,7 +18,8 @@ type request struct {
 	id              []byte // as written; nil in a notification
 	jsonrpc, method string
 	call            Call
-	hasCursor       bool   // other than null or "", which clients send for the first page
+	hasCursor       bool // other than null or "", which clients send for the first page
+	taskID          string
 	wanted          string // initialize's protocolVersion
 	version         string // from _meta
 	hasCapabilities bool   // in _meta
@@ -78,6 +79,8 @@ func (req *request) readParam(s *scanner, name []byte) {
 	case "cursor":
 		raw := s.raw()
 		req.hasCursor = string(raw) != "null" && string(raw) != `""`
+	case "taskId":
+		req.taskID = s.text()
 	case "protocolVersion":
 		req.wanted = s.text()
 	case "_meta":
@@ -86,7 +89,10 @@ func (req *request) readParam(s *scanner, name []byte) {
 			case metaVersion:
 				req.version = s.text()
 			case metaCapabilities:
-				req.hasCapabilities = jsontext.Value(s.raw()).Kind() == '{'
+				req.hasCapabilities = s.dec.PeekKind() == '{'
+				s.member("extensions", func() {
+					s.member(tasksExtension, func() { req.call.TakesTask = jsontext.Value(s.raw()).Kind() == '{' })
+				})
 			case "traceparent":
 				req.call.Traceparent = s.text()
 			case "tracestate":
@@ -169,6 +175,17 @@ func (s *scanner) object(member func(name []byte)) {
 	if s.err == nil {
 		_, s.err = s.dec.ReadToken()
 	}
+}
+
+// member is object for one name.
+func (s *scanner) member(name string, consume func()) {
+	s.object(func(found []byte) {
+		if string(found) == name {
+			consume()
+		} else {
+			s.raw()
+		}
+	})
 }
 
 // end checks that nothing follows the message.

@@ -5,6 +5,7 @@
 package jsonrpc
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,13 +13,15 @@ import (
 	"slices"
 )
 
-// JSON-RPC error codes, and the two that MCP adds.
+// JSON-RPC error codes, and the three that MCP adds.
 const (
 	CodeParse              = -32700
 	CodeInvalidRequest     = -32600
 	CodeMethodNotFound     = -32601
 	CodeInvalidParams      = -32602
+	CodeInternal           = -32603
 	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
 	CodeUnsupportedVersion = -32022
 )
 
@@ -47,6 +50,8 @@ type Call struct {
 	// well-formed JSON object, whose members are left for the tool to judge,
 	// and shares memory with the body.
 	Arguments json.RawMessage
+	// TakesTask is whether the client declared the tasks extension.
+	TakesTask bool
 	// Traceparent and Tracestate are the W3C trace context from _meta, if any.
 	Traceparent, Tracestate string
 }
@@ -66,10 +71,6 @@ func badRequest(code int, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...), status: http.StatusBadRequest}
 }
 
-// Tools come and go with their providers and no notification says so, so
-// clients are told to keep a list only briefly.
-const cacheMembers = `,"ttlMs":5000,"cacheScope":"private"`
-
 // Serve answers the message in body, which the caller has read from r.
 func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tools Tools) {
 	var req request
@@ -85,11 +86,13 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 
 	buf := buffers.Get().(*[]byte)
 	defer release(buf)
+	var isTask bool
 	var head, list []byte // A list can run to megabytes, so it is sent from where it lies.
 	if err == nil {
 		*buf = append(appendHead((*buf)[:0], req.id), `,"result":{`...)
 		opening := len(*buf)
-		*buf, err = s.appendResult(r.Context(), *buf, &req, modern, tools)
+		*buf, err = (&exchange{s, &req, r.Context(), modern, tools}).appendResult(*buf)
+		isTask = err == nil && bytes.HasPrefix((*buf)[opening:], []byte(TaskResult))
 		if err == nil && req.method == "tools/list" {
 			head, list = slices.Concat((*buf)[:opening], []byte(`"tools":`)), tools.List()
 			*buf = slices.Delete(*buf, 0, opening)
@@ -101,7 +104,13 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 		status = max(status, err.status)
 	} else {
 		if modern {
-			*buf = append(*buf, `,"resultType":"complete","_meta":{"io.modelcontextprotocol/serverInfo":`...)
+			if !bytes.HasSuffix(*buf, []byte("{")) {
+				*buf = append(*buf, ',')
+			}
+			if !isTask {
+				*buf = append(*buf, `"resultType":"complete",`...)
+			}
+			*buf = append(*buf, `"_meta":{"io.modelcontextprotocol/serverInfo":`...)
 			*buf = append(s.appendInfo(*buf), '}')
 		}
 		*buf = append(*buf, "}}"...)
@@ -109,51 +118,8 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 	send(w, status, head, list, *buf)
 }
 
-// appendResult runs the method and appends the members of its result, but for
-// the list of tools.
-func (s *Server) appendResult(ctx context.Context, dst []byte, req *request, modern bool, tools Tools) ([]byte, *Error) {
-	switch {
-	case req.method == "tools/call":
-		if req.call.Name == "" {
-			return dst, &Error{Code: CodeInvalidParams, Message: "params.name must be the name of a tool; see tools/list"}
-		}
-		if req.call.Arguments[0] != '{' {
-			return dst, &Error{Code: CodeInvalidParams, Message: "params.arguments must be a JSON object"}
-		}
-		return tools.Call(ctx, dst, req.call)
-	case req.method == "tools/list" && req.hasCursor:
-		return dst, &Error{Code: CodeInvalidParams, Message: "params.cursor is not one that this server gave; leave it out, as the list has one page"}
-	case req.method == "tools/list":
-		if modern {
-			dst = append(dst, cacheMembers...)
-		}
-		return dst, nil
-	case req.method == "server/discover" && modern:
-		dst = append(dst, `"supportedVersions":`+supportedVersions+cacheMembers...)
-		return s.appendOffer(dst), nil
-	case req.method == "initialize" && !modern:
-		dst = AppendString(append(dst, `"protocolVersion":`...), s.negotiate(req.wanted))
-		return s.appendOffer(s.appendInfo(append(dst, `,"serverInfo":`...))), nil
-	case req.method == "ping" && !modern:
-		return dst, nil
-	}
-	err := &Error{Code: CodeMethodNotFound, Message: fmt.Sprintf("method %.64q is not served; use tools/list and tools/call", req.method)}
-	if modern {
-		err.status = http.StatusNotFound
-	}
-	return dst, err
-}
-
 func (s *Server) appendInfo(dst []byte) []byte {
 	dst = AppendString(append(dst, `{"name":`...), s.Name)
 	dst = AppendString(append(dst, `,"version":`...), s.Version)
 	return append(dst, '}')
-}
-
-func (s *Server) appendOffer(dst []byte) []byte {
-	dst = append(dst, `,"capabilities":{"tools":{}}`...)
-	if s.Instructions != "" {
-		dst = AppendString(append(dst, `,"instructions":`...), s.Instructions)
-	}
-	return dst
 }

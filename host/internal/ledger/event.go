@@ -19,6 +19,8 @@ const (
 	TypeKey        = "caphost.key."
 	TypeKeyCreated = TypeKey + "created"
 	TypeKeyRevoked = TypeKey + "revoked"
+	TypeApproval   = "caphost.approval."   // and requested, approved or denied
+	TypeResolution = "caphost.resolution." // and the finding
 )
 
 // Event is a CloudEvents 1.0 event. Its id derives from what it reports, so it
@@ -56,6 +58,8 @@ type Facts struct {
 
 	// TargetKeyID is the key that was created or revoked.
 	TargetKeyID string `json:"target_key_id,omitzero"`
+	// ApprovalID is the approval that was asked for or decided.
+	ApprovalID string `json:"approval_id,omitzero"`
 }
 
 // NewEvent makes an event about a request, which can have one of each type.

@@ -34,8 +34,8 @@ type Options struct {
 	// Lease is how long a silent host counts as alive. Zero means that no
 	// other host can be using the store.
 	Lease time.Duration
-	// HostsChanged is told the number of live hosts whenever it changes.
-	HostsChanged func(hosts int)
+	// HostsChanged is told the live hosts once they are known, and whenever they change.
+	HostsChanged func(Hosts)
 }
 
 // Ledger is safe for concurrent use.
@@ -49,7 +49,7 @@ type Ledger struct {
 
 	renewing sync.Mutex
 	renewed  atomic.Pointer[time.Time] // when the latest lease was asked for
-	hosts    int                       // as last told to HostsChanged
+	hosts    Hosts                     // as last told to HostsChanged
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -62,7 +62,7 @@ type heldKey struct{ tenant, invocationID string }
 
 // Open joins the store as a new boot and settles what dead boots left running.
 func Open(ctx context.Context, opts Options) (*Ledger, error) {
-	l := &Ledger{Options: opts, hosts: 1, writes: make(chan *pending, maxQueued), written: make(chan struct{}, 1), held: map[heldKey]*Record{}}
+	l := &Ledger{Options: opts, writes: make(chan *pending, maxQueued), written: make(chan struct{}, 1), held: map[heldKey]*Record{}}
 	if err := l.join(ctx); err != nil {
 		return nil, err
 	}
@@ -138,25 +138,25 @@ func (l *Ledger) QuotaUsed(tenant, period string) (int64, error) {
 }
 
 // Claim records a running execution. Its provider may run only on Written.
-func (l *Ledger) Claim(r *Record, charge Charge) (Verdict, error) {
-	return l.reserve(OpClaim, r, charge, r.event().Message())
+func (l *Ledger) Claim(r *Record, charge Charge, guard Guard) (Verdict, error) {
+	return l.reserve(Write{Op: OpClaim, Charge: charge, Guard: guard, Message: r.event().Message()}, r)
 }
 
 // Attempt records that an execution goes on to the provider that r now names,
 // which may run only on Written.
 func (l *Ledger) Attempt(r *Record, charge Charge) (Verdict, error) {
-	verdict, err := l.reserve(OpAttempt, r, charge, Message{})
+	verdict, err := l.reserve(Write{Op: OpAttempt, Charge: charge}, r)
 	if verdict == Written {
 		r.Revision++
 	}
 	return verdict, err
 }
 
-func (l *Ledger) reserve(op Op, r *Record, charge Charge, message Message) (Verdict, error) {
-	copied := *r // The write may outlive a caller that ran out of time.
-	verdict, err := l.write(Write{Op: op, Record: &copied, Charge: charge, Message: message})
+func (l *Ledger) reserve(w Write, r *Record) (Verdict, error) {
+	w.Record = new(*r) // The write may outlive a caller that ran out of time.
+	verdict, err := l.write(w)
 	if verdict == Written && r.Period != "" {
-		r.Reserved = charge.Units
+		r.Reserved = w.Charge.Units
 	}
 	return verdict, err
 }
@@ -204,6 +204,7 @@ func (l *Ledger) Note(e *Event) error {
 // giveUp makes a running record unknown, and returns the write that says so.
 func (r *Record) giveUp() *Write {
 	r.Execution.Finish(call.OutcomeUnknown, time.Now())
+	r.Execution.Progress = call.Progress{}
 	if n := len(r.Execution.Attempts); n > 0 {
 		r.Execution.Attempts[n-1].Outcome = string(call.OutcomeUnknown)
 	}

@@ -50,9 +50,9 @@ func (s *troubled) Commit(ctx context.Context, boot string, writes []*ledger.Wri
 	return commit()
 }
 
-func (s *troubled) Renew(ctx context.Context, boot string, lease time.Duration) (int, error) {
+func (s *troubled) Renew(ctx context.Context, boot string, lease time.Duration) (ledger.Hosts, error) {
 	if s.paused.Load() {
-		return 0, errCut
+		return ledger.Hosts{}, errCut
 	}
 	return s.Store.Renew(ctx, boot, lease)
 }
@@ -72,7 +72,7 @@ func start(t *testing.T, dir string, lease time.Duration) *host {
 	}
 	t.Cleanup(func() { _ = s.Close() })
 	h := &host{store: &troubled{Store: s}}
-	opts := ledger.Options{Store: h.store, Log: hclog.NewNullLogger(), Upkeep: upkeep.New(hclog.NewNullLogger()), Timeout: timeout, Lease: lease, HostsChanged: func(n int) { h.hosts.Store(int64(n)) }}
+	opts := ledger.Options{Store: h.store, Log: hclog.NewNullLogger(), Upkeep: upkeep.New(hclog.NewNullLogger()), Timeout: timeout, Lease: lease, HostsChanged: func(n ledger.Hosts) { h.hosts.Store(int64(n.Live)) }}
 	if lease > 0 {
 		opts.Timeout = time.Minute // These run on the real clock.
 	}
@@ -102,7 +102,7 @@ func (h *host) begin(t *testing.T, id string) (r *ledger.Record, release func())
 	t.Helper()
 	r = record(id)
 	release, _ = h.Hold(*r)
-	if verdict, err := h.Claim(r, ledger.Charge{}); verdict != ledger.Written {
+	if verdict, err := h.Claim(r, ledger.Charge{}, ledger.Guard{}); verdict != ledger.Written {
 		t.Errorf("claiming %s: %d, %v", id, verdict, err)
 	}
 	return r, release
@@ -166,7 +166,7 @@ func TestLostAnswersOfCommits(t *testing.T) {
 			return errors.Join(commit(), errCut)
 		}
 		h.suffer(loseOne)
-		if verdict, err := h.Claim(record("claim"), ledger.Charge{}); verdict == ledger.Written || err == nil {
+		if verdict, err := h.Claim(record("claim"), ledger.Charge{}, ledger.Guard{}); verdict == ledger.Written || err == nil {
 			t.Errorf("a claim in doubt: %d, %v", verdict, err)
 		}
 		r, _ := h.begin(t, "outcome")
@@ -232,7 +232,7 @@ func TestSilentStoreIsRefusedInTimeAndComesBack(t *testing.T) {
 		calls.Go(func() { h.told(t, call.Succeeded)(h.succeed(running)) })
 		for i := range 4 {
 			began := time.Now()
-			if _, err := h.Claim(record(fmt.Sprint(i)), ledger.Charge{}); err == nil || time.Since(began) > timeout {
+			if _, err := h.Claim(record(fmt.Sprint(i)), ledger.Charge{}, ledger.Guard{}); err == nil || time.Since(began) > timeout {
 				t.Errorf("after %v: %v", time.Since(began), err)
 			}
 		}

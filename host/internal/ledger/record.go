@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -40,6 +41,18 @@ type Record struct {
 	// made from an earlier revision is Lost.
 	Revision int64
 	Result   []byte
+	Failure  Failure
+
+	// Fingerprint stands for the caller, the capability and its arguments, and
+	// Arguments are an action's. They are written with the claim, and not read back.
+	Fingerprint string
+	Arguments   []byte
+}
+
+// Failure is what the client of an execution that did not succeed was told.
+type Failure struct {
+	Message string          `json:"message"`
+	Detail  json.RawMessage `json:"detail,omitzero"`
 }
 
 // Op is a kind of write.
@@ -66,6 +79,10 @@ const (
 	// final or had changed.
 	Lost Verdict = iota
 	OverQuota
+	// Repeated means that the guard refused an action.
+	Repeated
+	// Unapproved means that the execution's approval has been used or has expired.
+	Unapproved
 	Written
 )
 
@@ -81,12 +98,20 @@ type Write struct {
 	Op      Op
 	Record  *Record
 	Charge  Charge
+	Guard   Guard
 	Message Message // zero for an attempt
 	Verdict Verdict // set by Store.Commit
 }
 
 // Claim names a running execution and the boot that owns it.
 type Claim struct{ Tenant, ExecutionID, InvocationID string }
+
+// Hosts counts the live hosts that share a store.
+type Hosts struct {
+	Live int
+	// Older is those of them that know only an earlier stored format.
+	Older int
+}
 
 // Store is the database under a Ledger.
 type Store interface {
@@ -99,16 +124,13 @@ type Store interface {
 	QuotaUsed(ctx context.Context, tenant, period string) (int64, error)
 	// Unsettled lists the running executions of this boot and of dead ones.
 	Unsettled(ctx context.Context, boot string) ([]Claim, error)
-	// Prune deletes a few final executions that started before the given
-	// time, and reports whether there may be more.
-	Prune(ctx context.Context, before time.Time) (more bool, err error)
 
 	// Join makes a boot alive for the length of a lease, by the database's
 	// clock. With a lease of zero it is alive for good, and no other boot is.
 	Join(ctx context.Context, boot string, lease time.Duration) error
 	// Renew extends a lease that has not run out, and counts the live boots.
-	// The count is zero if this one is not among them.
-	Renew(ctx context.Context, boot string, lease time.Duration) (hosts int, err error)
+	// The counts are zero if this one is not among them.
+	Renew(ctx context.Context, boot string, lease time.Duration) (Hosts, error)
 	// Leave ends a boot.
 	Leave(ctx context.Context, boot string) error
 }

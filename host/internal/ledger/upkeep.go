@@ -94,7 +94,7 @@ func (l *Ledger) renew(ctx context.Context) error {
 	hosts, err := l.Store.Renew(ctx, l.Boot(), l.Lease)
 	switch {
 	case err != nil:
-	case hosts == 0:
+	case hosts.Live == 0:
 		if err = l.join(ctx); err == nil {
 			l.Log.Warn("this host's lease ran out; going on under a new boot", "boot", l.Boot())
 		}

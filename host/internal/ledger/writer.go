@@ -81,7 +81,7 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 			if p.taken.CompareAndSwap(false, true) {
 				group, writes = append(group, p), append(writes, &p.Write)
 				if p.Record != nil {
-					size += len(p.Record.Result)
+					size += len(p.Record.Result) + len(p.Record.Arguments)
 				}
 			}
 			if len(l.writes) == 0 || len(group) == maxGroup || size >= maxGroupBytes {

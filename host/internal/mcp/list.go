@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
@@ -30,7 +32,11 @@ func (l *lists) of(grants access.Grants) []byte {
 	if list, ok := l.byGrants.Load(grants.ID()); ok {
 		return list.([]byte)
 	}
-	tools := l.catalog.Tools(grants)
+	tools := l.catalog.List(grants).Tools
+	if hasGetExecution(l.catalog, grants) {
+		at, _ := slices.BinarySearchFunc(tools, getExecutionName, func(t *catalog.Tool, name string) int { return strings.Compare(t.Name, name) })
+		tools = slices.Insert(slices.Clone(tools), at, getExecutionTool())
+	}
 	var names []byte
 	for _, tool := range tools {
 		names = append(append(names, '\n'), tool.Name...)
@@ -65,14 +71,25 @@ func (l *lists) join(tools []*catalog.Tool) []byte {
 	return slices.Concat([]byte("["), bytes.Join(texts, []byte(",")), []byte("]"))
 }
 
+type annotations struct {
+	ReadOnly    bool  `json:"readOnlyHint"`
+	Destructive bool  `json:"destructiveHint"`
+	Idempotent  *bool `json:"idempotentHint,omitempty"` // It means nothing for a query.
+	OpenWorld   bool  `json:"openWorldHint"`
+}
+
 func render(t *catalog.Tool) []byte {
+	hints := annotations{ReadOnly: t.Effect == call.Query, Destructive: t.Destructive, OpenWorld: t.Name != getExecutionName || t.Providers != nil}
+	if t.Effect == call.Action {
+		hints.Idempotent = &t.Idempotent
+	}
 	text, _ := json.Marshal(struct { // Schemas and strings always encode.
-		Name        string          `json:"name"`
-		Title       string          `json:"title,omitempty"`
-		Description string          `json:"description"`
-		Input       *schema.Schema  `json:"inputSchema"`
-		Output      *schema.Schema  `json:"outputSchema"`
-		Annotations json.RawMessage `json:"annotations"`
-	}{t.Name, t.Title, t.Description, t.Input, t.Output, json.RawMessage(`{"readOnlyHint":true,"destructiveHint":false,"openWorldHint":true}`)})
+		Name        string         `json:"name"`
+		Title       string         `json:"title,omitempty"`
+		Description string         `json:"description"`
+		Input       *schema.Schema `json:"inputSchema"`
+		Output      *schema.Schema `json:"outputSchema"`
+		Annotations annotations    `json:"annotations"`
+	}{t.Name, t.Title, t.Description, t.Input, t.Output, hints})
 	return text
 }

@@ -1,5 +1,6 @@
 // Package mcp serves each capability as an MCP tool. It only translates:
 // package jsonrpc speaks the protocol, and package invoke makes the call.
+// long.go has the two ways to follow a call that outlasts its reply.
 package mcp
 
 import (
@@ -7,9 +8,11 @@ import (
 	"context"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/jsonrpc"
 	"github.com/caphost/caphost/host/internal/tracing"
@@ -22,22 +25,41 @@ const Path = "/v1/mcp"
 const (
 	transport = "mcp"
 	// envelope is the message and its params, around the arguments.
-	envelope     = 2
-	instructions = "Each tool is a read-only query. A result is {execution, result}: the answer is in result. " +
+	envelope = 2
+
+	aboutQueries = "Each tool is a read-only query. "
+	aboutActions = "A tool that is not marked read-only changes something, and needs an invocation_id: a new one for each action, and the same one to retry it. "
+	aboutResults = "A result is {execution, result}: the answer is in result. " +
 		"An error is a JSON object whose error_code names it and whose message says what to do next."
 )
 
-// Handler is the endpoint.
-type Handler struct {
-	invoker *invoke.Invoker
-	auth    *access.Authenticator
-	server  jsonrpc.Server
-	lists   atomic.Pointer[lists]
+// Host is what the endpoint needs.
+type Host struct {
+	Invoker *invoke.Invoker
+	Auth    *access.Authenticator
+	Version string
+	// Limits returns those in force now.
+	Limits func() Limits
 }
 
-// New returns the endpoint for a host of the given version.
-func New(invoker *invoke.Invoker, auth *access.Authenticator, version string) *Handler {
-	return &Handler{invoker: invoker, auth: auth, server: jsonrpc.Server{Name: "caphost", Version: version, Instructions: instructions}}
+// Limits are the settings that the endpoint reads.
+type Limits struct {
+	// ReplyWithin is how long a client that takes no task is kept waiting.
+	ReplyWithin time.Duration
+	// Retention is how long an execution can be read after its end.
+	Retention time.Duration
+}
+
+// Handler is the endpoint.
+type Handler struct {
+	Host
+	server jsonrpc.Server
+	lists  atomic.Pointer[lists]
+}
+
+// New returns the endpoint.
+func New(host Host) *Handler {
+	return &Handler{Host: host, server: jsonrpc.Server{Name: "caphost", Version: host.Version}}
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -45,21 +67,21 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		web.WrongMethod(w, http.MethodPost)
 		return
 	}
-	caller, ok := web.Authenticate(w, r, h.auth)
+	caller, ok := web.Authenticate(w, r, h.Auth)
 	if !ok {
 		return
 	}
 	body, fault := web.ReadBody(w, r, envelope)
 	if fault != nil {
 		// It may have been a call, so it is logged as one.
-		_, err := h.invoker.Invoke(invoke.Request{Principal: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Trace: web.Trace(r)})
+		_, err := h.Invoker.Invoke(invoke.Request{Principal: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Trace: web.Trace(r)})
 		web.Fail(w, err)
 		return
 	}
 	h.server.Serve(w, r, body, &exchange{h, w, caller, web.Trace(r)})
 }
 
-// exchange is one request's view of the tools.
+// exchange is one request's view of the tools. It implements jsonrpc.Tools and jsonrpc.Tasks.
 type exchange struct {
 	*Handler
 	w      http.ResponseWriter
@@ -68,8 +90,18 @@ type exchange struct {
 	trace tracing.Context
 }
 
+func (e *exchange) catalog() *catalog.Catalog { return e.Invoker.Snapshot().Catalog }
+
+func (e *exchange) Offer() (instructions string, tasks bool) {
+	listing := e.catalog().List(e.caller.Grants())
+	if listing.Actions {
+		return aboutActions + aboutResults, true
+	}
+	return aboutQueries + aboutResults, listing.Long
+}
+
 func (e *exchange) List() []byte {
-	current, l := e.invoker.Snapshot().Catalog, e.lists.Load()
+	current, l := e.catalog(), e.lists.Load()
 	if l == nil || l.catalog != current {
 		l = &lists{catalog: current}
 		e.lists.Store(l)
@@ -77,20 +109,43 @@ func (e *exchange) List() []byte {
 	return l.of(e.caller.Grants())
 }
 
-func (e *exchange) Call(_ context.Context, dst []byte, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
-	reply, err := e.invoker.Invoke(invoke.Request{
-		Principal: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments,
+func (e *exchange) Call(ctx context.Context, dst []byte, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
+	defer web.Waiting(e.w)()
+	if c.Name == getExecutionName && hasGetExecution(e.catalog(), e.caller.Grants()) {
+		return e.getExecution(ctx, dst, c.Arguments), nil
+	}
+	within := e.Limits().ReplyWithin
+	wait := invoke.Wait{Long: within, Action: within}
+	if c.TakesTask {
+		wait.Long = min(taskAfter, within)
+	}
+	reply, err := e.Invoker.Invoke(invoke.Request{
+		Principal: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments, Wait: wait,
 		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent, State: c.Tracestate}.Checked(), e.trace),
 	})
-	const opening = `"content":[{"type":"text","text":`
 	switch {
-	case err == nil:
-		dst = append(dst, `"structuredContent":`...)
-		from := len(dst)
-		dst = reply.AppendJSON(dst)
-		return append(jsonrpc.AppendString(append(dst, ","+opening...), dst[from:]), `}],"isError":false`...), nil
-	case err.Code == call.NotFound:
+	case err != nil && err.Code == call.NotFound:
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "unknown tool; call tools/list to see which are open to this key"}
+	case err != nil:
+		return e.appendError(dst, err), nil
+	case reply.Execution.Status != call.Running:
+		return appendReply(dst, &reply), nil
+	case c.TakesTask:
+		return e.appendTask(append(dst, jsonrpc.TaskResult+","...), &reply), nil
 	}
-	return append(jsonrpc.AppendString(append(dst, opening...), web.ErrorJSON(e.w, err)), `}],"isError":true`...), nil
+	return e.appendError(dst, stillRunning(reply.Execution)), nil
+}
+
+const textOpening = `"content":[{"type":"text","text":`
+
+// appendReply appends the members of a tool's result.
+func appendReply(dst []byte, reply *invoke.Reply) []byte {
+	dst = append(dst, `"structuredContent":`...)
+	from := len(dst)
+	dst = reply.AppendJSON(dst)
+	return append(jsonrpc.AppendString(append(dst, ","+textOpening...), dst[from:]), `}],"isError":false`...)
+}
+
+func (e *exchange) appendError(dst []byte, err *call.Error) []byte {
+	return append(jsonrpc.AppendString(append(dst, textOpening...), web.ErrorJSON(e.w, err)), `}],"isError":true`...)
 }

@@ -17,7 +17,7 @@ var tenantLimits = []call.Code{call.RateLimited, call.QuotaExceeded}
 // turnOutcomes are the ways in which a provider's turn can end.
 var turnOutcomes = []call.Code{
 	"", call.InvalidArgument, call.NotCovered, call.QuotaExceeded, call.ProviderBusy,
-	call.ProviderFailed, call.ProviderTimeout, call.ProviderUnavailable, call.OutcomeUnknown,
+	call.ProviderFailed, call.ProviderTimeout, call.ProviderUnavailable, call.OutcomeUnknown, call.RequestRejected, call.Cancelled,
 }
 
 // Meter counts the calls of one process. Counting takes no lock and allocates

@@ -87,6 +87,8 @@ func (out samples) host(s *status.Host) {
 		out.gauge("outbox_events", "Events in the ledger that are not yet in NATS, for the whole ledger.", float64(b.Unsent))
 		out.gauge("consumer_lag_events", lag, float64(b.Usage), "consumer", "usage")
 		out.gauge("consumer_lag_events", lag, float64(b.Audit), "consumer", "audit")
+		out.gauge("approvals_waiting", "Calls that wait for a person's decision, for the whole ledger.", float64(s.Pending.Approvals))
+		out.gauge("actions_unresolved", "Actions whose outcome is unknown and not resolved, for the whole ledger.", float64(s.Pending.Unresolved))
 	}
 	for _, task := range s.Upkeep {
 		out.flag("upkeep_failing", "1 while a kind of background work is failing.", task.Problem != "", "task", string(task.Task))

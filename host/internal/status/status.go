@@ -24,6 +24,7 @@ type Host struct {
 	Sandbox    sandbox.Status `json:"sandbox"`
 	Config     Config         `json:"config"`
 	Ledger     Ledger         `json:"ledger"`
+	Pending    store.Pending  `json:"pending"`
 	Events     Events         `json:"events"`
 	Upkeep     []upkeep.State `json:"upkeep"`
 	Providers  []Provider     `json:"providers"`
@@ -49,6 +50,8 @@ type Ledger struct {
 	Boot        string `json:"boot"`
 	// Hosts counts the live hosts that share the store.
 	Hosts int `json:"hosts"`
+	// OlderHosts counts those of an earlier release. While there is one, actions and approvals are off.
+	OlderHosts int `json:"older_hosts"`
 }
 
 // Events says whether events flow, and how many wait.
@@ -72,8 +75,25 @@ type Provider struct {
 	Restarts  int    `json:"restarts"`
 	Sandboxed bool   `json:"sandboxed"`
 	Limits    Limits `json:"limits"`
+	// Offers has the policy of each capability.
+	Offers []Offer `json:"offers"`
 	// Admission is how much of the limits is in use.
 	Admission admission.State `json:"admission"`
+}
+
+// Offer is how one of a provider's capabilities is run and charged. A time of zero is none.
+type Offer struct {
+	Name           string      `json:"name"`
+	Effect         call.Effect `json:"effect"`
+	Enabled        bool        `json:"enabled"`
+	Approval       bool        `json:"approval"`
+	Long           bool        `json:"long"`
+	TimeoutMS      int64       `json:"timeout_ms"`
+	CacheTTLMS     int64       `json:"cache_ttl_ms"`
+	RepeatWindowMS int64       `json:"repeat_window_ms"`
+	// Units is the most that a call may cost, if it is Metered.
+	Units   int64 `json:"units"`
+	Metered bool  `json:"metered"`
 }
 
 // Limits are those in force: the operator's, or else the plugin's own. Zero is none.

@@ -11,13 +11,13 @@ import (
 )
 
 const callColumns = `seq, hash, request_id, time, tenant, transport, key_id, capability, provider, status, outcome,
-	duration_ms, units, cached, invocation_id, execution_id, parent_id, count, target_key_id`
+	duration_ms, units, cached, invocation_id, execution_id, parent_id, count, target_key_id, approval_id`
 
 func scanLink(row Row) (l audit.Link, err error) {
 	var hash []byte
 	var ms int64
 	err = row.Scan(&l.Seq, &hash, &l.RequestID, &ms, &l.Tenant, &l.Transport, &l.KeyID, &l.Capability, &l.Provider, &l.Status, &l.Outcome,
-		&l.DurationMS, &l.Units, &l.Cached, &l.InvocationID, &l.ExecutionID, &l.ParentID, &l.Count, &l.TargetKeyID)
+		&l.DurationMS, &l.Units, &l.Cached, &l.InvocationID, &l.ExecutionID, &l.ParentID, &l.Count, &l.TargetKeyID, &l.ApprovalID)
 	copy(l.Hash[:], hash)
 	l.Time = call.Time(time.UnixMilli(ms).UTC())
 	return l, err
@@ -48,9 +48,9 @@ func (s *Store) AppendCalls(ctx context.Context, additions []audit.Addition) err
 		for i := range fresh {
 			e := &fresh[i].Entry
 			head = head.Next(e)
-			stmts = append(stmts, stmt(`INSERT INTO calls (`+callColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			stmts = append(stmts, stmt(`INSERT INTO calls (`+callColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 				head.Seq, slices.Clone(head.Hash[:]), e.RequestID, time.Time(e.Time).UnixMilli(), e.Tenant, e.Transport, e.KeyID, e.Capability, e.Provider,
-				e.Status, e.Outcome, e.DurationMS, e.Units, e.Cached, e.InvocationID, e.ExecutionID, e.ParentID, e.Count, e.TargetKeyID))
+				e.Status, e.Outcome, e.DurationMS, e.Units, e.Cached, e.InvocationID, e.ExecutionID, e.ParentID, e.Count, e.TargetKeyID, e.ApprovalID))
 		}
 		stmts = append(stmts, tally(fresh)...)
 		_, err = tx.Exec(append(stmts, stmt(`UPDATE chain SET head_seq = ?, head_hash = ?`, head.Seq, head.Hash[:]))...)
@@ -76,7 +76,9 @@ func byOutcome(query *Stmt, status string) {
 	case isCode:
 		query.and("status <> 'succeeded' AND outcome = ?", status)
 	case status == "":
-		query.and("status <> ?", audit.KeyChange)
+		for _, other := range []string{audit.KeyChange, audit.Approval, audit.Resolution} {
+			query.and("status <> ?", other)
+		}
 	default:
 		byStatus(query, status)
 	}

@@ -5,8 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
@@ -28,7 +27,11 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 		if err != nil {
 			return err
 		}
-		if err := apply(tx, boot, changes, places, used); err != nil {
+		admitted, err := s.guard(tx, changes)
+		if err != nil {
+			return err
+		}
+		if err := apply(tx, boot, admitted, places, used); err != nil {
 			return err
 		}
 		var messages []ledger.Message
@@ -37,7 +40,7 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 				messages = append(messages, w.Message)
 			}
 		}
-		stmts := append(enqueue(boot, messages), results...)
+		stmts := slices.Concat(enqueue(boot, messages), results, followActions(changes))
 		for key, units := range used {
 			stmts = append(stmts, stmt(`UPDATE quotas SET used = ? WHERE tenant = ? AND period = ?`, units, key.tenant, key.period))
 		}
@@ -91,28 +94,25 @@ const stillRunning = ` WHERE tenant = ? AND id = ? AND status = 'running' AND re
 
 // settled drops the boot, which leaves the row room for all that it gains.
 const settled = `status = ?, reserved = ?, duration_ms = ?, units = ?, cached = ?, error_code = ?,
-	result_seq = ?, result_offset = ?, result_size = ?, boot = ''`
+	result_seq = ?, result_offset = ?, result_size = ?, child_units = ?, partial = ?, failure = ?, progress = '', boot = ''`
 
 func statement(boot string, w *ledger.Write, result place) Stmt {
 	r, e := w.Record, &w.Record.Execution
-	var attempts string
-	if len(e.Attempts) > 0 {
-		text, _ := json.Marshal(e.Attempts) // They are checked names.
-		attempts = string(text)
-	}
+	attempts := jsonIf(len(e.Attempts) > 0, e.Attempts)
 	switch w.Op {
 	case ledger.OpClaim:
 		return stmt(`INSERT INTO executions (tenant, id, invocation_id, capability, provider, status, started_at, boot,
-				request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, parent_id, attempts)
-			VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+				request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, parent_id, attempts, is_action, approval_id)
+			VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
 			r.Tenant, e.ID, e.InvocationID, e.Capability, e.Provider, toMillis(e.StartedAt), boot,
-			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.SentDigest, r.Period, holds(w), e.ParentID, attempts)
+			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.SentDigest, r.Period, holds(w), e.ParentID, attempts, e.Effect == call.Action, e.ApprovalID)
 	case ledger.OpAttempt:
 		return stmt(`UPDATE executions SET provider = ?, attempts = ?, reserved = ?, revision = revision + 1`+stillRunning,
 			e.Provider, attempts, holds(w), r.Tenant, e.ID, r.Revision)
 	}
 	settle := stmt(`UPDATE executions SET `+settled+stillRunning,
-		string(e.Status), holds(w), e.DurationMS, e.Usage.Units, e.Cached, string(e.ErrorCode), result.bundle, result.offset, result.size, r.Tenant, e.ID, r.Revision)
+		string(e.Status), holds(w), e.DurationMS, e.Usage.Units, e.Cached, string(e.ErrorCode), result.bundle, result.offset, result.size,
+		max(e.Usage.TotalUnits-e.Usage.Units, 0), e.Partial, jsonIf(r.Failure.Message != "", r.Failure), r.Tenant, e.ID, r.Revision)
 	if attempts == "" { // The provider is the claim's, so its index is left alone.
 		return settle
 	}

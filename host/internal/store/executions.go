@@ -1,35 +1,37 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
-	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
-// pruneStep is how many rows retention deletes at once, so that it never
-// keeps a call's write waiting for long.
-const pruneStep = 500
-
-const executionColumns = `id, invocation_id, capability, provider, status, cached, started_at, duration_ms, units, error_code, attempts, parent_id`
+const executionColumns = `id, invocation_id, capability, provider, status, cached, started_at, duration_ms, units, error_code, attempts, parent_id,
+	is_action, approval_id, child_units, partial, progress, resolution`
 
 // scanExecution reads executionColumns, and then any further columns.
 func scanExecution(row Row, e *call.Execution, further ...any) error {
 	var started int64
-	var attempts string
+	var attempts, progress, resolution string
+	var action bool
 	err := row.Scan(append([]any{&e.ID, &e.InvocationID, &e.Capability, &e.Provider, (*string)(&e.Status), &e.Cached,
-		&started, &e.DurationMS, &e.Usage.Units, (*string)(&e.ErrorCode), &attempts, &e.ParentID}, further...)...)
+		&started, &e.DurationMS, &e.Usage.Units, (*string)(&e.ErrorCode), &attempts, &e.ParentID,
+		&action, &e.ApprovalID, &e.Usage.TotalUnits, &e.Partial, &progress, &resolution}, further...)...)
 	if e.StartedAt = fromMillis(started); e.Status != call.Running {
 		e.FinishedAt = fromMillis(started + e.DurationMS)
 	}
-	if err != nil || attempts == "" {
-		return err
+	if e.Usage.TotalUnits += e.Usage.Units; action {
+		e.Effect = call.Action
 	}
-	return json.Unmarshal([]byte(attempts), &e.Attempts)
+	if e.Status != call.Running { // An older host leaves it behind when it ends an execution.
+		progress = ""
+	}
+	return cmp.Or(err, fromJSON(attempts, &e.Attempts), fromJSON(progress, &e.Progress), fromJSON(resolution, &e.Resolution))
 }
 
 // Record implements ledger.Store.
@@ -39,13 +41,15 @@ func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, 
 		condition = `tenant = ? AND id = ?`
 	}
 	var found *ledger.Record
-	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, revision,
+	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, revision, failure,
 			(SELECT substr(data, CAST(result_offset AS INTEGER) + 1, CAST(result_size AS INTEGER)) FROM results WHERE results.seq = result_seq)
 		FROM executions WHERE `+condition, tenant, id)
 	err := s.engine.Query(ctx, query, func(row Row) error {
 		r := &ledger.Record{Origin: ledger.Origin{Tenant: tenant}}
 		found = r
-		return scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.SentDigest, &r.Period, &r.Reserved, &r.Revision, &r.Result)
+		var failure string
+		err := scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.SentDigest, &r.Period, &r.Reserved, &r.Revision, &failure, &r.Result)
+		return cmp.Or(err, fromJSON(failure, &r.Failure))
 	})
 	if err == nil && found == nil {
 		err = ledger.ErrNotFound
@@ -84,15 +88,34 @@ func (s *Store) Unsettled(ctx context.Context, boot string) ([]ledger.Claim, err
 	return claims, err
 }
 
-// Prune implements ledger.Store.
-func (s *Store) Prune(ctx context.Context, before time.Time) (bool, error) {
-	// Rows are in order of their claims, which is near enough the order of
-	// their starts that only the first few need looking at. A bundle that is
-	// older than the first row left cannot hold the result of any later one.
-	step, ms := int64(pruneStep), before.UnixMilli()
-	changed, err := s.exec(ctx, Lazy,
-		stmt(`DELETE FROM executions WHERE seq IN (SELECT seq FROM executions ORDER BY seq LIMIT ?) AND started_at < ? AND status <> 'running'`, step, ms),
-		stmt(`DELETE FROM results WHERE seq IN (SELECT seq FROM results ORDER BY seq LIMIT ?) AND seq / 1000000 < ?
-			AND seq / 1000000 < COALESCE((SELECT started_at FROM executions ORDER BY seq LIMIT 1), ?)`, step, ms, ms))
-	return err == nil && max(changed[0], changed[1]) > pruneStep/2, err
+// Running lists the running executions of every host, and says of each whether
+// it has been asked to stop.
+func (s *Store) Running(ctx context.Context) (map[string]bool, error) {
+	running := map[string]bool{}
+	return running, s.engine.Query(ctx, stmt(`SELECT id, cancel_asked FROM executions WHERE status = 'running' AND status <> 'succeeded'`), func(row Row) error {
+		var id string
+		var asked bool
+		err := row.Scan(&id, &asked)
+		running[id] = asked
+		return err
+	})
+}
+
+// AskToCancel leaves word for whichever host is running an execution.
+func (s *Store) AskToCancel(ctx context.Context, tenant, id string) error {
+	_, err := s.exec(ctx, Lazy, stmt(`UPDATE executions SET cancel_asked = ? WHERE tenant = ? AND id = ? AND status = 'running'`, true, tenant, id))
+	return err
+}
+
+// SetProgress stores how far running executions have come.
+func (s *Store) SetProgress(ctx context.Context, progress map[ledger.Claim]call.Progress) error {
+	var stmts []Stmt
+	// This is the order in which a commit locks them.
+	for _, c := range slices.SortedFunc(maps.Keys(progress), func(a, b ledger.Claim) int {
+		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.InvocationID, b.InvocationID))
+	}) {
+		stmts = append(stmts, stmt(`UPDATE executions SET progress = ? WHERE tenant = ? AND id = ? AND status = 'running'`, jsonIf(true, progress[c]), c.Tenant, c.ExecutionID))
+	}
+	_, err := s.exec(ctx, Lazy, stmts...)
+	return err
 }

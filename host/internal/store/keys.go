@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/access"
-	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
@@ -24,11 +23,8 @@ func collectKeys(keys *[]access.Key) func(Row) error {
 	}
 }
 
-// keyEvent is owned by no boot, so whichever host is running relays it.
 func keyEvent(eventType string, k access.Key, by access.Actor) []Stmt {
-	now := time.Now()
-	origin := ledger.Origin{Tenant: k.Tenant, RequestID: call.RequestID.New(now), KeyID: by.KeyID, Transport: by.Transport}
-	return enqueue("", []ledger.Message{ledger.NewEvent(eventType, now, origin, ledger.Facts{TargetKeyID: k.ID}).Message()})
+	return report(eventType, k.Tenant, by, ledger.Facts{TargetKeyID: k.ID})
 }
 
 // AddKey stores a new key, with the event that reports it.

@@ -306,21 +306,21 @@ func leasesDecideWhoseWorkItIs(t *testing.T, open func() *store.Store) {
 		ok(t, s.Join(ctx, boot, time.Hour))
 		commit(t, s, boot, claim(running("acme", "of-"+boot, epoch)))
 	}
-	same(t, "hosts", must.Get(s.Renew(ctx, "a", time.Hour)), 3)
+	same(t, "hosts", must.Get(s.Renew(ctx, "a", time.Hour)).Live, 3)
 	same(t, "a's work", workOf(t, s, "a"), []string{"of-a"})
 
 	must.Get(s.Renew(ctx, "b", 20*time.Millisecond))
 	testenv.Eventually(t, func() error {
-		if hosts := must.Get(s.Renew(ctx, "a", time.Hour)); hosts != 2 {
+		if hosts := must.Get(s.Renew(ctx, "a", time.Hour)).Live; hosts != 2 {
 			return fmt.Errorf("%d hosts", hosts)
 		}
 		return nil
 	})
-	same(t, "hosts, to one whose lease ran out", must.Get(s.Renew(ctx, "b", time.Hour)), 0)
+	same(t, "hosts, to one whose lease ran out", must.Get(s.Renew(ctx, "b", time.Hour)).Live, 0)
 	same(t, "a's work once b is dead", workOf(t, s, "a"), []string{"of-a", "of-b"})
 
 	ok(t, s.Leave(ctx, "c"))
-	same(t, "hosts", must.Get(s.Renew(ctx, "a", time.Hour)), 1)
+	same(t, "hosts", must.Get(s.Renew(ctx, "a", time.Hour)).Live, 1)
 	same(t, "a's work once c has left", workOf(t, s, "a"), []string{"of-a", "of-b", "of-c"})
 }
 

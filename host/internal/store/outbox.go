@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 )
@@ -24,6 +25,14 @@ func enqueue(boot string, messages []ledger.Message) []Stmt {
 			stmt(`INSERT INTO parcels (id, messages) VALUES (?, ?)`, id, ledger.Pack(parcel)))
 	}
 	return stmts
+}
+
+// report returns the statements that tell of what someone did. The event is
+// owned by no boot, so whichever host is running relays it.
+func report(eventType, tenant string, by access.Actor, facts ledger.Facts) []Stmt {
+	now := time.Now()
+	origin := ledger.Origin{Tenant: tenant, RequestID: call.RequestID.New(now), KeyID: by.KeyID, Transport: by.Transport}
+	return enqueue("", []ledger.Message{ledger.NewEvent(eventType, now, origin, facts).Message()})
 }
 
 // Unsent implements events.Outbox.

@@ -9,7 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caphost/caphost/host/internal/call"
 )
@@ -44,6 +48,9 @@ type Dialect struct {
 	Now string
 	// ForUpdate ends a SELECT whose rows the transaction goes on to change.
 	ForUpdate string
+	// Lock holds the lock with the parameter's number until the transaction
+	// ends. It is empty where there is one writer at a time.
+	Lock string
 	// Among follows a column that must be one of a JSON array of strings.
 	Among string
 	// ByInvocation finds an execution by the parameters tenant and invocation id.
@@ -74,11 +81,14 @@ type Row interface {
 	Scan(dest ...any) error
 }
 
-// Store serves the ledger, the outbox, keys, usage and the call log.
+// Store serves the ledger, the outbox, approvals, keys, usage and the call log.
 type Store struct {
 	engine  Engine
 	dialect Dialect
 	id      string
+
+	pruning sync.Mutex
+	pruned  pruned
 }
 
 // New returns the Store in an engine whose schema is current, and takes over
@@ -149,4 +159,21 @@ func fromMillis(ms int64) call.Time {
 		return call.Time{}
 	}
 	return call.Time(time.UnixMilli(ms).UTC())
+}
+
+// jsonIf returns the text of a column that holds JSON, or is empty.
+func jsonIf[T any](present bool, value T) string {
+	if !present {
+		return ""
+	}
+	text, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // The types are ours.
+	return string(text)
+}
+
+// fromJSON reads what jsonIf wrote.
+func fromJSON[T any](text string, value *T) error {
+	if text == "" {
+		return nil
+	}
+	return json.Unmarshal([]byte(text), value)
 }

@@ -134,7 +134,7 @@ func claim(r ledger.Record) *ledger.Write { return write(ledger.OpClaim, r, ledg
 // settle ends r with a code, or with a success that costs the given units.
 func settle(r ledger.Record, code call.Code, units int64) *ledger.Write {
 	if r.Execution.Finish(code, time.Time(r.Execution.StartedAt).Add(3*time.Millisecond)); code == "" {
-		r.Execution.Usage.Units, r.Result = units, []byte(`{"text":"国庆 `+r.Execution.ID+`"}`)
+		r.Execution.Usage, r.Result = call.Usage{Units: units, TotalUnits: units}, []byte(`{"text":"国庆 `+r.Execution.ID+`"}`)
 	}
 	return write(ledger.OpSettle, r, ledger.Charge{})
 }

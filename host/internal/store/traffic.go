@@ -63,10 +63,10 @@ func tally(additions []audit.Addition) []Stmt {
 	for i := range additions {
 		e := &additions[i].Entry
 		k := key{time.Time(e.Time).UnixMilli() / minute * minute, e.Provider}
-		switch e.Status {
-		case audit.KeyChange:
+		switch {
+		case !e.IsCall():
 			continue
-		case audit.Refused:
+		case e.Status == audit.Refused:
 			k.provider = "" // The caller may have made it up.
 		}
 		if sums[k] == nil {

@@ -23,6 +23,7 @@ const (
 	Charts      Task = "charts"
 	Sweep       Task = "sweep"
 	Lease       Task = "lease"
+	Follow      Task = "follow"
 	Relay       Task = "relay"
 	Usage       Task = "usage"
 	Audit       Task = "audit"
@@ -36,6 +37,7 @@ var tasks = []State{
 	{Task: Charts, Effect: "the sums behind the charts cannot be folded, so they grow"},
 	{Task: Sweep, Effect: "executions that were left running cannot be made unknown"},
 	{Task: Lease, Effect: "the lease cannot be renewed, so other hosts may take this one for dead"},
+	{Task: Follow, Effect: "progress cannot be stored, or other hosts' cancellations and outcomes read"},
 	{Task: Relay, Effect: "events cannot be taken from the ledger to NATS"},
 	{Task: Usage, Effect: "events cannot be stored, so usage lacks them"},
 	{Task: Audit, Effect: "events cannot be stored, so the call log lacks them"},

@@ -27,14 +27,14 @@ func Origins(allowed func() []string, next http.Handler) http.Handler {
 			return
 		}
 		header.Set("Access-Control-Allow-Origin", origins[0])
-		header.Set("Access-Control-Expose-Headers", "X-Request-Id, Retry-After, WWW-Authenticate")
+		header.Set("Access-Control-Expose-Headers", "X-Request-Id, Retry-After, Location, Preference-Applied, WWW-Authenticate")
 		if r.Method != http.MethodOptions {
 			next.ServeHTTP(w, r)
 			return
 		}
 		header.Set("Access-Control-Allow-Methods", "GET, POST")
 		header.Set("Access-Control-Allow-Headers",
-			"Authorization, Content-Type, Accept, MCP-Protocol-Version, Mcp-Method, Mcp-Name, Mcp-Session-Id, Last-Event-ID, Traceparent, Tracestate")
+			"Authorization, Content-Type, Accept, MCP-Protocol-Version, Mcp-Method, Mcp-Name, Mcp-Session-Id, Last-Event-ID, Traceparent, Tracestate, Idempotency-Key, Prefer")
 		header.Set("Access-Control-Max-Age", "600")
 		w.WriteHeader(http.StatusNoContent)
 	})

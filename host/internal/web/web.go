@@ -78,6 +78,18 @@ func Send(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // A client that has gone can read its execution back.
 }
 
+// WriteTimeout is how long a client has to take an answer, beyond the time
+// that its request and its call may have used.
+const WriteTimeout = time.Minute
+
+// Waiting stops the clock on the answer until done is called, for a wait that
+// has a bound of its own.
+func Waiting(w http.ResponseWriter) (done func()) {
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Time{}) // It fails only once the client has gone.
+	return func() { _ = control.SetWriteDeadline(time.Now().Add(WriteTimeout)) }
+}
+
 // NotFound answers for a path that is no route.
 func NotFound(w http.ResponseWriter, _ *http.Request) {
 	Fail(w, call.Errorf(call.NotFound, "there is no such route; GET /v1/openapi.json lists them"))

@@ -33,7 +33,8 @@ const maxDepth = 32
 
 // Schema describes one JSON value.
 type Schema struct {
-	Type        string `json:"type"`
+	// Type is empty only in the host's descriptions of its own replies.
+	Type        string `json:"type,omitempty"`
 	Title       string `json:"title,omitempty"`
 	Description string `json:"description,omitempty"`
 

@@ -18,12 +18,13 @@ const importStep = 20_000
 
 var (
 	// longTables are copied in steps, in the order of their seq.
-	longTables  = []string{"executions", "results", "calls"}
-	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels"}
+	longTables  = []string{"executions", "results", "calls", "actions"}
+	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels", "approvals"}
 )
 
 // fingerprint changes whenever a host changes one of the long tables.
 const fingerprint = `SELECT anchor_seq || ' ' || head_seq || ' ' || (SELECT COUNT(*) FROM executions WHERE status = 'running')
+	|| ' ' || (SELECT COUNT(*) FROM executions WHERE resolution <> '')
 	|| ' ' || COALESCE((SELECT MAX(seq) || ' ' || COUNT(*) FROM executions), '') || ' ' || COALESCE((SELECT id FROM executions ORDER BY seq DESC LIMIT 1), '') FROM chain`
 
 // Progress is told how many of a table's rows have been copied.
@@ -65,6 +66,7 @@ func (e *Engine) Import(ctx context.Context, from store.Engine, progress Progres
 		// The stream may be a new one, so what is awaited is sent again.
 		_, err := tx.Exec(ctx, `UPDATE outbox SET sent_at = 0, stream_seq = 0;
 			SELECT setval(pg_get_serial_sequence('executions', 'seq'), MAX(seq)) FROM executions;
+			SELECT setval(pg_get_serial_sequence('actions', 'seq'), MAX(seq)) FROM actions;
 			ANALYZE `+strings.Join(longTables, ", ")+`;
 			UPDATE ledger SET state = ''`)
 		return err

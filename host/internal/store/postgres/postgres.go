@@ -67,6 +67,7 @@ func (*Engine) Dialect() store.Dialect {
 	return store.Dialect{
 		Now:       `CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)`,
 		ForUpdate: ` FOR UPDATE`,
+		Lock:      `SELECT pg_advisory_xact_lock(1667330152, CAST(? AS INTEGER))`, // The first key spells "caph".
 		Among:     ` = ANY (ARRAY(SELECT json_array_elements_text(CAST(CAST(? AS TEXT) AS JSON))))`,
 		// The || hides the tenant from the planner, which in a new table would
 		// as soon read all of a tenant's rows by executions_by_id.

@@ -1,0 +1,74 @@
+package access
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caphost/caphost/host/internal/call"
+)
+
+// Grants is what may be called. The zero value allows nothing.
+type Grants struct {
+	id               string
+	queries, actions Patterns
+}
+
+// NewGrants reads the patterns of allow and allow_actions.
+func NewGrants(queries, actions []string) Grants {
+	sorted := func(patterns []string) string { return strings.Join(slices.Sorted(slices.Values(patterns)), " ") }
+	return Grants{sorted(queries) + "|" + sorted(actions), NewPatterns(queries), NewPatterns(actions)}
+}
+
+// Allows reports whether the provider may be called for a capability with this effect.
+func (g Grants) Allows(effect call.Effect, capability, provider string) bool {
+	if effect == call.Action {
+		return g.actions.Match(capability, provider)
+	}
+	return g.queries.Match(capability, provider)
+}
+
+// ID is equal for grants with equal patterns.
+func (g Grants) ID() string { return g.id }
+
+// Patterns is a set of providers' capabilities. The zero value is empty.
+type Patterns struct {
+	named map[[2]string]bool
+	// wild holds those whose capability ends in a star.
+	wild [][2]string
+}
+
+// NewPatterns reads patterns of the forms "*" and "capability/provider", where
+// the provider may be "*" and the capability may end in one.
+func NewPatterns(patterns []string) Patterns {
+	p := Patterns{named: map[[2]string]bool{}}
+	for _, pattern := range patterns {
+		if pattern == "*" {
+			pattern = "*/*"
+		}
+		if capability, provider, _ := strings.Cut(pattern, "/"); strings.HasSuffix(capability, "*") {
+			p.wild = append(p.wild, [2]string{capability, provider})
+		} else {
+			p.named[[2]string{capability, provider}] = true
+		}
+	}
+	return p
+}
+
+// Match reports whether the set has the provider's capability.
+func (p Patterns) Match(capability, provider string) bool {
+	for _, pattern := range p.wild {
+		if MatchName(pattern[0], capability) && MatchName(pattern[1], provider) {
+			return true
+		}
+	}
+	return p.named[[2]string{capability, "*"}] || p.named[[2]string{capability, provider}]
+}
+
+// Empty reports whether nothing matches.
+func (p Patterns) Empty() bool { return len(p.named)+len(p.wild) == 0 }
+
+// MatchName reports whether pattern is the name, or its beginning and a star.
+func MatchName(pattern, name string) bool {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	return pattern == name || wild && strings.HasPrefix(name, prefix)
+}

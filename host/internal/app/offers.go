@@ -1,0 +1,109 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/admission"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/supervisor"
+	"github.com/caphost/caphost/sdk/hosting"
+)
+
+// This file lays the operator's word over each plugin's own.
+
+const defaultRepeatWindow = 5 * time.Minute
+
+func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State) *catalog.Provider {
+	provider := &catalog.Provider{
+		Name: p.Name, Description: state.Description, Identity: state.Identity,
+		Acquire: state.Acquire, MaxWait: p.MaxWait, Calls: access.NewPatterns(p.Calls),
+	}
+	if state.Description == nil {
+		return provider
+	}
+	// A misspelt label must not let the action that it meant run unapproved.
+	var heldBack string
+	if i := slices.IndexFunc(p.Capabilities, func(b config.Capability) bool { return or(b.Approval, false) && !matches(b, state.Description) }); i >= 0 {
+		heldBack = fmt.Sprintf("its block capability %q asks for approval and matches none of its capabilities", p.Capabilities[i].Label)
+	}
+	for i := range state.Description.Capabilities {
+		own := &state.Description.Capabilities[i]
+		block := blockFor(p, own.Name)
+		offer := &catalog.Offer{
+			Capability: own, Provider: provider, Words: cmp.Or(block.Description, own.Description),
+			Policy: policy(p, block, own, state.Limits), Enabled: p.Enabled && or(block.Enabled, true),
+		}
+		offer.Policy.Long = cmp.Or(block.Timeout, own.Policy.Timeout) != nil && offer.Policy.Timeout > cfg.Server.CallTimeout
+		if offer.Available = offer.Enabled && state.Phase == supervisor.Running; offer.Policy.Effect == call.Action && heldBack != "" {
+			offer.HoldBack(heldBack)
+		}
+		provider.Offers = append(provider.Offers, offer)
+	}
+	return provider
+}
+
+func matches(block config.Capability, d *hosting.Description) bool {
+	return slices.ContainsFunc(d.Capabilities, func(c hosting.Capability) bool { return access.MatchName(block.Label, c.Name) })
+}
+
+// blockFor merges the blocks that match a capability. A name wins over a
+// pattern, and a longer pattern over a shorter.
+func blockFor(p config.Plugin, name string) (merged config.Capability) {
+	blocks := slices.DeleteFunc(slices.Clone(p.Capabilities), func(b config.Capability) bool { return !access.MatchName(b.Label, name) })
+	exactness := func(b config.Capability) int { return 2*len(b.Label) - 3*strings.Count(b.Label, "*") }
+	slices.SortFunc(blocks, func(a, b config.Capability) int { return exactness(b) - exactness(a) })
+	for _, b := range blocks {
+		merged = config.Capability{
+			Enabled: cmp.Or(merged.Enabled, b.Enabled), Description: cmp.Or(merged.Description, b.Description),
+			Effect: cmp.Or(merged.Effect, b.Effect), Approval: cmp.Or(merged.Approval, b.Approval),
+			Timeout: cmp.Or(merged.Timeout, b.Timeout), CacheTTL: cmp.Or(merged.CacheTTL, b.CacheTTL),
+			Units: cmp.Or(merged.Units, b.Units), RepeatWindow: cmp.Or(merged.RepeatWindow, b.RepeatWindow),
+		}
+	}
+	return merged
+}
+
+// policy takes each setting from the first that has it: the capability's block,
+// the plugin's block, the capability's own policy, the plugin's own limits.
+func policy(p config.Plugin, block config.Capability, own *hosting.Capability, limits hosting.Limits) catalog.Policy {
+	units, window := int64(1), defaultRepeatWindow
+	if limits.Free {
+		units = 0
+	}
+	if own.Policy.Idempotent {
+		window = 0
+	}
+	policy := catalog.Policy{
+		Effect: call.Query, Metered: own.Policy.Metered, Approval: or(block.Approval, own.Policy.Approval),
+		Units:   or(cmp.Or(block.Units, p.Units, own.Policy.Units), units),
+		Timeout: or(cmp.Or(block.Timeout, p.Timeout, own.Policy.Timeout), limits.Timeout),
+	}
+	if block.Effect == string(call.Action) || block.Effect == "" && own.Action {
+		policy.Effect, policy.RepeatWindow = call.Action, or(cmp.Or(block.RepeatWindow, own.Policy.RepeatWindow), window)
+	} else {
+		policy.CacheTTL = or(cmp.Or(block.CacheTTL, p.CacheTTL, own.Policy.CacheTTL), limits.CacheTTL)
+	}
+	return policy
+}
+
+// limits returns what all of a provider's capabilities share.
+func limits(p config.Plugin, own hosting.Limits) admission.Limits {
+	return admission.Limits{
+		Rate:        admission.Rate(or(p.RateLimit, config.Rate{Calls: own.RateCalls, Per: own.RatePer})),
+		Concurrency: or(p.Concurrency, own.Concurrency),
+	}
+}
+
+func or[T any](set *T, otherwise T) T {
+	if set != nil {
+		return *set
+	}
+	return otherwise
+}
