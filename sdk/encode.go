@@ -11,10 +11,11 @@ import (
 	"sync"
 
 	"github.com/caphost/caphost/sdk/hosting/schema"
+	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
-var errTooLarge = &Error{Kind: KindFailed, Message: "the result is over the limit of 8 MiB; ask for less"}
+var errTooLarge = &Error{Kind: KindFailed, Message: "the result is over the limit of 8 MiB" + effects.AskForLess}
 
 // encode returns a result's JSON. It first refuses one that is sure to be over
 // the limit: encoding/json cannot be stopped part-way, and takes several times

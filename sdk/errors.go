@@ -1,13 +1,16 @@
 package sdk
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -50,8 +53,9 @@ type Error struct {
 	Message string
 	// Cause goes to the operator's log only.
 	Cause error
-	// Detail goes to the client as JSON, for KindRejected. The host removes
-	// secret settings from it, and cuts it to 4 KiB.
+	// Detail goes to the client as JSON, for KindRejected. A []byte, such as an
+	// upstream's reply, goes as it is, or as a string if it is not JSON. The host
+	// removes secret settings from it, and cuts it to 4 KiB.
 	Detail any
 	// NotRun says that an action was not done, as when no connection was made.
 	NotRun bool
@@ -97,6 +101,35 @@ const maxErrorText = 16 << 10
 
 func clip(text string) []byte { return []byte(text[:min(len(text), maxErrorText)]) }
 
+// encodeDetail gives nil for what has no JSON: the rejection matters more than its detail.
+func encodeDetail(detail any) (text []byte) {
+	switch detail := detail.(type) {
+	case nil:
+	case []byte: // In base64, a secret would pass the host unseen.
+		text = detail
+	case json.RawMessage:
+		text = detail
+	default:
+		_ = guard(func() (err error) {
+			text, err = json.Marshal(detail)
+			return err
+		})
+	}
+	return text[:min(len(text), protocol.MaxArguments)]
+}
+
+// toActionFailure is toFailure for an action, which may have changed something before it failed.
+func toActionFailure(err error, changed bool) *protocol.Failure {
+	f := toFailure(err)
+	f.Partial = f.GetPartial() || changed
+	mayHaveRun := !f.GetNotRun() && !slices.Contains([]Kind{KindInvalidArgument, KindNotCovered, KindBusy, KindRejected}, Kind(f.GetCode()))
+	if mayHaveRun || f.GetPartial() {
+		plain := effects.WithoutAdvice(f.GetMessage())
+		f.Message, f.Cause = plain, bytes.Replace(f.GetCause(), f.GetMessage(), plain, 1)
+	}
+	return f
+}
+
 func toFailure(err error) *protocol.Failure {
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
@@ -105,17 +138,13 @@ func toFailure(err error) *protocol.Failure {
 			e.Kind = KindTimeout
 		}
 	}
-	var detail []byte
-	if e.Detail != nil {
-		detail, _ = json.Marshal(e.Detail) // The rejection matters more than its detail.
-	}
 	return &protocol.Failure{
 		Code:         strings.ToValidUTF8(string(e.Kind), "?"),
 		Field:        strings.ToValidUTF8(e.Field, "?"),
 		Message:      clip(e.Message),
 		RetryAfterMs: protocol.Millis(e.RetryAfter),
 		Cause:        clip(err.Error()),
-		Detail:       detail[:min(len(detail), protocol.MaxArguments)],
+		Detail:       encodeDetail(e.Detail),
 		NotRun:       e.NotRun,
 		Partial:      e.Partial,
 	}

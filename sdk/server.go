@@ -109,12 +109,13 @@ func (s *server) run(ctx context.Context, call activeCall, progress func(*protoc
 		err = errTooLarge
 	}
 	units := call.reports.end()
-	if err != nil {
-		failure := toFailure(err)
-		failure.Partial = failure.GetPartial() || changed != nil && changed.Load()
-		return &protocol.CallResponse{Failure: failure}
+	switch {
+	case err == nil:
+		return &protocol.CallResponse{Result: result, Units: units}
+	case call.request.GetAction():
+		return &protocol.CallResponse{Failure: toActionFailure(err, changed.Load())}
 	}
-	return &protocol.CallResponse{Result: result, Units: units}
+	return &protocol.CallResponse{Failure: toFailure(err)}
 }
 
 func (s *server) Health(ctx context.Context, _ *protocol.HealthRequest) (*protocol.HealthResponse, error) {

@@ -82,6 +82,9 @@ func (s *logSink) hide(settings *schema.Schema, values []byte) {
 	for _, secret := range settings.Secrets(values) {
 		quoted := strconv.Quote(secret)
 		forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), quoted[1:len(quoted)-1])
+		// JSON that was cut short cannot be decoded, so it keeps its encoder's escapes.
+		encoded, _ := json.Marshal(secret)
+		forms = append(forms, string(encoded[1:len(encoded)-1]), strings.ReplaceAll(quoted[1:len(quoted)-1], "/", `\/`))
 		// Output is read by the line, so a key in PEM form never arrives whole.
 		for line := range strings.Lines(secret) {
 			forms = append(forms, strings.TrimSpace(line))

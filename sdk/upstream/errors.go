@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/internal/effects"
 )
 
 const (
@@ -28,20 +29,20 @@ func (c *Client) fail(kind sdk.Kind, cause error, what string) *sdk.Error {
 }
 
 // refused is the error for a status outside 2xx.
-func (c *Client) refused(r Response) error {
+func (c *Client) refused(r Response) *sdk.Error {
 	wait, told := retryAfter(r.Header, time.Now())
 	status := fmt.Sprintf("(HTTP %d)", r.Status)
 	switch {
 	case r.Status == http.StatusTooManyRequests, r.Status == http.StatusServiceUnavailable && told:
-		err := c.fail(sdk.KindBusy, nil, "asked us to wait "+status+"; try again later")
+		err := c.fail(sdk.KindBusy, nil, "asked us to wait "+status+effects.TryAgain)
 		err.RetryAfter = wait
 		return err
 	case r.Status == http.StatusRequestTimeout, r.Status == http.StatusGatewayTimeout:
-		return c.fail(sdk.KindTimeout, nil, "timed out "+status+"; try again later")
+		return c.fail(sdk.KindTimeout, nil, "timed out "+status+effects.TryAgain)
 	case r.Status == http.StatusUnauthorized, r.Status == http.StatusForbidden:
 		return c.fail(sdk.KindFailed, nil, "denied access "+status+"; the operator should check this provider's credentials")
 	case r.Status >= http.StatusInternalServerError:
-		return c.fail(sdk.KindFailed, nil, "failed "+status+"; try again later")
+		return c.fail(sdk.KindFailed, nil, "failed "+status+effects.TryAgain)
 	case r.Status < http.StatusBadRequest:
 		return c.fail(sdk.KindFailed, nil, "sent a redirect that cannot be followed "+status)
 	}
@@ -66,11 +67,11 @@ func retryAfter(h http.Header, now time.Time) (wait time.Duration, told bool) {
 }
 
 // broken is the error for an exchange that did not finish.
-func (c *Client) broken(ctx context.Context, err error, what string) error {
+func (c *Client) broken(ctx context.Context, err error, what string) *sdk.Error {
 	if timeout, ok := errors.AsType[net.Error](err); ctx.Err() != nil || ok && timeout.Timeout() {
-		return c.fail(sdk.KindTimeout, ctx.Err(), "did not answer in time; try again later")
+		return c.fail(sdk.KindTimeout, ctx.Err(), "did not answer in time"+effects.TryAgain)
 	}
-	return c.fail(sdk.KindFailed, cause(err), what+"; try again later")
+	return c.fail(sdk.KindFailed, cause(err), what+effects.TryAgain)
 }
 
 // cause says why for the log. The errors of net/http quote URLs and whatever

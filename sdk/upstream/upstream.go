@@ -4,7 +4,8 @@
 // says who is asking, and uses the proxy named in the environment. Every error
 // is an [*sdk.Error] that a capability can return as it is: none holds a URL,
 // a credential or the upstream's own words. Nothing is retried, because the
-// host paces calls and tries other providers.
+// host paces calls and tries other providers. Inside an action, no request is
+// sent twice, and each error says whether the request may have been acted on.
 package upstream
 
 import (
@@ -24,6 +25,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/internal/effects"
 )
 
 const (
@@ -31,7 +33,6 @@ const (
 	defaultMaxBytes = 16 << 20
 	defaultTimeout  = 30 * time.Second
 	maxRedirects    = 5
-	idleConnections = 512
 )
 
 // Client makes requests to one service. The zero value is ready to use. It is
@@ -63,6 +64,10 @@ type Request struct {
 	Header http.Header
 	// Body is sent when it is not empty. Set Content-Type with it.
 	Body []byte
+	// ReadOnly says that the request changes nothing although its method is not
+	// GET, HEAD or OPTIONS, as with a POST for a token or a search. It matters
+	// only inside an action.
+	ReadOnly bool
 }
 
 // Response is a reply, read to its end.
@@ -82,6 +87,14 @@ type Response struct {
 //	sdk.KindTimeout  at the deadline, and for 408 and 504
 //	sdk.KindFailed   for any other status outside 2xx, and a reply that is missing, cut off or too large
 //
+// Inside an action, a request that may change something follows no redirect,
+// and the error is:
+//
+//	sdk.KindBusy      for 429
+//	sdk.KindRejected  for any other 4xx but 401, 403 and 408, with no Detail
+//	NotRun            for those, for 401 and 403, and if no connection was made
+//	not NotRun        for all else, which leaves the action's outcome unknown
+//
 // With an error that comes from the status, the Response is filled in too, so
 // that a caller can give 404 its own meaning. Otherwise it is the zero value.
 func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
@@ -90,14 +103,36 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 		ctx, cancel = context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
 	}
+	response, failure := c.exchange(ctx, r)
+	if r.changes() && (failure == nil || !failure.NotRun) {
+		effects.Note(ctx)
+	}
+	if failure != nil {
+		return response, failure
+	}
+	return response, nil
+}
+
+func (c *Client) exchange(ctx context.Context, r Request) (Response, *sdk.Error) {
+	action := sdk.Call(ctx).Action
+	unsent := func(e *sdk.Error) *sdk.Error {
+		e.NotRun = action
+		return e
+	}
 	request, err := c.build(ctx, r)
 	if err != nil {
-		return Response{}, c.fail(sdk.KindFailed, nil, "has an address that is not valid; the operator must correct it")
+		return Response{}, unsent(c.fail(sdk.KindFailed, nil, "has an address that is not valid; the operator must correct it"))
 	}
-	reply, connected, err := c.send(request)
+	client := &http.Client{Transport: pooled(), CheckRedirect: c.redirect}
+	if action {
+		if client.Transport = (atMostOnce{}); r.changes() {
+			client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		}
+	}
+	reply, connected, err := send(client, request)
 	switch {
 	case err != nil && !connected:
-		return Response{}, c.broken(ctx, err, "could not be reached")
+		return Response{}, unsent(c.broken(ctx, err, "could not be reached"))
 	case err != nil:
 		return Response{}, c.broken(ctx, err, "may have received the request, but sent no usable reply")
 	}
@@ -106,6 +141,9 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	if reply.StatusCode/100 != 2 {
 		body, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // The status is news enough.
 		response := Response{reply.StatusCode, reply.Header, body}
+		if action {
+			return response, c.refusedAction(response)
+		}
 		return response, c.refused(response)
 	}
 	limit := cmp.Or(c.MaxBytes, defaultMaxBytes)
@@ -116,7 +154,7 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 		}
 	}
 	if max(reply.ContentLength, int64(len(body))) > limit {
-		return Response{}, c.fail(sdk.KindFailed, nil, fmt.Sprintf("sent a reply over the limit of %d bytes; ask for less", limit))
+		return Response{}, c.fail(sdk.KindFailed, nil, fmt.Sprintf("sent a reply over the limit of %d bytes", limit)+effects.AskForLess)
 	}
 	return Response{reply.StatusCode, reply.Header, body}, nil
 }
@@ -137,7 +175,7 @@ func (c *Client) JSON(ctx context.Context, r Request, out any) (Response, error)
 // Unexpected is the error for a reply that arrived but cannot be used. Clients
 // see the reason, so never quote the reply in it.
 func (c *Client) Unexpected(reason string) error {
-	return c.fail(sdk.KindFailed, nil, "sent an unexpected reply: "+reason+"; try again later")
+	return c.fail(sdk.KindFailed, nil, "sent an unexpected reply: "+reason+effects.TryAgain)
 }
 
 func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
@@ -166,13 +204,13 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 // send makes the request, and reports whether it ever had a connection. If not,
 // nothing was sent. The error cannot tell this: net/http follows redirects and
 // repeats a GET whose kept connection broke, and returns only the last failure.
-func (c *Client) send(request *http.Request) (reply *http.Response, connected bool, err error) {
+func send(client *http.Client, request *http.Request) (reply *http.Response, connected bool, err error) {
 	// net/http calls GotConn on this goroutine, after any TLS handshake or
 	// tunnel and before it writes. WroteRequest may come after Do has returned.
 	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected = true },
 	})
-	reply, err = (&http.Client{Transport: transport(), CheckRedirect: c.redirect}).Do(request.WithContext(ctx))
+	reply, err = client.Do(request.WithContext(ctx))
 	return reply, connected, err
 }
 
@@ -210,18 +248,6 @@ func (c *Client) redirect(next *http.Request, via []*http.Request) error {
 	}
 	return nil
 }
-
-var transport = sync.OnceValue(func() *http.Transport {
-	return &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		ForceAttemptHTTP2:      true,
-		MaxIdleConns:           2 * idleConnections,
-		MaxIdleConnsPerHost:    idleConnections,
-		IdleConnTimeout:        90 * time.Second,
-		TLSHandshakeTimeout:    10 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
-	}
-})
 
 var userAgent = sync.OnceValue(func() string {
 	version := "dev"
