@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: "The task {{ $labels.task }} keeps failing on {{ $labels.instance }}; caphost status says why"
 
+      - alert: CaphostActionsUnresolved
+        expr: max(caphost_actions_unresolved) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} actions may or may not have happened; check each, and run caphost execution resolve"
+
       - alert: CaphostCallsFailing
         expr: |
           sum by (capability) (rate(caphost_calls_total{outcome=~"provider_.*|outcome_unknown|internal|ledger_unavailable|overloaded"}[5m]))

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -42,7 +43,8 @@ type caller struct {
 	conn    net.Conn
 	replies *bufio.Reader
 	request []byte
-	id, key []byte // parts of request
+	key     []byte // These are parts of request.
+	ids     [][]byte
 	turn    int
 	reply   bytes.Buffer
 	want    [][]byte
@@ -59,8 +61,8 @@ func (j *job) dial(n int) (*caller, error) {
 		"Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: 2025-06-18\r\nContent-Length: %d\r\n\r\n%s",
 		path, address, j.keys[0], len(j.body), j.body)
 	c.key = c.request[bytes.Index(c.request, []byte(j.keys[0])):]
-	if i := bytes.Index(c.request, []byte(freshID)); i >= 0 {
-		c.id = c.request[i:i]
+	for _, at := range regexp.MustCompile(freshID).FindAllIndex(c.request, -1) {
+		c.ids = append(c.ids, c.request[at[0]:at[0]])
 	}
 	for _, text := range j.want {
 		c.want = append(c.want, []byte(text))
@@ -74,8 +76,8 @@ var errOverloaded = errors.New("overloaded")
 func (c *caller) call() error {
 	c.turn++
 	copy(c.key, c.job.keys[c.turn%len(c.job.keys)])
-	if c.id != nil {
-		_ = fmt.Appendf(c.id, "%016x%016x", rand.Uint64(), rand.Uint64())
+	for _, id := range c.ids {
+		_ = fmt.Appendf(id, "%016x%016x", rand.Uint64(), rand.Uint64())
 	}
 	if _, err := c.conn.Write(c.request); err != nil {
 		return err

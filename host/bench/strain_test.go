@@ -13,7 +13,11 @@ import (
 var soakLength = flag.Duration("soak", 10*time.Minute, "how long BenchmarkSoak lasts")
 
 // peakMemory returns the most memory that a host used during work.
-func peakMemory(h *harness.Host, work func()) (peak float64) {
+func peakMemory(h *harness.Host, work func()) float64 {
+	return peakOf(func() float64 { return memory(h.T, h.PID()) }, work)
+}
+
+func peakOf(measure func() float64, work func()) (peak float64) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -24,7 +28,7 @@ func peakMemory(h *harness.Host, work func()) (peak float64) {
 		case <-done:
 			return peak
 		case <-time.After(time.Second):
-			peak = max(peak, memory(h.T, h.PID()))
+			peak = max(peak, measure())
 		}
 	}
 }

@@ -38,7 +38,7 @@ func aPaperInThreeSourcesAppearsOnce(t *testing.T, l library) {
 	equal(t, fmt.Sprint(w.DOI, w.IDs, *w.Citations), fmt.Sprint("10.5555/t", scholarly.IDs{OpenAlex: "W4", PMID: "6"}, 9))
 
 	// The caller pays for the six children, and nothing for the merge.
-	equal(t, fmt.Sprint(r.Execution.Provider, " ", r.Execution.Usage.Units), "all-sources 0")
+	equal(t, fmt.Sprint(r.Execution.Provider, " ", r.Execution.Usage), "all-sources {0 6}")
 	var children []string
 	for _, e := range harness.List[call.Execution](l.Client, "/v1/executions") {
 		if e.ParentID == r.Execution.ID && e.Usage.Units == 1 {

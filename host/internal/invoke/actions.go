@@ -3,7 +3,6 @@ package invoke
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -36,8 +35,10 @@ func (iv *Invoker) storeContext() (context.Context, context.CancelFunc) {
 // demand takes the strictest of the granted offers' rules, so that naming a
 // provider gets around none.
 func (r *run) demand(offers []*catalog.Offer) {
-	r.needsApproval = slices.ContainsFunc(offers, func(o *catalog.Offer) bool { return o.Policy.Approval })
 	for _, o := range offers {
+		if o.Policy.Approval && (r.approvalFor == nil || r.approvalFor.HeldBack != "") {
+			r.approvalFor = o
+		}
 		r.guard.Window = max(r.guard.Window, o.Policy.RepeatWindow)
 	}
 }
@@ -71,8 +72,11 @@ func (r *run) checkRepeat() *call.Error {
 
 // checkApproval finds the approval that the claim is to use, or asks for one.
 func (r *run) checkApproval(offer *catalog.Offer) *call.Error {
-	if !r.needsApproval {
+	switch {
+	case r.approvalFor == nil:
 		return nil
+	case r.approvalFor.HeldBack != "":
+		return heldBack(r.approvalFor.Provider)
 	}
 	ctx, cancel := r.storeContext()
 	defer cancel()
@@ -99,5 +103,5 @@ func (r *run) checkApproval(offer *catalog.Offer) *call.Error {
 		r.record.Execution.ApprovalID = a.ID
 		return nil
 	}
-	return unapproved(&a)
+	return unapproved(&a, r.parent != nil)
 }

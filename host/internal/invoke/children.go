@@ -133,6 +133,9 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	if parent.childUnits.Add(reply.Execution.Usage.TotalUnits); r.claimed && err != nil && err.Execution != nil {
 		parent.childUnits.Add(err.Execution.Usage.TotalUnits) // Its own children may have succeeded.
 	}
+	if err != nil && err.Approval.ID != "" {
+		c.turn.unapproved.Store(err)
+	}
 	if err != nil {
 		return refuseChild(err, r.action && (!r.claimed || err.Execution != nil && err.Execution.Status == call.Failed))
 	}

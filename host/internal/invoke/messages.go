@@ -28,6 +28,10 @@ func outOfTime(p *catalog.Provider) *call.Error {
 	return about(p, call.ProviderTimeout, " could not answer before the call's deadline; try again")
 }
 
+func heldBack(p *catalog.Provider) *call.Error {
+	return about(p, call.ProviderUnavailable, " is held back until the operator has seen to it; caphost status tells them why")
+}
+
 func (r *run) overQuota(offer *catalog.Offer) *call.Error {
 	_, end := r.Tenant.Quota.Period(r.started)
 	problem := "has used its quota for the period"
@@ -66,7 +70,11 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 		r.warn(p, "an action's outcome is unknown", call.OutcomeUnknown, cmp.Or(f.Cause, f.Message))
 		return about(p, call.OutcomeUnknown, " %s, without saying whether the action was done", unfinished[code])
 	}
-	if t.partial = r.action && f.Partial; t.fault != "" || code == call.ProviderBusy {
+	t.partial = r.action && f.Partial
+	if refusal := t.unapproved.Load(); refusal != nil && code == call.ProviderFailed {
+		return refusal // It is the caller who must wait for that, or give up.
+	}
+	if t.fault != "" || code == call.ProviderBusy {
 		r.warn(p, "a provider failed", code, cmp.Or(f.Cause, f.Message))
 	}
 	message := cmp.Or(f.Message, unexplained[code])
@@ -147,7 +155,7 @@ func ended(err *call.Error, e call.Execution) *call.Error {
 		advice = mayHaveHappened
 	case e.Partial:
 		advice = "Part of the action may have happened: check that before trying again."
-	case e.ErrorCode == call.NotCovered, e.ErrorCode == call.RequestRejected:
+	case e.ErrorCode == call.NotCovered, e.ErrorCode == call.RequestRejected, e.ErrorCode == call.ApprovalDenied:
 		advice = "Sending the same request again will not help."
 	case e.ErrorCode == call.InvalidArgument:
 		advice = "This invocation_id is used, so the corrected call needs a new one."
@@ -214,13 +222,17 @@ func possibleDuplicate(e call.Execution, named bool) *call.Error {
 	return err
 }
 
-// unapproved answers a call whose approval is waiting, or was denied.
-func unapproved(a *ledger.Approval) (err *call.Error) {
+// unapproved answers a call whose approval is waiting, or was denied. What a
+// child is told may reach its parent's client, whose id is used by then.
+func unapproved(a *ledger.Approval, child bool) (err *call.Error) {
+	what, resend := "this call", "the same call again after retry_after_seconds, with the same invocation_id"
+	if child {
+		what, resend = "the call to "+a.Capability+" that this one makes", "this one again after retry_after_seconds"
+	}
 	if a.Status == call.Denied {
-		err = call.Errorf(call.ApprovalDenied, "A person denied this call, and nothing ran. Do not send it again unless the user asks. The reason: %s", cmp.Or(a.Reason, "none was given"))
+		err = call.Errorf(call.ApprovalDenied, "A person denied %s, so it has not run. Do not send it again unless the user asks. The reason: %s", what, cmp.Or(a.Reason, "none was given"))
 	} else {
-		err = call.Errorf(call.ApprovalRequired, "A person must approve this call (%s), and nothing has run. Tell the user, and send the same call again after "+
-			"retry_after_seconds, with the same invocation_id: it does not run by itself.", a.ID).After(approvalPoll)
+		err = call.Errorf(call.ApprovalRequired, "A person must approve %s (%s), so it has not run, and it never runs by itself. Tell the user, and send %s.", what, a.ID, resend).After(approvalPoll)
 	}
 	err.Approval = a.Approval
 	return err

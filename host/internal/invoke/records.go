@@ -16,7 +16,7 @@ func (r *run) newRecord() ledger.Record {
 	if record.Digest, record.SentDigest = r.args.digests(); r.args.invocationID == "" {
 		record.Execution.InvocationID = call.InvocationID.New(r.started)
 	}
-	if r.action || r.needsApproval {
+	if r.action || r.approvalFor != nil {
 		record.Fingerprint = r.args.fingerprint(r.Principal)
 	}
 	if r.action {

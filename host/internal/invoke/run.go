@@ -35,8 +35,10 @@ type run struct {
 	wanted context.Context
 	cancel context.CancelFunc
 
-	action, long, needsApproval bool
-	guard                       ledger.Guard
+	action, long bool
+	// approvalFor is an offer that has the call need approval, or nil.
+	approvalFor *catalog.Offer
+	guard       ledger.Guard
 	// deliberate means that it repeats an earlier action, as its caller said.
 	deliberate bool
 
@@ -285,7 +287,7 @@ func (r *run) admit(t *turn) (err *call.Error) {
 	case !offer.Enabled:
 		return about(p, call.ProviderUnavailable, " is disabled; use another provider, or ask the operator")
 	case offer.HeldBack != "":
-		return about(p, call.ProviderUnavailable, " is held back until the operator has seen to it; caphost status tells them why")
+		return heldBack(p)
 	case !offer.Available:
 		return p.Gate.Unavailable(r.Capability)
 	case r.left() < minTime:

@@ -3,6 +3,7 @@ package invoke
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/admission"
@@ -36,6 +37,8 @@ type turn struct {
 	// timeout is the time that the plugin was given, or zero if it was given nothing.
 	timeout     time.Duration
 	hadChildren bool
+	// unapproved is the refusal of a child that needs a person's approval, if there was one.
+	unapproved atomic.Pointer[call.Error]
 
 	over   bool
 	result []byte

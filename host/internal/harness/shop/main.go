@@ -24,7 +24,7 @@ type settings struct {
 type order struct {
 	Order  string  `json:"order" doc:"Goes to the upstream, in the query."`
 	Amount int     `json:"amount,omitempty" doc:"Any number."`
-	Note   *string `json:"note" doc:"Any text."`
+	Note   *string `json:"note,omitempty" doc:"Any text."`
 	Do     string  `json:"do,omitempty" doc:"How to misbehave."`
 	Bare   bool    `json:"bare,omitempty" doc:"Send no body."`
 	Keyed  bool    `json:"keyed,omitempty" doc:"Send an Idempotency-Key."`
