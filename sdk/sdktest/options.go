@@ -29,7 +29,7 @@ func Settings(values map[string]any) Option {
 }
 
 // Example adds a call that should succeed to the plugin's own examples. The
-// arguments are a struct, a map or a [json.RawMessage].
+// arguments are a struct, a map or a [json.RawMessage]. An action is run once.
 func Example(capability string, arguments any) Option {
 	return Option{func(plan *conform.Plan) error {
 		call, err := newCall(capability, arguments)
@@ -41,11 +41,21 @@ func Example(capability string, arguments any) Option {
 // Slow adds a call that cannot finish, such as one that your test server never
 // answers. The plugin must give it up at its deadline, and survive its
 // cancellation. Without one, those checks have only the examples to go on.
+// An action is run once, for the deadline.
 func Slow(capability string, arguments any) Option {
 	return Option{func(plan *conform.Plan) error {
 		call, err := newCall(capability, arguments)
 		plan.Slow = append(plan.Slow, call)
 		return err
+	}}
+}
+
+// RunActions has [Check] run the plugin's own examples of its actions, once
+// each. They really act, so point the plugin at a test server.
+func RunActions() Option {
+	return Option{func(plan *conform.Plan) error {
+		plan.RunActions = true
+		return nil
 	}}
 }
 
@@ -79,7 +89,13 @@ func Sibling[In, Out any](capability, provider string, fn func(context.Context, 
 		}
 		failure := &protocol.Failure{Code: string(sdk.KindFailed)}
 		if e, ok := errors.AsType[*sdk.Error](err); ok && e.Kind != "" {
-			failure = &protocol.Failure{Code: string(e.Kind), Message: []byte(e.Message), RetryAfterMs: protocol.Millis(e.RetryAfter)}
+			failure = &protocol.Failure{
+				Code: string(e.Kind), Message: []byte(e.Message), RetryAfterMs: protocol.Millis(e.RetryAfter),
+				NotRun: e.NotRun, Partial: e.Partial,
+			}
+			if e.Detail != nil {
+				failure.Detail, _ = json.Marshal(e.Detail) // As in a plugin, the rejection matters more.
+			}
 		}
 		return &protocol.CallResponse{Failure: failure}
 	}

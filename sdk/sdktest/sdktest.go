@@ -34,7 +34,8 @@ import (
 // cancellation, concurrent calls, and exit with the host.
 //
 // The examples really run, at the plugin's declared rate. Under -race, a data
-// race between calls is a failure too.
+// race between calls is a failure too. An action's examples run only with
+// [RunActions], and then once each.
 func Check(t *testing.T, plugin sdk.Plugin, options ...Option) {
 	t.Helper()
 	plan, here := prepare(t, plugin, options)
@@ -44,6 +45,9 @@ func Check(t *testing.T, plugin sdk.Plugin, options ...Option) {
 	for _, result := range conform.Check(t.Context(), plan).Results {
 		for _, problem := range result.Problems {
 			t.Errorf("%s: %s", result.Check, problem)
+		}
+		for _, action := range result.NotRun {
+			t.Logf("%s: those of the action %s were not run; sdktest.RunActions runs each once", result.Check, action)
 		}
 	}
 }
@@ -78,14 +82,24 @@ func Start(t *testing.T, plugin sdk.Plugin, options ...Option) *Process {
 // Call calls a capability and decodes its result into result, a pointer. The
 // arguments are a struct, a map or a [json.RawMessage]. Both are checked
 // against their schemas. What a client would see as an error is an [*sdk.Error].
+//
+// The error's Detail is a [json.RawMessage], or nil. From an action, NotRun is
+// set whenever a host would record it as not done; without it, the outcome is
+// unknown.
 func (p *Process) Call(capability string, arguments, result any) error {
 	call, err := newCall(capability, arguments)
 	if err != nil {
 		return err
 	}
-	text, err := p.session.Call(p.t.Context(), call, 0)
+	reply, err := p.session.Call(p.t.Context(), call, 0)
 	if f, ok := errors.AsType[*hosting.Failure](err); ok {
 		e := &sdk.Error{Kind: sdk.Kind(f.Code), Field: f.Field, Message: f.Message, RetryAfter: f.RetryAfter}
+		if f.Detail != nil {
+			e.Detail = json.RawMessage(f.Detail)
+		}
+		if p.session.IsAction(capability) {
+			e.NotRun, e.Partial = f.NotRun, f.Partial
+		}
 		if f.Cause != "" && f.Cause != e.Error() {
 			e.Cause = errors.New(f.Cause)
 		}
@@ -94,7 +108,7 @@ func (p *Process) Call(capability string, arguments, result any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(text, result)
+	return json.Unmarshal(reply.Result, result)
 }
 
 // servingVar tells a test binary which of its calls is to serve the plugin.

@@ -28,6 +28,7 @@ func (c *cli) plugin() *cobra.Command {
 type trial struct {
 	command             []string
 	settings, env, read []string
+	actions             []string
 	sandbox, network    bool
 	memory, stateDir    string
 }
@@ -59,12 +60,13 @@ func (t *trial) bind(use, short string, args cobra.PositionalArgs, run func(cont
 			return fmt.Errorf("making the plugin's state folder: %w", err)
 		}
 		log := func(line hosting.LogLine) { fmt.Fprintln(os.Stderr, "plugin:", line) }
-		return run(ctx, conform.Subject{Spec: spec.Hosting(state, log), StateDir: state}, words[:len(words)-len(t.command)])
+		return run(ctx, conform.Subject{Spec: spec.Hosting(state, log), StateDir: state, Actions: t.actions}, words[:len(words)-len(t.command)])
 	})
 	flags := cmd.Flags()
 	flags.StringArrayVar(&t.settings, "set", nil, "a setting, as `name=value`")
 	flags.StringArrayVar(&t.env, "env", nil, "a variable for the plugin, as `NAME=value`")
 	flags.StringArrayVar(&t.read, "read", nil, "a `path` that the plugin may read, beyond its own program")
+	flags.StringArrayVar(&t.actions, "action", nil, "treat the query of this `name`, which may end in *, as an action")
 	flags.BoolVar(&t.network, "network", true, "let the plugin use the network")
 	flags.StringVar(&t.memory, "memory", "", "the plugin's cap on memory, a `size` or \"none\" (default 512MiB)")
 	flags.BoolVar(&t.sandbox, "sandbox", true, "confine the plugin as a host does")
@@ -109,7 +111,8 @@ func (t *trial) typedSettings(d *hosting.Description) ([]byte, error) {
 func (t *trial) block(d *hosting.Description) (scaffold.Block, error) {
 	b := scaffold.Block{
 		Name: d.Name, Command: slices.Clone(t.command), Settings: d.Settings,
-		Unconfined: !t.sandbox, NoNetwork: !t.network, Read: t.read, Memory: t.memory,
+		Unconfined: !t.sandbox, NoNetwork: !t.network, Read: t.read, Memory: t.memory, Marked: t.actions,
+		Acts: len(t.actions) > 0 || slices.ContainsFunc(d.Capabilities, func(c hosting.Capability) bool { return c.Action }),
 	}
 	for _, pair := range t.env {
 		name, _, _ := strings.Cut(pair, "=")

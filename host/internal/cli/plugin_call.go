@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,7 +45,7 @@ func pluginCall() *cobra.Command {
 			return fmt.Errorf("the plugin cannot start: %w", err)
 		}
 
-		call := conform.Call{Capability: words[0]}
+		call := conform.Call{Capability: words[0], Progress: printProgress}
 		var input *schema.Schema // For an unknown capability, the call lists the known ones.
 		if capability := session.Description().Capability(call.Capability); capability != nil {
 			input = capability.Input
@@ -52,17 +53,39 @@ func pluginCall() *cobra.Command {
 		if call.Arguments, err = arguments(words[1:], input); err != nil {
 			return err
 		}
-		result, err := session.Call(ctx, call, timeout)
-		if f, ok := errors.AsType[*hosting.Failure](err); ok {
-			return explainFailure(f)
+		reply, err := session.Call(ctx, call, timeout)
+		if err == nil {
+			fmt.Fprintln(os.Stderr, "units:", reply.Units)
+			return printJSON(json.RawMessage(reply.Result))
 		}
-		if err != nil {
+		f, answered := errors.AsType[*hosting.Failure](err)
+		if answered {
+			err = explainFailure(f)
+		}
+		switch {
+		case !session.IsAction(call.Capability):
 			return err
+		case !answered || !f.NotRun:
+			return fmt.Errorf("outcome_unknown: the action may have happened, so check before you send it again (%w)", err)
+		case f.Partial:
+			return fmt.Errorf("%w (the action failed, but some of it may have been done)", err)
 		}
-		return printJSON(json.RawMessage(result))
+		return fmt.Errorf("%w (the action was not done)", err)
 	})
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "the call's deadline (default the plugin's own, or 30s)")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "the call's deadline (default the capability's own, the plugin's, or 30s)")
 	return cmd
+}
+
+func printProgress(p hosting.Progress) {
+	number := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+	text := number(p.Done)
+	if p.Total > 0 {
+		text += " of " + number(p.Total)
+	}
+	if p.Message != "" {
+		text += ", " + p.Message
+	}
+	fmt.Fprintln(os.Stderr, "progress:", text)
 }
 
 // explainFailure keeps what a client would see apart from what only a log would.
@@ -70,6 +93,9 @@ func explainFailure(f *hosting.Failure) error {
 	public := strings.TrimSpace(f.Field + " " + f.Message)
 	if f.Cause != "" && f.Cause != public {
 		fmt.Fprintln(os.Stderr, "cause, which clients do not see:", f.Cause)
+	}
+	if f.Detail != nil {
+		fmt.Fprintf(os.Stderr, "detail: %s\n", f.Detail)
 	}
 	if f.RetryAfter > 0 {
 		public += fmt.Sprintf(" (retry after %s)", f.RetryAfter)

@@ -57,6 +57,7 @@ func (c *cli) pluginCheck() *cobra.Command {
 	})
 	cmd.Flags().StringArrayVar(&examples, "example", nil, "one more `call` that should succeed: a capability, a space, and arguments in JSON")
 	cmd.Flags().StringArrayVar(&slow, "slow", nil, "a `call` that never finishes, written as for --example")
+	cmd.Flags().BoolVar(&plan.RunActions, "run-actions", false, "run the examples of actions too, once each; they really act")
 	cmd.Flags().BoolVar(&plan.Unpaced, "unpaced", false, "ignore the plugin's declared rate, as its upstream is a test server")
 	return c.scriptable(cmd)
 }
@@ -82,6 +83,9 @@ func (v verdict) print() {
 			fmt.Fprintln(os.Stderr, "ok   ", r.Check)
 		default:
 			fmt.Fprintf(os.Stderr, "FAIL  %s\n      %s\n", r.Check, strings.Join(r.Problems, "\n      "))
+		}
+		for _, action := range r.NotRun {
+			fmt.Fprintf(os.Stderr, "      not run: the examples of the action %s; --run-actions runs each once\n", action)
 		}
 	}
 	if v.Passed {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -24,6 +25,11 @@ type Block struct {
 	Settings *schema.Schema
 	Values   []byte
 
+	// Acts is whether the plugin has an action. Marked names the queries that
+	// are to be served as actions.
+	Acts   bool
+	Marked []string
+
 	Unconfined, NoNetwork bool
 	Read                  []string
 	Memory                string
@@ -39,6 +45,9 @@ func (b Block) String() string {
 			line("%s {\n%s\n}", name, strings.Join(lines, "\n"))
 		}
 	}
+	if b.Acts {
+		line("# A tenant gets this plugin's actions only through allow_actions = [%s].", quote("*/"+b.Name))
+	}
 	line("plugin %s {\ncommand = %s", quote(b.Name), list(b.Command))
 	if b.SHA256 != "" {
 		line("sha256 = %s", quote(b.SHA256))
@@ -50,6 +59,9 @@ func (b Block) String() string {
 	nested("env =", env)
 	nested("settings", b.settings())
 	nested("sandbox", b.sandbox())
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(b.Marked))) {
+		nested("capability "+quote(name), []string{`effect = "action"`})
+	}
 	line("}")
 	return string(hclwrite.Format([]byte(text.String())))
 }

@@ -3,7 +3,6 @@ package scaffold
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -23,16 +22,21 @@ var templates embed.FS
 
 // tryArguments has, for each folder of templates, arguments that its plugin answers.
 var tryArguments = map[string]string{
-	ownCapability:      "name=Ada",
+	Query:              "name=Ada",
+	Action:             "name=ada",
 	"public_holiday":   "region=XC start_date=2026-08-01 end_date=2026-08-31",
 	"scholarly_search": "query=engine",
 }
 
-const ownCapability = "new"
+// The kinds of plugin whose capability is a new one.
+const (
+	Query  = "new"
+	Action = "action"
+)
 
 // Capabilities lists the bundled capabilities that a new plugin can provide.
 func Capabilities() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(tryArguments)), func(name string) bool { return name == ownCapability })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(tryArguments)), func(name string) bool { return name == Query || name == Action })
 }
 
 // Module is a plugin that Write has made.
@@ -49,19 +53,22 @@ type Module struct {
 var notInName = regexp.MustCompile(`[^a-z0-9_]+`)
 
 // Write makes a module in dir, which must be absent or empty, and names it
-// after the folder. capability is one of Capabilities, or empty for a new one.
-func Write(dir, capability string, sdk SDK) (Module, error) {
+// after the folder. kind is Query, Action or one of Capabilities.
+func Write(dir, kind string, sdk SDK) (Module, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return Module{}, err
 	}
-	kind := cmp.Or(capability, ownCapability)
 	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-"), "-")
-	m := Module{Dir: dir, Name: name, Capability: cmp.Or(capability, strings.ReplaceAll(name, "-", "_")), Arguments: tryArguments[kind]}
+	m := Module{Dir: dir, Name: name, Capability: kind, Arguments: tryArguments[kind]}
+	own := kind == Query || kind == Action
+	if own {
+		m.Capability = strings.ReplaceAll(name, "-", "_")
+	}
 	switch {
 	case name == "" || len(name) > 64:
 		return m, errors.New("the folder's name becomes the plugin's; give it 1 to 64 of a-z, 0-9, - and _")
-	case capability == "" && slices.Contains(Capabilities(), m.Capability):
+	case own && slices.Contains(Capabilities(), m.Capability):
 		return m, fmt.Errorf("%s is a bundled capability; to provide it, add --capability %[1]s", m.Capability)
 	}
 	entries, err := os.ReadDir(dir)

@@ -29,7 +29,7 @@ func read(t *testing.T, path ...string) []byte {
 
 func TestANewPluginIsTheSmallestExample(t *testing.T) {
 	sdk := checkout(t)
-	m, err := Write(filepath.Join(t.TempDir(), "Greeter"), "", sdk)
+	m, err := Write(filepath.Join(t.TempDir(), "Greeter"), Query, sdk)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func TestWriteRefuses(t *testing.T) {
 		filepath.Join(used, "天气"):             "the folder's name becomes the plugin's",
 		filepath.Join(used, "public-holiday"): "add --capability public_holiday",
 	} {
-		if _, err := Write(dir, "", checkout(t)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Write(dir, Query, checkout(t)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", dir, err, want)
 		}
 	}

@@ -33,23 +33,30 @@ func (c *checker) call(ctx context.Context, call Call, timeout time.Duration) (a
 		return answer{}, err
 	}
 	start := time.Now()
-	result, err := c.session.Call(ctx, call, timeout)
-	return answer{call, result, time.Since(start)}, err
+	reply, err := c.session.Call(ctx, call, timeout)
+	return answer{call, reply.Result, time.Since(start)}, err
 }
 
 func (c *checker) examples(ctx context.Context) (found []string) {
 	d := c.session.Description()
 	calls := slices.Clone(c.plan.Examples)
 	for _, capability := range d.Capabilities {
+		if c.session.IsAction(capability.Name) && !c.plan.RunActions {
+			found = append(found, c.readExamples(capability)...)
+			continue
+		}
 		for _, example := range capability.Examples {
 			calls = append(calls, Call{Capability: capability.Name, Arguments: example})
 		}
 		if !slices.ContainsFunc(calls, func(call Call) bool { return call.Capability == capability.Name }) {
-			found = append(found, fmt.Sprintf("%s has no example; add arguments that succeed (in Go, after the function in sdk.Capability)", capability.Name))
+			found = append(found, fmt.Sprintf("%s has no example; add arguments that succeed (in Go, after the function in sdk.Capability or sdk.Action)", capability.Name))
 		}
 	}
 	secrets := d.Settings.Secrets(c.plan.Settings)
 	for _, call := range calls {
+		if !c.mayRun(call) {
+			continue
+		}
 		a, err := c.call(ctx, call, 0)
 		switch _, answered := errors.AsType[*hosting.Failure](err); {
 		case answered:
@@ -58,7 +65,7 @@ func (c *checker) examples(ctx context.Context) (found []string) {
 			return append(found, fmt.Sprintf("%s: %v", call, err))
 		case slices.ContainsFunc(secrets, func(s string) bool { return len(s) >= minSecret && bytes.Contains(a.result, []byte(s)) }):
 			found = append(found, fmt.Sprintf("%s has a secret setting in its result, which clients would see; leave it out", call))
-		default:
+		case !c.session.IsAction(call.Capability):
 			c.answered = append(c.answered, a)
 		}
 	}
@@ -85,6 +92,9 @@ func (c *checker) deadlines(ctx context.Context) (found []string) {
 		}
 	}
 	for _, call := range c.plan.Slow {
+		if !c.mayRun(call) {
+			continue
+		}
 		_, err := c.call(ctx, call, shortWait)
 		switch failure, answered := errors.AsType[*hosting.Failure](err); {
 		case err == nil:
@@ -101,7 +111,9 @@ func (c *checker) deadlines(ctx context.Context) (found []string) {
 func (c *checker) cancellation(ctx context.Context) []string {
 	dropped := c.slowest()
 	for _, call := range c.plan.Slow {
-		dropped = append(dropped, answer{call: call, took: 2 * shortWait})
+		if !c.session.IsAction(call.Capability) {
+			dropped = append(dropped, answer{call: call, took: 2 * shortWait})
+		}
 	}
 	for _, a := range dropped {
 		if err := c.pace.Wait(ctx); err != nil {

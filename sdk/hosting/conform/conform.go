@@ -20,6 +20,9 @@ type Plan struct {
 	Examples []Call
 	// Slow are calls that go on until their deadline.
 	Slow []Call
+	// RunActions runs the plugin's own examples of its actions, once each. An
+	// action in Examples or Slow is run once whether or not this is set.
+	RunActions bool
 	// Unpaced ignores the plugin's declared rate.
 	Unpaced bool
 	// Typed, if set, makes the settings once their schema is known.
@@ -33,6 +36,8 @@ type Result struct {
 	Problems []string `json:"problems,omitempty"`
 	// Skipped is set when an earlier failure left nothing to check.
 	Skipped bool `json:"skipped,omitempty"`
+	// NotRun names the actions whose own examples were not run, as nobody asked for that.
+	NotRun []string `json:"not_run,omitempty"`
 }
 
 // Report has a result for every check.
@@ -58,7 +63,9 @@ type checker struct {
 	session   *Session
 	launchErr error
 	pace      *rate.Limiter
-	answered  []answer // the examples that succeeded
+	answered  []answer // the examples of queries that succeeded, which may be run again
+	acted     []Call   // the calls of actions that were made, which may not
+	notRun    []string // for the Result of the check in progress
 	raced     atomic.Bool
 }
 
@@ -90,6 +97,7 @@ func Check(ctx context.Context, plan Plan) Report {
 		result := Result{Check: check.name, Skipped: stopped}
 		if !stopped {
 			result.Problems = check.run(c, ctx)
+			result.NotRun, c.notRun = c.notRun, nil
 			stopped = check.vital && len(result.Problems) > 0
 		}
 		report.Results = append(report.Results, result)

@@ -107,6 +107,12 @@ var subjects = map[string]struct {
 	}},
 	"has no example":    {"examples", "other has no example", func() { serve(echo, sdk.Capability("other", "Other.", echo)) }},
 	"fails its example": {"examples", "gave provider_failed: busy", func() { serve(refuse) }},
+	"has an action whose example is not valid": {"examples", "would give invalid_argument", func() {
+		type in struct {
+			Cents int `json:"cents" min:"1" doc:"How much."`
+		}
+		serve(echo, sdk.Action("pay", "Pays.", func(context.Context, in) (word, error) { return word{}, nil }, in{}))
+	}},
 	"breaks its schema": {"examples", `"word" must be one of`, func() {
 		type out struct {
 			Word string `json:"word" enum:"yes"`
@@ -158,6 +164,9 @@ var subjects = map[string]struct {
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "subject" {
 		subjects[os.Args[2]].main()
+	}
+	if len(os.Args) == 3 && os.Args[1] == "acting" {
+		acting(os.Args[2])
 	}
 	os.Exit(m.Run())
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/caphost/caphost/sdk/hosting"
@@ -29,6 +30,9 @@ type Subject struct {
 	StateDir string
 	// Siblings stand in for the providers that the plugin may call.
 	Siblings []Sibling
+	// Actions names queries that the operator marks as actions. As in the label
+	// of a capability block, a name may end in *.
+	Actions []string
 }
 
 // Sibling stands in for another provider.
@@ -44,6 +48,8 @@ type Call struct {
 	Arguments []byte
 	// FromStruct says that a zero in Arguments stands for the field's default.
 	FromStruct bool
+	// Progress, if set, is told how far the call has come.
+	Progress func(hosting.Progress)
 }
 
 // String gives the capability and the start of the arguments.
@@ -67,55 +73,124 @@ func Launch(ctx context.Context, subject Subject) (*Session, error) {
 
 // Configure hands the plugin its settings, under its own name.
 func (s *Session) Configure(ctx context.Context, settings []byte) (err error) {
+	for _, pattern := range s.subject.Actions {
+		// With a mistake in its name, an action would be run as a query is.
+		if !slices.ContainsFunc(s.Description().Capabilities, func(c hosting.Capability) bool { return matches(pattern, c.Name) }) {
+			return fmt.Errorf("%q is marked as an action, but the plugin has no such capability; it has %q", pattern, s.names())
+		}
+	}
 	s.limits, err = s.Process.Configure(ctx, s.Description().Name, s.subject.StateDir, settings)
 	return err
 }
 
-// Call checks the arguments and makes the call. A zero timeout is the plugin's
-// own. The error is a *hosting.Failure unless the plugin gave no answer.
-func (s *Session) Call(ctx context.Context, call Call, timeout time.Duration) ([]byte, error) {
+func (s *Session) names() (names []string) {
+	for _, c := range s.Description().Capabilities {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+func matches(pattern, name string) bool {
+	prefix, open := strings.CutSuffix(pattern, "*")
+	return pattern == name || open && strings.HasPrefix(name, prefix)
+}
+
+// IsAction reports whether a capability is an action, by the plugin's word or the operator's.
+func (s *Session) IsAction(name string) bool {
+	capability := s.Description().Capability(name)
+	return capability != nil && (capability.Action || slices.ContainsFunc(s.subject.Actions, func(pattern string) bool { return matches(pattern, name) }))
+}
+
+// arguments returns what the plugin is to be sent, or the *hosting.Failure with which a host would refuse the call.
+func (s *Session) arguments(call Call) ([]byte, error) {
 	capability := s.Description().Capability(call.Capability)
 	if capability == nil {
-		var names []string
-		for _, c := range s.Description().Capabilities {
-			names = append(names, c.Name)
-		}
-		return nil, &hosting.Failure{Code: "not_found", Message: fmt.Sprintf("the plugin has no capability %q; it has %q", call.Capability, names)}
+		return nil, &hosting.Failure{Code: "not_found", NotRun: true, Message: fmt.Sprintf("the plugin has no capability %q; it has %q", call.Capability, s.names())}
 	}
 	if call.FromStruct {
 		call.Arguments = capability.Input.Arguments(call.Arguments)
 	}
-	if faults := capability.Input.Validate(call.Arguments); faults != nil {
-		return nil, &hosting.Failure{Code: "invalid_argument", Message: faults.String()}
+	validate := capability.Input.Validate
+	if s.IsAction(call.Capability) {
+		validate = capability.Input.ValidateClearing
+	}
+	if faults := validate(call.Arguments); faults != nil {
+		return nil, &hosting.Failure{Code: "invalid_argument", NotRun: true, Message: faults.String()}
+	}
+	return call.Arguments, nil
+}
+
+// Reply is a call's success.
+type Reply struct {
+	Result []byte
+	// Units is what it costs, unless the operator sets another price.
+	Units int64
+}
+
+// Call checks the arguments and makes the call. A zero timeout is the
+// capability's own, or else the plugin's. The error is a *hosting.Failure unless
+// the plugin gave no answer. When ctx ends, an action is asked to stop, and is
+// given a moment to say whether it happened.
+func (s *Session) Call(ctx context.Context, call Call, timeout time.Duration) (Reply, error) {
+	arguments, err := s.arguments(call)
+	if err != nil {
+		return Reply{}, err
+	}
+	if err := ctx.Err(); err != nil {
+		return Reply{}, err
+	}
+	policy := s.Description().Capability(call.Capability).Policy
+	if timeout == 0 && policy.Timeout != nil {
+		timeout = *policy.Timeout
 	}
 	timeout = cmp.Or(timeout, s.limits.Timeout, defaultTimeout)
 	id := rand.Text()
 	request := &protocol.CallRequest{
-		Capability: call.Capability, Arguments: call.Arguments, TimeoutMs: protocol.Millis(timeout),
-		Tenant: "test", RequestId: "req_" + id, InvocationId: "inv_" + id, ExecutionId: "exe_" + id, Action: capability.Action,
+		Capability: call.Capability, Arguments: arguments, TimeoutMs: protocol.Millis(timeout),
+		Tenant: "test", RequestId: "req_" + id, InvocationId: "inv_" + id, ExecutionId: "exe_" + id, Action: s.IsAction(call.Capability),
 	}
 	for _, sibling := range s.subject.Siblings {
 		request.Siblings = append(request.Siblings, &protocol.Sibling{Capability: sibling.Capability, Provider: sibling.Provider})
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout+grace)
+	wanted := ctx
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout+grace)
 	defer cancel()
-	reply, err := s.Process.Call(ctx, request, hosting.Hooks{Sibling: func(child *protocol.SiblingCall) *protocol.CallResponse { return s.sibling(ctx, child) }})
-	if _, answered := errors.AsType[*hosting.Failure](err); err == nil || answered {
-		return reply.Result, err
+	defer context.AfterFunc(wanted, func() { time.AfterFunc(grace, cancel) })()
+	reply, err := s.Process.Call(ctx, request, hosting.Hooks{
+		Sibling:  func(child *protocol.SiblingCall) *protocol.CallResponse { return s.sibling(ctx, child) },
+		Progress: call.Progress, Wanted: wanted,
+	})
+	if err == nil {
+		return Reply{reply.Result, s.units(policy, reply.Units)}, nil
 	}
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return nil, ctx.Err()
+	if _, answered := errors.AsType[*hosting.Failure](err); answered {
+		return Reply{}, err
+	}
+	if wanted.Err() != nil {
+		return Reply{}, wanted.Err()
 	}
 	// The plugin's gRPC server may see the deadline pass before ctx does.
 	if deadline, _ := ctx.Deadline(); time.Until(deadline) < grace/10 {
-		return nil, fmt.Errorf("it gave no answer within %s of its deadline; pass the call's context to all that waits, and return once it is done", grace)
+		return Reply{}, fmt.Errorf("it gave no answer within %s of its deadline; pass the call's context to all that waits, and return once it is done", grace)
 	}
 	select {
 	case <-s.Exited():
-		return nil, errors.New(s.ExitReason() + "; return an error instead of exiting, and recover in any goroutine that you start")
+		return Reply{}, errors.New(s.ExitReason() + "; return an error instead of exiting, and recover in any goroutine that you start")
 	case <-time.After(grace):
-		return nil, err
+		return Reply{}, err
 	}
+}
+
+func (s *Session) units(policy hosting.Policy, charged *int64) int64 {
+	switch {
+	case policy.Metered && charged != nil:
+		return min(*charged, *policy.Units)
+	case policy.Units != nil:
+		return *policy.Units
+	case s.limits.Free:
+		return 0
+	}
+	return 1
 }
 
 func (s *Session) sibling(ctx context.Context, child *protocol.SiblingCall) *protocol.CallResponse {
