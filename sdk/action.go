@@ -3,6 +3,8 @@ package sdk
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"time"
 
 	"github.com/caphost/caphost/sdk/hosting/schema"
@@ -73,8 +75,13 @@ func (p Part) With(policy Policy) Part {
 		if err := p.add(s); err != nil {
 			return err
 		}
-		if s.latest == nil {
+		switch {
+		case s.latest == nil:
 			return errors.New("only a Capability or an Action takes a Policy")
+		case s.latest.GetPolicy() != nil:
+			return fmt.Errorf("capability %q has a Policy twice; merge them", s.latest.GetName())
+		case policy.Timeout < 0 || policy.RepeatWindow < 0:
+			return fmt.Errorf("capability %q: Timeout and RepeatWindow must not be negative; to allow repeats, set Idempotent", s.latest.GetName())
 		}
 		s.latest.Policy = described
 		return nil
@@ -82,4 +89,6 @@ func (p Part) With(policy Policy) Part {
 }
 
 // seconds rounds up, so that a short time does not become "none".
-func seconds(d time.Duration) uint32 { return uint32(max((d+time.Second-1)/time.Second, 0)) }
+func seconds(d time.Duration) uint32 {
+	return uint32((min(max(d, 0), math.MaxUint32*time.Second) + time.Second - 1) / time.Second)
+}
