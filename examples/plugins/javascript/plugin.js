@@ -1,6 +1,4 @@
-import { serve } from "./serve.js";
-
-const json = (value) => Buffer.from(JSON.stringify(value));
+import { json, serve } from "./serve.js";
 
 const wordCount = {
   name: "word_count",
@@ -26,7 +24,7 @@ await serve({
   Configure: async () => ({}),
   Health: async () => ({}),
   Call: async (request) => {
-    const { text } = JSON.parse(request.arguments);
+    const { text } = JSON.parse(request.arguments.toString());
     let words = 0;
     for (const segment of segmenter.segment(text)) {
       if (segment.isWordLike) words++;

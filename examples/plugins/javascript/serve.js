@@ -7,10 +7,42 @@ import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import selfsigned from "selfsigned";
 
-// serve takes the methods of caphost.provider.v1.Provider as async functions.
+/**
+ * The parts of provider.proto that these examples use.
+ *
+ * @typedef {object} Capability
+ * @property {string} name
+ * @property {string} title
+ * @property {string} description
+ * @property {Buffer} inputSchema
+ * @property {Buffer} outputSchema
+ * @property {Buffer[]} examples
+ * @property {{ additive?: boolean }} [policy]
+ *
+ * @typedef {{ code: string, message?: Buffer, detail?: Buffer }} Failure
+ * @typedef {{ capability: string, arguments: Buffer, executionId: string }} CallRequest
+ *
+ * @typedef {object} Provider
+ * @property {() => Promise<{ name: string, capabilities?: Capability[], actions?: Capability[] }>} Describe
+ * @property {(request: { settings: Buffer, stateDir: string }) => Promise<{ failure?: Failure }>} Configure
+ * @property {() => Promise<{ problem?: Buffer }>} Health
+ * @property {(request: CallRequest) => Promise<{ result: Buffer } | { failure: Failure }>} Call
+ */
+
+/** @param {unknown} value */
+export const json = (value) => Buffer.from(JSON.stringify(value));
+
+/**
+ * @template Request, Reply
+ * @param {(request: Request) => Promise<Reply>} method
+ * @returns {grpc.handleUnaryCall<Request, Reply>}
+ */
+const unary = (method) => (call, done) => method(call.request).then((reply) => done(null, reply), done);
+
+/** @param {Provider} methods The methods of caphost.provider.v1.Provider. */
 export async function serve(methods) {
   const { CAPHOST_PLUGIN, CAPHOST_LIFELINE_FD, PLUGIN_CLIENT_CERT, PLUGIN_UNIX_SOCKET_DIR } = process.env;
-  if (CAPHOST_PLUGIN !== "provider") {
+  if (CAPHOST_PLUGIN !== "provider" || !PLUGIN_CLIENT_CERT || !PLUGIN_UNIX_SOCKET_DIR) {
     console.error(`This is a caphost plugin. Try: caphost plugin check --read . -- node ${process.argv[1]}`);
     process.exit(2);
   }
@@ -19,12 +51,13 @@ export async function serve(methods) {
 
   const proto = loadSync(fileURLToPath(new URL("provider.proto", import.meta.url)), { defaults: true });
   const server = new grpc.Server();
-  const handlers = Object.entries(methods).map(([name, method]) => [
-    name,
-    (call, done) => method(call.request).then((reply) => done(null, reply), done),
-  ]);
-  server.addService(proto["caphost.provider.v1.Provider"], Object.fromEntries(handlers));
-  server.register("/plugin.GRPCController/Shutdown", () => process.exit(0), (b) => b, (b) => b, "unary");
+  server.addService(/** @type {grpc.ServiceDefinition} */ (proto["caphost.provider.v1.Provider"]), {
+    Describe: unary(methods.Describe),
+    Configure: unary(methods.Configure),
+    Health: unary(methods.Health),
+    Call: unary(methods.Call),
+  });
+  server.register("/plugin.GRPCController/Shutdown", () => process.exit(0), () => Buffer.alloc(0), (bytes) => bytes, "unary");
 
   const own = await selfsigned.generate([{ name: "commonName", value: "localhost" }], {
     keyType: "ec",

@@ -4,15 +4,16 @@
 history.replaceState(null, "");
 
 for (const button of document.querySelectorAll("[data-copy]")) {
+  const text = button.closest(".snippet")?.querySelector("pre");
+  if (!text || !(button instanceof HTMLElement)) continue;
   button.hidden = false;
   button.addEventListener("click", async () => {
-    const text = button.closest(".snippet").querySelector("pre");
     try {
       await navigator.clipboard.writeText(text.textContent);
       button.textContent = "Copied";
     } catch {
       // Over plain HTTP, browsers keep the clipboard from all but localhost.
-      getSelection().selectAllChildren(text);
+      getSelection()?.selectAllChildren(text);
       button.textContent = "Selected";
     }
     setTimeout(() => (button.textContent = "Copy"), 2000);
@@ -20,21 +21,23 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 }
 
 // The form of a call must not go on naming one tenant while another is chosen.
-document.querySelector("#choice")?.addEventListener("change", (event) => {
-  event.currentTarget.querySelector("button").classList.add("primary");
+document.querySelector("#choice")?.addEventListener("change", () => {
+  document.querySelector("#choice button")?.classList.add("primary");
   document.querySelector(".arguments")?.setAttribute("inert", "");
 });
 
 // Live pages fetch themselves again, unless that would take something away
 // from their reader: the focus, a selection, an open table or a scrolled log.
+/** @param {HTMLElement} main */
 function inUse(main) {
   return (
-    main.querySelector(":focus-visible, details[open]") ||
-    main.querySelector(".log")?.scrollTop > 0 ||
-    !getSelection().isCollapsed
+    main.querySelector(":focus-visible, details[open]") !== null ||
+    (main.querySelector(".log")?.scrollTop ?? 0) > 0 ||
+    getSelection()?.isCollapsed === false
   );
 }
 
+/** @param {HTMLElement} main */
 async function refresh(main) {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
   const next = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main");
@@ -44,10 +47,11 @@ async function refresh(main) {
 }
 
 (async () => {
-  const main = document.querySelector("main[data-live]");
-  while (main) {
-    await new Promise((resolve) => setTimeout(resolve, 1000 * main.dataset.live));
+  const main = document.querySelector("main");
+  while (main?.dataset.live) {
+    await new Promise((resolve) => setTimeout(resolve, 1000 * Number(main.dataset.live)));
     if (document.hidden || inUse(main)) continue;
-    document.querySelector("#stale").hidden = await refresh(main).then(() => true, () => false);
+    const fresh = await refresh(main).then(() => true, () => false);
+    document.querySelector("#stale")?.toggleAttribute("hidden", fresh);
   }
 })();
