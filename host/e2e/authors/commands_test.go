@@ -40,18 +40,29 @@ func TestTheAuthorsCommands(t *testing.T) {
 		"call obey --memory lots -- PLUGIN":                                {2, "", []string{"--memory", "512MiB"}},
 		"check -- PLUGIN":                                                  {1, "", []string{"ok    handshake", "FAIL  examples", "add arguments that succeed", "skip  exit"}},
 		"check --slow obey -- PLUGIN":                                      {2, "", []string{"in JSON"}},
-		"new shelf":                                                        {1, "", []string{"is not empty"}},
-		"new fresh --capability weather":                                   {2, "", []string{"public_holiday or scholarly_search"}},
-		"new fresh --sdk shelf":                                            {1, "", []string{"is not caphost's source"}},
+		"call pay do=all -- PAYER":                                         {0, "paid", []string{"units: 3\n"}},
+		"call pay do=everything -- PAYER":                                  {0, "paid", []string{"units: 5\n"}},
+		"call pay do=reject -- PAYER":                                      {1, "", []string{`detail: {"text":"too late"}`, "request_rejected: no (the action was not done)"}},
+		"call pay do=half -- PAYER":                                        {1, "", []string{"some of it may have been done"}},
+		"call pay do=exit -- PAYER":                                        {1, "", []string{"outcome_unknown", "exit status 3"}},
+		"call pay -- PAYER":                                                {1, "", []string{"invalid_argument", "was not done"}},
+		"call obey do=fail --action obey -- PLUGIN":                        {1, "", []string{"outcome_unknown: the action may have happened"}},
+		"check -- PAYER":                                                   {0, `allow_actions = ["*/payer"]`, []string{"not run: the examples of the action pay; --run-actions"}},
+		"check --action ob* -- PLUGIN":                                     {0, "capability \"ob*\" {\n    effect = \"action\"", []string{"not run: the examples of the action obey"}},
+		"check --action obey --run-actions -- PLUGIN":                      {1, "", []string{"obey has no example"}},
+		"check --action obay -- PLUGIN":                                    {1, "", []string{`"obay" is marked as an action`, "skip  examples"}},
+		"new fresh --action --capability public_holiday":                   {2, "", []string{"not both"}},
+		"new shelf":                      {1, "", []string{"is not empty"}},
+		"new fresh --capability weather": {2, "", []string{"public_holiday or scholarly_search"}},
+		"new fresh --sdk shelf":          {1, "", []string{"is not caphost's source"}},
 	}
 	if sandbox.Support().Enforced {
 		cases["call obey do=shelf/note -- PLUGIN"] = outcome{1, "", []string{"permission denied"}}
 	}
 	for line, want := range cases {
-		words, runs := strings.CutSuffix("plugin "+line, "PLUGIN")
-		args := strings.Fields(words)
-		if runs {
-			args = append(args, subject(t), "chatty")
+		args := strings.Fields("plugin " + line)
+		if mode, runs := map[string]string{"PLUGIN": "chatty", "PAYER": "payer"}[args[len(args)-1]]; runs {
+			args = append(args[:len(args)-1], subject(t), mode)
 		}
 		got := h.Try(args...)
 		if got.Code != want.code || want.stdout == "" && got.Stdout != "" || strings.Contains(got.Stderr, "open-sesame") {

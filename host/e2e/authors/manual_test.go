@@ -24,7 +24,7 @@ func snippets(t *testing.T, page, language string) (blocks []string) {
 
 func TestTheManualsCodeComesFromTheExamples(t *testing.T) {
 	unindent := func(text string) string { return regexp.MustCompile(`(?m)^[ \t]+`).ReplaceAllString(text, "") }
-	for page, language := range map[string]string{"writing-a-plugin.md": "go", "sdk.md": "go", "plugin-protocol.md": "js"} {
+	for page, language := range map[string]string{"writing-a-plugin.md": "go", "writing-an-action.md": "go", "sdk.md": "go", "plugin-protocol.md": "js"} {
 		files, _ := filepath.Glob(filepath.Join(root, "examples/plugins/*/*."+language))
 		blocks := snippets(t, page, language)
 		if len(blocks) == 0 {

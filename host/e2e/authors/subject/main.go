@@ -105,6 +105,24 @@ func chatty() sdk.Plugin {
 		}))
 }
 
+// pay ends in each way that an action can.
+func pay(ctx context.Context, o order) (report, error) {
+	switch o.Do {
+	case "reject":
+		return report{}, sdk.Rejected(report{"too late"}, "no")
+	case "half":
+		return report{}, &sdk.Error{NotRun: true, Partial: true}
+	case "exit":
+		os.Exit(3)
+	case "wait":
+		sdk.Progress(ctx, 1, 4, "waiting")
+		<-ctx.Done()
+		return report{}, &sdk.Error{NotRun: true, Message: "it was stopped"}
+	}
+	sdk.Charge(ctx, int64(len(o.Do)))
+	return report{"paid"}, nil
+}
+
 type hoard struct {
 	Text    string         `json:"text,omitempty"`
 	Bytes   []byte         `json:"bytes,omitempty"`
@@ -145,6 +163,8 @@ func main() {
 		sdk.Serve(sdk.New("disagrees", sdk.Capability(holiday.Capability, "Holidays.", disagreeing)))
 	case "chatty":
 		sdk.Serve(chatty())
+	case "payer":
+		sdk.Serve(sdk.New("payer", sdk.Action("pay", "Pays.", pay, order{"all"}).With(sdk.Policy{Units: 5, Metered: true})))
 	case "giant":
 		sdk.Serve(sdk.New("giant", sdk.Capability("hoard", "Returns too much.", giant)))
 	case "prints":
