@@ -28,8 +28,10 @@ func (s *shop) refundBatch(ctx context.Context, batch Batch) (BatchResult, error
 	var result BatchResult
 	sdk.Charge(ctx, 0) // A call that never charges costs the most.
 	for i, r := range batch.Refunds {
-		if ctx.Err() != nil {
-			break // Between two refunds it is known what was done, so say that.
+		select {
+		case <-ctx.Done():
+			return result, nil // Between two refunds it is known what was done, so say that.
+		default:
 		}
 		sdk.Progress(ctx, float64(i), float64(len(batch.Refunds)), "refunding "+r.Order)
 		refund, err := s.refund(ctx, r)
