@@ -12,7 +12,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -31,14 +30,14 @@ func (s *Server) Pooler(t testing.TB, mode string, settings ...string) *Pooler {
 	t.Helper()
 	program := testenv.Program(t, "pgbouncer")
 	addr, err := FreeAddr()
-	must.Succeed(t, err)
+	succeed(t, err)
 	dir, err := os.MkdirTemp(s.dir, "pooler-")
-	must.Succeed(t, err)
+	succeed(t, err)
 	host, port, _ := net.SplitHostPort(addr)
 	serverHost, serverPort, _ := net.SplitHostPort(s.Addr)
 	config, users := filepath.Join(dir, "pgbouncer.ini"), filepath.Join(dir, "users")
-	must.Succeed(t, os.WriteFile(users, fmt.Appendf(nil, "\"caphost\" %q\n", s.Password), 0o600))
-	must.Succeed(t, os.WriteFile(config, fmt.Appendf(nil, `[databases]
+	succeed(t, os.WriteFile(users, fmt.Appendf(nil, "\"caphost\" %q\n", s.Password), 0o600))
+	succeed(t, os.WriteFile(config, fmt.Appendf(nil, `[databases]
 * = host=%s port=%s
 [pgbouncer]
 listen_addr = %s
@@ -50,14 +49,14 @@ pool_mode = %s
 %s
 `, serverHost, serverPort, host, port, users, mode, strings.Join(settings, "\n")), 0o600))
 	log, err := os.Create(filepath.Join(dir, "log"))
-	must.Succeed(t, err)
+	succeed(t, err)
 	defer log.Close()
 
 	cmd := exec.Command(program, config)
 	cmd.Dir, cmd.Stderr = dir, log
 	cmd.SysProcAttr, err = account(dir, config, users)
-	must.Succeed(t, err)
-	must.Succeed(t, cmd.Start())
+	succeed(t, err)
+	succeed(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -85,4 +84,11 @@ func (p *Pooler) URL(database string) string {
 func (p *Pooler) Database(t testing.TB, options ...string) (url string) {
 	t.Helper()
 	return p.URL(p.server.Database(t, options...))
+}
+
+func succeed(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
