@@ -194,32 +194,6 @@ func TestAnActionTellsAClearedArgumentFromAnAbsentOne(t *testing.T) {
 	}
 }
 
-func TestAFailureAfterASiblingsActionIsPartial(t *testing.T) {
-	p := mustLaunch(t, sdk.Action("parent", "", func(ctx context.Context, _ none) (none, error) {
-		_, _ = sdk.CallSibling[none](ctx, "child", "other", none{})
-		return none{}, sdk.Rejected(nil, "no")
-	}))
-	for _, c := range []struct {
-		action  bool
-		failure *protocol.Failure
-		partial bool
-	}{
-		{false, nil, false},
-		{true, nil, true},
-		{true, &protocol.Failure{Code: "outcome_unknown"}, true},
-		{true, &protocol.Failure{Code: "request_rejected", NotRun: true}, false},
-		{true, &protocol.Failure{Code: "request_rejected", NotRun: true, Partial: true}, true},
-	} {
-		request := act("parent", "{}", &protocol.Sibling{Capability: "child", Provider: "other", Action: c.action})
-		_, err := p.Call(t.Context(), request, hosting.Hooks{Sibling: func(*protocol.SiblingCall) *protocol.CallResponse {
-			return &protocol.CallResponse{Result: []byte("{}"), Failure: c.failure}
-		}})
-		if f, ok := errors.AsType[*hosting.Failure](err); !ok || !f.NotRun || f.Partial != c.partial {
-			t.Errorf("%+v gave %#v", c, err)
-		}
-	}
-}
-
 // explosive panics when it is encoded.
 type explosive struct{}
 

@@ -60,8 +60,8 @@ type Error struct {
 	// NotRun says that an action was not done, as when no connection was made.
 	NotRun bool
 	// Partial says that an action which was not done may have been done in part.
-	// The host then refuses its repeat as it would a success's. It is set for you
-	// after a request through package upstream, or a sibling's action, that may
+	// The host then refuses its repeat as it would a success's. That also follows
+	// from a request through package upstream, or a sibling's action, that may
 	// have changed something.
 	Partial bool
 }

@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -49,19 +47,13 @@ func CallSibling[Out, In any](ctx context.Context, capability, provider string, 
 		request.TimeoutMs = max(1, protocol.Millis(time.Until(deadline)))
 	}
 	response, err := talk.ask(ctx, request)
-	f := response.GetFailure()
-	if (!f.GetNotRun() || f.GetPartial()) && slices.ContainsFunc(callOf(ctx).request.GetSiblings(), func(s *protocol.Sibling) bool {
-		return s.GetAction() && s.GetCapability() == capability
-	}) {
-		effects.Note(ctx)
-	}
 	if err != nil {
 		return out, &Error{Kind: KindTimeout, Message: provider + " did not answer in time", Cause: err}
 	}
-	if f != nil {
+	if f := response.GetFailure(); f != nil {
 		e := &Error{
 			Kind: Kind(f.GetCode()), Message: string(f.GetMessage()), RetryAfter: protocol.Duration(f.GetRetryAfterMs()),
-			NotRun: f.GetNotRun(), Partial: f.GetPartial(),
+			NotRun: f.GetNotRun(),
 		}
 		if f.GetDetail() != nil {
 			e.Detail = json.RawMessage(f.GetDetail())

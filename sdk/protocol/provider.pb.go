@@ -952,11 +952,9 @@ func (x *Failure) GetPartial() bool {
 }
 
 type Sibling struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Capability string                 `protobuf:"bytes,1,opt,name=capability,proto3" json:"capability,omitempty"`
-	Provider   string                 `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
-	// Set by the host, in CallRequest.
-	Action        bool `protobuf:"varint,3,opt,name=action,proto3" json:"action,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Capability    string                 `protobuf:"bytes,1,opt,name=capability,proto3" json:"capability,omitempty"`
+	Provider      string                 `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1003,13 +1001,6 @@ func (x *Sibling) GetProvider() string {
 		return x.Provider
 	}
 	return ""
-}
-
-func (x *Sibling) GetAction() bool {
-	if x != nil {
-		return x.Action
-	}
-	return false
 }
 
 // The host sends `call` first, then one `reply` for each SiblingCall.
@@ -1568,13 +1559,12 @@ const file_provider_proto_rawDesc = "" +
 	"\x05cause\x18\x05 \x01(\fR\x05cause\x12\x16\n" +
 	"\x06detail\x18\x06 \x01(\fR\x06detail\x12\x17\n" +
 	"\anot_run\x18\a \x01(\bR\x06notRun\x12\x18\n" +
-	"\apartial\x18\b \x01(\bR\apartial\"]\n" +
+	"\apartial\x18\b \x01(\bR\apartial\"E\n" +
 	"\aSibling\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
 	"capability\x12\x1a\n" +
-	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x16\n" +
-	"\x06action\x18\x03 \x01(\bR\x06action\"\x8f\x01\n" +
+	"\bprovider\x18\x02 \x01(\tR\bprovider\"\x8f\x01\n" +
 	"\x0fConverseRequest\x126\n" +
 	"\x04call\x18\x01 \x01(\v2 .caphost.provider.v1.CallRequestH\x00R\x04call\x129\n" +
 	"\x05reply\x18\x02 \x01(\v2!.caphost.provider.v1.SiblingReplyH\x00R\x05replyB\t\n" +

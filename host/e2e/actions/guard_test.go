@@ -189,5 +189,25 @@ func TestOnlyAnActionCallsAnActionAsAChild(t *testing.T) {
 	c.Expect(call.ProviderFailed, harness.HTTP, "shop_return", refund("d", "p", repeatOf(direct)))
 	u.saw(t, "p", 1)
 	c.Expect(call.OutcomeUnknown, harness.HTTP, "shop_return", refund("e", "500"))
+	if a := c.Expect(call.NotCovered, harness.HTTP, "shop_return", refund("f", "q", `"do":"then_decline"`)); !a.Execution.Partial {
+		t.Errorf("after its child's refund, a parent failed with %s", a)
+	}
+	if a := c.Expect(call.RequestRejected, harness.HTTP, "shop_return", refund("g", "refused")); a.Execution.Partial || a.Detail == nil {
+		t.Errorf("after its child was refused, a parent failed with %s", a)
+	}
 	c.Books()
+}
+
+func TestALongCallsChildNeedsItsGrantWhenItIsMade(t *testing.T) {
+	t.Parallel()
+	u := newUpstream(t)
+	providers := harness.Shop(t, "parent", "", `calls = ["*"]`, `capability "shop_return" { timeout = "1h" }`) + harness.Shop(t, "shop", u.URL)
+	c := harness.Start(t, providers+harness.Trusted).Client()
+	c.Expect("", harness.HTTP, "shop_return", refund("a", "o", `"do":"hold"`), "Prefer", "respond-async")
+	c.Host.Reconfigure(providers + harness.Everyone)
+	c.Host.Release("parent", "o")
+	if e := harness.Get[struct{ Execution call.Execution }](c, "/v1/executions/a?wait=1m").Execution; e.Status != call.Failed {
+		t.Errorf("the parent is %+v", e)
+	}
+	u.saw(t, "o", 0)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/ledger"
@@ -70,17 +71,22 @@ func (f *family) executionID() string {
 	return f.parent.record.Execution.ID
 }
 
+// mayCall keeps actions from a query, which may be run again.
+func (c *children) mayCall(o *catalog.Offer) bool {
+	return c.parent.action || o.Policy.Effect != call.Action
+}
+
 // narrow leaves the offers that the parent may call.
 func (c *children) narrow(offers []*catalog.Offer) []*catalog.Offer {
 	return slices.DeleteFunc(offers, func(o *catalog.Offer) bool {
-		return !slices.ContainsFunc(c.siblings, func(s *protocol.Sibling) bool {
+		return !c.mayCall(o) || !slices.ContainsFunc(c.siblings, func(s *protocol.Sibling) bool {
 			return s.GetCapability() == o.Name && s.GetProvider() == o.Provider.Name
 		})
 	})
 }
 
 // newChildren works out whom a turn's provider may call: those that the operator allows it, and
-// that the caller could call itself. A query may be run again, so it calls no action.
+// that the caller could call itself.
 func (r *run) newChildren(t *turn) *children {
 	p := t.offer.Provider
 	c := &children{parent: r, turn: t, ancestors: []string{p.Name}, born: new(atomic.Int64), deadline: time.Now().Add(t.timeout)}
@@ -91,10 +97,9 @@ func (r *run) newChildren(t *turn) *children {
 		return c
 	}
 	for _, capability := range r.snapshot.Catalog.Capabilities {
-		action := capability.Effect == call.Action
 		for _, offer := range capability.Granted(r.Grants()) {
-			if sibling := offer.Provider; offer.Enabled && (r.action || !action) && p.Calls.Match(capability.Name, sibling.Name) && !slices.Contains(c.ancestors, sibling.Name) {
-				c.siblings = append(c.siblings, &protocol.Sibling{Capability: capability.Name, Provider: sibling.Name, Action: action})
+			if sibling := offer.Provider; offer.Enabled && c.mayCall(offer) && p.Calls.Match(capability.Name, sibling.Name) && !slices.Contains(c.ancestors, sibling.Name) {
+				c.siblings = append(c.siblings, &protocol.Sibling{Capability: capability.Name, Provider: sibling.Name})
 			}
 		}
 	}
@@ -128,8 +133,22 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	}
 	left := time.Until(c.deadline)
 	timeout := min(cmp.Or(protocol.Duration(child.GetTimeoutMs()), left), left)
-	r := parent.newRun(parent.snapshot, req, &family{c, sibling.GetProvider(), time.Now().Add(timeout)})
+	snapshot := parent.snapshot
+	if parent.long { // Hours may have passed, in which a grant went or an approval came to be needed.
+		snapshot = parent.Snapshot()
+		req.Principal = req.Under(cmp.Or(snapshot.Tenants[req.Tenant.Name], &access.Tenant{Name: req.Tenant.Name}))
+	}
+	capability := snapshot.Catalog.Capability(req.Capability)
+	acts := capability != nil && capability.Effect == call.Action
+	if acts {
+		c.turn.childActions.Add(1)
+	}
+	r := parent.newRun(snapshot, req, &family{c, sibling.GetProvider(), time.Now().Add(timeout)})
 	reply, err := r.answer()
+	notRun := acts && err != nil && (!r.claimed || err.Execution != nil && err.Execution.Status == call.Failed)
+	if notRun && (!r.claimed || !err.Execution.Partial) {
+		c.turn.childActions.Add(-1)
+	}
 	if parent.childUnits.Add(reply.Execution.Usage.TotalUnits); r.claimed && err != nil && err.Execution != nil {
 		parent.childUnits.Add(err.Execution.Usage.TotalUnits) // Its own children may have succeeded.
 	}
@@ -137,7 +156,7 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 		c.turn.unapproved.Store(err)
 	}
 	if err != nil {
-		return refuseChild(err, r.action && (!r.claimed || err.Execution != nil && err.Execution.Status == call.Failed))
+		return refuseChild(err, notRun)
 	}
 	return &protocol.CallResponse{Result: reply.Result}
 }
@@ -146,7 +165,7 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 func refuseChild(err *call.Error, notRun bool) *protocol.CallResponse {
 	return &protocol.CallResponse{Failure: &protocol.Failure{
 		Code: string(err.Code), Message: []byte(err.Message), RetryAfterMs: protocol.Millis(time.Duration(err.RetryAfterSeconds) * time.Second),
-		Detail: err.Detail, NotRun: notRun, Partial: err.Code != call.PossibleDuplicate && err.Execution != nil && err.Execution.Partial,
+		Detail: err.Detail, NotRun: notRun,
 	}}
 }
 

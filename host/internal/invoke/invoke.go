@@ -34,6 +34,18 @@ const (
 	cacheBytes = 64 << 20
 )
 
+// Store is what calls read and write beside the ledger's records.
+type Store interface {
+	Match(ctx context.Context, fingerprint string, window time.Duration) (ledger.Match, error)
+	Arguments(ctx context.Context, executionID string) ([]byte, error)
+	Approval(ctx context.Context, fingerprint string) (ledger.Approval, error)
+	RequestApproval(ctx context.Context, a ledger.Approval) (ledger.Approval, error)
+
+	Running(ctx context.Context) (askedToCancel map[string]bool, err error)
+	AskToCancel(ctx context.Context, tenant, executionID string) error
+	SetProgress(ctx context.Context, progress map[ledger.Claim]call.Progress) error
+}
+
 // Snapshot is all the configuration that a call reads. It is immutable; what
 // it points to that counts calls is carried over from one to the next.
 type Snapshot struct {
@@ -99,6 +111,10 @@ func New(l *ledger.Ledger, store Store, log hclog.Logger, watchers Watchers) *In
 	return iv
 }
 
+func (iv *Invoker) storeContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), iv.ledger.Timeout)
+}
+
 // Swap makes s the snapshot that later calls read.
 func (iv *Invoker) Swap(s *Snapshot) { iv.snapshot.Store(s) }
 
@@ -151,6 +167,19 @@ func (iv *Invoker) newRun(snapshot *Snapshot, req Request, parent *family) *run 
 		r.Trace = r.span.Context()
 	}
 	return r
+}
+
+// wait says how long the caller waits, if that may be less than the call takes.
+func (r *run) wait() (wait time.Duration, limited bool) {
+	switch {
+	case r.Wait.Never:
+		return 0, true
+	case r.long:
+		wait = r.Wait.Long
+	case r.action:
+		wait = r.Wait.Action
+	}
+	return wait, wait > 0 && r.started.Add(wait).Before(r.deadline)
 }
 
 // await waits for a call that goes on by itself, and after the given time

@@ -70,7 +70,7 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 		r.warn(p, "an action's outcome is unknown", call.OutcomeUnknown, cmp.Or(f.Cause, f.Message))
 		return about(p, call.OutcomeUnknown, " %s, without saying whether the action was done", unfinished[code])
 	}
-	t.partial = r.action && f.Partial
+	t.partial = r.action && (f.Partial || t.childActions.Load() > 0)
 	if refusal := t.unapproved.Load(); refusal != nil && code == call.ProviderFailed {
 		return refusal // It is the caller who must wait for that, or give up.
 	}

@@ -105,19 +105,6 @@ func (r *run) start() (refusal *call.Error) {
 	return cmp.Or(r.checkRepeat(), r.checkQuota(t.offer), r.explain(t))
 }
 
-// wait says how long the caller waits, if that may be less than the call takes.
-func (r *run) wait() (wait time.Duration, limited bool) {
-	switch {
-	case r.Wait.Never:
-		return 0, true
-	case r.long:
-		wait = r.Wait.Long
-	case r.action:
-		wait = r.Wait.Action
-	}
-	return wait, wait > 0 && r.started.Add(wait).Before(r.deadline)
-}
-
 // finish runs providers until one decides the call, and records how it ended.
 func (r *run) finish() (_ Reply, err *call.Error) {
 	defer r.survive(&err)
@@ -344,40 +331,6 @@ func (r *run) share(t *turn) *call.Error {
 	}
 }
 
-// precheck asks the ledger, once, whether the claim would fail. It is for calls
-// that are about to wait, or to use a provider's limits.
-func (r *run) precheck(offer *catalog.Offer) *call.Error {
-	if r.prechecked || r.claimed {
-		return nil
-	}
-	return r.precheckAgain(offer)
-}
-
-func (r *run) precheckAgain(offer *catalog.Offer) *call.Error {
-	r.prechecked = true
-	if err := r.findDuplicate(); err != nil {
-		return err
-	}
-	if err := r.checkRepeat(); err != nil {
-		return err
-	}
-	return r.checkQuota(offer)
-}
-
-func (r *run) checkQuota(offer *catalog.Offer) *call.Error {
-	if r.record.Period == "" {
-		return nil
-	}
-	used, err := r.ledger.QuotaUsed(r.Tenant.Name, r.record.Period)
-	if err != nil {
-		return call.NoLedger()
-	}
-	if charge := r.charge(offer); charge.Room > 0 && used+charge.Room > charge.Limit {
-		return r.overQuota(offer)
-	}
-	return nil
-}
-
 // claim writes down that a provider is about to answer: the claim of the
 // invocation id for a call's first, and an attempt for each further one.
 func (r *run) claim(t *turn) *call.Error {
@@ -413,14 +366,6 @@ func (r *run) claim(t *turn) *call.Error {
 		}
 	}
 	return outOfTime(t.offer.Provider)
-}
-
-func (r *run) charge(offer *catalog.Offer) ledger.Charge {
-	charge := ledger.Charge{Limit: r.Tenant.Quota.Units, Room: offer.Policy.Units, Units: offer.Policy.Units}
-	if !offer.Provider.Calls.Empty() {
-		charge.Room = max(charge.Room, 1) // Even if it is free, its children are not.
-	}
-	return charge
 }
 
 // runProvider hands the request to the plugin, unless the turn shares another's run.

@@ -37,6 +37,8 @@ type turn struct {
 	// timeout is the time that the plugin was given, or zero if it was given nothing.
 	timeout     time.Duration
 	hadChildren bool
+	// childActions counts its children that may have changed something, or yet may.
+	childActions atomic.Int64
 	// unapproved is the refusal of a child that needs a person's approval, if there was one.
 	unapproved atomic.Pointer[call.Error]
 

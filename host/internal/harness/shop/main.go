@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/caphost/caphost/sdk"
@@ -49,7 +50,7 @@ type report struct {
 
 type shop struct {
 	settings
-	name string
+	sdk.Setup
 }
 
 func main() {
@@ -57,15 +58,15 @@ func main() {
 	long := sdk.Policy{Timeout: 10 * time.Minute}
 	sdk.Serve(sdk.New("shop",
 		sdk.Settings(func(_ context.Context, setup sdk.Setup, given settings) (sdk.Limits, error) {
-			s.settings, s.name = given, setup.Name
+			s.settings, s.Setup = given, setup
 			return sdk.Limits{}, nil
 		}),
 		sdk.Action("shop_refund", "Refunds an order.", s.refund, order{Order: "example"}),
 		sdk.Action("shop_label", "Sets an order's label.", s.refund).With(sdk.Policy{Idempotent: true, Additive: true}),
-		sdk.Action("shop_return", "Has a sibling refund an order.", delegate),
+		sdk.Action("shop_return", "Has a sibling refund an order.", s.delegate),
 		sdk.Action("shop_restock", "Takes its time over an action.", work).With(long),
 		sdk.Capability("shop_lookup", "Does what shop_refund does, but as a query.", s.refund, order{Order: "example"}),
-		sdk.Capability("shop_peek", "Tries to have a sibling refund an order.", delegate),
+		sdk.Capability("shop_peek", "Tries to have a sibling refund an order.", s.delegate),
 		sdk.Capability("shop_report", "Takes its time over a query.", work).With(long),
 		sdk.Capability("shop_export", "Costs a unit for each row, up to ten.", work).With(sdk.Policy{Units: 10, Metered: true}),
 	))
@@ -77,7 +78,7 @@ func (s *shop) send(ctx context.Context, o order) error {
 	}
 	c := sdk.Call(ctx)
 	request := upstream.Request{Method: http.MethodPost, URL: s.URL, Header: http.Header{"Authorization": {s.Secret.Reveal()}}, Query: url.Values{
-		"order": {o.Order}, "provider": {s.name}, "tenant": {c.Tenant}, "execution": {c.ExecutionID},
+		"order": {o.Order}, "provider": {s.Name}, "tenant": {c.Tenant}, "execution": {c.ExecutionID},
 	}}
 	if !o.Bare {
 		request.Body, _ = json.Marshal(o)
@@ -93,7 +94,7 @@ func (s *shop) send(ctx context.Context, o order) error {
 }
 
 func (s *shop) refund(ctx context.Context, o order) (receipt, error) {
-	r := receipt{Provider: s.name, Note: *cmp.Or(o.Note, new("(absent)")), Grade: "good"}
+	r := receipt{Provider: s.Name, Note: *cmp.Or(o.Note, new("(absent)")), Grade: "good"}
 	if sdk.Cleared(ctx, "note") {
 		r.Note = "(cleared)"
 	}
@@ -127,8 +128,18 @@ func (s *shop) refund(ctx context.Context, o order) (receipt, error) {
 	return r, nil
 }
 
-func delegate(ctx context.Context, o order) (receipt, error) {
-	return sdk.CallSibling[receipt](ctx, "shop_refund", "", o)
+func (s *shop) delegate(ctx context.Context, o order) (receipt, error) {
+	for o.Do == "hold" && ctx.Err() == nil {
+		if _, err := os.Stat(filepath.Join(s.StateDir, "release-"+o.Order)); err == nil {
+			break
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	r, err := sdk.CallSibling[receipt](ctx, "shop_refund", "", o)
+	if err == nil && o.Do == "then_decline" {
+		err = sdk.NotCovered("the rest is not covered")
+	}
+	return r, err
 }
 
 func work(ctx context.Context, j job) (report, error) {

@@ -1,7 +1,6 @@
 package invoke
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -10,26 +9,52 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
-// These steps ask what the claim will then enforce: that an action is not an
-// earlier one again, and that a person has approved what needs it.
+// These steps ask what the claim will then enforce: that the quota has room, that
+// an action is not an earlier one again, and that a person has approved what needs it.
 
 // approvalPoll is how long a caller is told to wait before it asks again.
 const approvalPoll = 15 * time.Second
 
-// Store is what calls read and write beside the ledger's records.
-type Store interface {
-	Match(ctx context.Context, fingerprint string, window time.Duration) (ledger.Match, error)
-	Arguments(ctx context.Context, executionID string) ([]byte, error)
-	Approval(ctx context.Context, fingerprint string) (ledger.Approval, error)
-	RequestApproval(ctx context.Context, a ledger.Approval) (ledger.Approval, error)
-
-	Running(ctx context.Context) (askedToCancel map[string]bool, err error)
-	AskToCancel(ctx context.Context, tenant, executionID string) error
-	SetProgress(ctx context.Context, progress map[ledger.Claim]call.Progress) error
+// precheck asks the ledger, once, whether the claim would fail. It is for calls
+// that are about to wait, or to use a provider's limits.
+func (r *run) precheck(offer *catalog.Offer) *call.Error {
+	if r.prechecked || r.claimed {
+		return nil
+	}
+	return r.precheckAgain(offer)
 }
 
-func (iv *Invoker) storeContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), iv.ledger.Timeout)
+func (r *run) precheckAgain(offer *catalog.Offer) *call.Error {
+	r.prechecked = true
+	if err := r.findDuplicate(); err != nil {
+		return err
+	}
+	if err := r.checkRepeat(); err != nil {
+		return err
+	}
+	return r.checkQuota(offer)
+}
+
+func (r *run) checkQuota(offer *catalog.Offer) *call.Error {
+	if r.record.Period == "" {
+		return nil
+	}
+	used, err := r.ledger.QuotaUsed(r.Tenant.Name, r.record.Period)
+	if err != nil {
+		return call.NoLedger()
+	}
+	if charge := r.charge(offer); charge.Room > 0 && used+charge.Room > charge.Limit {
+		return r.overQuota(offer)
+	}
+	return nil
+}
+
+func (r *run) charge(offer *catalog.Offer) ledger.Charge {
+	charge := ledger.Charge{Limit: r.Tenant.Quota.Units, Room: offer.Policy.Units, Units: offer.Policy.Units}
+	if !offer.Provider.Calls.Empty() {
+		charge.Room = max(charge.Room, 1) // Even if it is free, its children are not.
+	}
+	return charge
 }
 
 // demand takes the strictest of the granted offers' rules, so that naming a
