@@ -11,6 +11,7 @@ type exchange struct {
 	*Server
 	*request
 	ctx    context.Context
+	header http.Header
 	modern bool
 	tools  Tools
 }

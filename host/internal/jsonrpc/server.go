@@ -91,7 +91,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 	if err == nil {
 		*buf = append(appendHead((*buf)[:0], req.id), `,"result":{`...)
 		opening := len(*buf)
-		*buf, err = (&exchange{s, &req, r.Context(), modern, tools}).appendResult(*buf)
+		*buf, err = (&exchange{s, &req, r.Context(), r.Header, modern, tools}).appendResult(*buf)
 		isTask = err == nil && bytes.HasPrefix((*buf)[opening:], []byte(TaskResult))
 		if err == nil && req.method == "tools/list" {
 			head, list = slices.Concat((*buf)[:opening], []byte(`"tools":`)), tools.List()

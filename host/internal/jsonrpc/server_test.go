@@ -1,6 +1,7 @@
 package jsonrpc_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -47,7 +48,8 @@ func message(method, params string) string {
 type exchange struct {
 	name                  string
 	lax                   bool
-	version, method, tool string // headers
+	tools                 jsonrpc.Tools // echo unless set
+	version, method, tool string        // headers
 	body                  string
 	status                int
 	want                  string // a part of the reply
@@ -60,7 +62,7 @@ func (e exchange) run() *httptest.ResponseRecorder {
 	r.Header.Set("Mcp-Method", e.method)
 	r.Header.Set("Mcp-Name", e.tool)
 	w := httptest.NewRecorder()
-	(&jsonrpc.Server{Name: "test", Version: "1", Instructions: "Call echo.", Lax: e.lax}).Serve(w, r, []byte(e.body), echo{})
+	(&jsonrpc.Server{Name: "test", Version: "1", Instructions: "Call echo.", Lax: e.lax}).Serve(w, r, []byte(e.body), cmp.Or[jsonrpc.Tools](e.tools, echo{}))
 	return w
 }
 

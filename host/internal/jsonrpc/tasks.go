@@ -27,10 +27,14 @@ func taskMethod(answer func(Tasks, context.Context, []byte, string) ([]byte, *Er
 		switch {
 		case !served:
 			return dst, x.notServed()
+		case x.taskID != "" && header(x.header, "Mcp-Name") != x.taskID: // Not sooner: a method that is not served has no rule for it.
+			return dst, mismatch("Mcp-Name", x.taskID)
 		case !x.call.TakesTask:
 			err := badRequest(CodeMissingCapability, "declare the extension %s in the client's capabilities", tasksExtension)
 			err.data = []byte(`{"requiredCapabilities":{` + tasksCapability + `}}`)
 			return dst, err
+		case x.taskID == "":
+			return dst, &Error{Code: CodeInvalidParams, Message: "params.taskId must be the id of a task"}
 		}
 		return answer(tasks, x.ctx, dst, x.taskID)
 	}

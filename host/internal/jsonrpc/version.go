@@ -49,9 +49,6 @@ func (s *Server) checkVersion(req *request, h http.Header) (modern bool, err *Er
 	if req.method == "tools/call" && header(h, "Mcp-Name") != req.call.Name {
 		return false, mismatch("Mcp-Name", req.call.Name)
 	}
-	if req.taskID != "" && strings.HasPrefix(req.method, "tasks/") && header(h, "Mcp-Name") != req.taskID {
-		return false, mismatch("Mcp-Name", req.taskID)
-	}
 	return true, nil
 }
 
