@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
@@ -45,28 +47,49 @@ var getExecutionTool = sync.OnceValue(func() *catalog.Tool {
 	}
 })
 
-// hasGetExecution reports whether grants have the host's own tool. A plugin's of that name comes first.
+// hasGetExecution reports whether grants have the host's own tool. A plugin's
+// of that name comes first, unless the operator has disabled it.
 func hasGetExecution(c *catalog.Catalog, grants access.Grants) bool {
 	listing := c.List(grants)
-	return (listing.Actions || listing.Long) && len(c.Capability(getExecutionName).Granted(grants)) == 0
+	return (listing.Actions || listing.Long) &&
+		!slices.ContainsFunc(c.Capability(getExecutionName).Granted(grants), func(o *catalog.Offer) bool { return o.Enabled })
 }
 
-func stillRunning(e call.Execution) *call.Error {
-	err := call.Errorf(call.InvocationInProgress, `The call is still running, and goes on by itself: do not start it again. `+
-		`Call %s with {"id":%q,"wait_seconds":30} until it has ended.`, getExecutionName, e.ID)
-	err.Execution = &e
+// stillRunning answers a client that takes no task, once it has waited long enough.
+func (e *exchange) stillRunning(x call.Execution) *call.Error {
+	advice := fmt.Sprintf(`Call %s with {"id":%q,"wait_seconds":30}`, getExecutionName, x.ID)
+	if !hasGetExecution(e.catalog(), e.caller.Grants()) {
+		advice = "Read it with GET /v1/executions/" + x.ID + "?wait=30s"
+	}
+	err := call.Errorf(call.InvocationInProgress, "The call is still running, and goes on by itself: do not start it again. %s until it has ended.", advice)
+	err.Execution = &x
 	return err.After(time.Second)
 }
 
-func (e *exchange) getExecution(ctx context.Context, dst, arguments []byte) []byte {
-	var q executionQuery
-	input, faults := getExecutionTool().Input, schema.Faults{{Problem: "is not valid JSON"}}
-	if object, err := schema.Canonical(arguments); err == nil {
-		// Models send these for an option that they mean to leave out.
-		arguments = []byte(strings.NewReplacer(`,"wait_seconds":null`, "", `,"wait_seconds":""`, "").Replace(string(input.Coerce(object))))
-		faults = input.Validate(arguments)
+// readQuery reads get_execution's object as a query's arguments are read.
+func readQuery(arguments []byte) (q executionQuery, _ schema.Faults) {
+	object, err := schema.Canonical(arguments)
+	if err != nil {
+		return q, schema.Faults{{Problem: "is not valid JSON"}}
 	}
-	if faults != nil || json.Unmarshal(arguments, &q) != nil {
+	given := []byte{'{'}
+	for name, value := range schema.Members(object) {
+		if string(value) != `""` && string(value) != "null" { // Models send these for an option that they mean to leave out.
+			given = schema.AppendMember(given, name, value)
+		}
+	}
+	input := getExecutionTool().Input
+	given = input.Coerce(append(given, '}'))
+	faults := input.Validate(given)
+	if faults == nil && json.Unmarshal(given, &q) != nil {
+		faults = schema.Faults{{Path: "wait_seconds", Problem: "is too large"}}
+	}
+	return q, faults
+}
+
+func (e *exchange) getExecution(ctx context.Context, dst, arguments []byte) []byte {
+	q, faults := readQuery(arguments)
+	if faults != nil {
 		return e.appendError(dst, call.Errorf(call.InvalidArgument, "%s; correct the arguments and call again", faults))
 	}
 	wait := time.Duration(min(q.WaitSeconds, e.Limits().ReplyWithin.Seconds()) * float64(time.Second))
@@ -74,13 +97,15 @@ func (e *exchange) getExecution(ctx context.Context, dst, arguments []byte) []by
 	if err != nil {
 		return e.appendError(dst, err)
 	}
-	return e.appendOutcome(dst, &reply)
+	return appendOutcome(dst, &reply)
 }
 
 // appendOutcome answers for an execution that was read back as its own call would have.
-func (e *exchange) appendOutcome(dst []byte, reply *invoke.Reply) []byte {
+// An error keeps that call's request_id, under which its cause is logged.
+func appendOutcome(dst []byte, reply *invoke.Reply) []byte {
 	if reply.Error != nil {
-		return e.appendError(dst, reply.Error)
+		text, _ := json.Marshal(reply.Error, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
+		return appendErrorText(dst, text)
 	}
 	return appendReply(dst, &invoke.Reply{Execution: reply.Execution, Result: reply.Result})
 }
@@ -106,7 +131,7 @@ func (e *exchange) appendTask(dst []byte, reply *invoke.Reply) []byte {
 		dst = jsonrpc.AppendString(append(dst, `,"statusMessage":`...), strings.TrimSuffix(words+": "+p.Message, ": "))
 	}
 	if status == "completed" {
-		dst = append(e.appendOutcome(append(dst, `,"result":{"resultType":"complete",`...), reply), '}')
+		dst = append(appendOutcome(append(dst, `,"result":{"resultType":"complete",`...), reply), '}')
 	}
 	return dst
 }

@@ -133,7 +133,7 @@ func (e *exchange) Call(ctx context.Context, dst []byte, c jsonrpc.Call) ([]byte
 	case c.TakesTask:
 		return e.appendTask(append(dst, jsonrpc.TaskResult+","...), &reply), nil
 	}
-	return e.appendError(dst, stillRunning(reply.Execution)), nil
+	return e.appendError(dst, e.stillRunning(reply.Execution)), nil
 }
 
 const textOpening = `"content":[{"type":"text","text":`
@@ -147,5 +147,9 @@ func appendReply(dst []byte, reply *invoke.Reply) []byte {
 }
 
 func (e *exchange) appendError(dst []byte, err *call.Error) []byte {
-	return append(jsonrpc.AppendString(append(dst, textOpening...), web.ErrorJSON(e.w, err)), `}],"isError":true`...)
+	return appendErrorText(dst, web.ErrorJSON(e.w, err))
+}
+
+func appendErrorText(dst, text []byte) []byte {
+	return append(jsonrpc.AppendString(append(dst, textOpening...), text), `}],"isError":true`...)
 }
