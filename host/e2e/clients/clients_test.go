@@ -1,5 +1,5 @@
 // Package clients has other people's MCP clients and checkers judge a host
-// that runs the repository's own plugins.hcl.
+// that runs the repository's own plugins.hcl, and one with actions and long calls.
 package clients
 
 import (
@@ -63,6 +63,26 @@ func node(t *testing.T, args ...string) string {
 		t.Fatalf("%v: %.8000s", err, out)
 	}
 	return string(out)
+}
+
+// inspect returns the tools of a list in which the inspector's strict check finds nothing.
+func inspect(t *testing.T, endpoint, key string) []struct{ Name string } {
+	t.Helper()
+	out := node(t, "node_modules/.bin/mcp-inspector", "--cli", endpoint, "--transport", "http", "--header", "Authorization: Bearer "+key, "--method", "tools/list", "--strict")
+	// Findings, warnings too, are printed beside the list.
+	var list struct{ Tools []struct{ Name string } }
+	if err := json.Unmarshal([]byte(out), &list); err != nil {
+		t.Fatalf("%v: %.600s … %s", err, out, out[max(len(out)-2000, 0):])
+	}
+	return list.Tools
+}
+
+// conform runs the conformance suite, which fails for any check that expected-failures.yml does not list.
+func conform(t *testing.T, endpoint string, args ...string) string {
+	t.Helper()
+	return node(t, append([]string{
+		"node_modules/.bin/conformance", "server", "--url", endpoint, "--expected-failures", "expected-failures.yml", "--timeout", "120000",
+	}, args...)...)
 }
 
 func arguments(t *testing.T, id string) map[string]string {
@@ -165,11 +185,8 @@ func TestClientsOfAnUneditedHost(t *testing.T) {
 	})
 
 	t.Run("inspector", func(t *testing.T) {
-		out := node(t, "node_modules/.bin/mcp-inspector", "--cli", endpoint, "--transport", "http", "--header", "Authorization: Bearer "+c.Key, "--method", "tools/list", "--strict")
-		// Findings, warnings too, are printed beside the list.
-		var list struct{ Tools []struct{ Name string } }
-		if err := json.Unmarshal([]byte(out), &list); err != nil || len(list.Tools) != 2 {
-			t.Errorf("%v: %.600s … %s", err, out, out[max(len(out)-2000, 0):])
+		if tools := inspect(t, endpoint, c.Key); len(tools) != 2 {
+			t.Errorf("it lists %v", tools)
 		}
 	})
 	c.Books()
@@ -186,9 +203,7 @@ func TestConformanceScenarios(t *testing.T) {
 	} {
 		for scenario := range strings.FieldsSeq(scenarios) {
 			t.Run(version+" "+scenario, func(t *testing.T) {
-				out := node(t, "node_modules/.bin/conformance", "server", "--url", endpoint, "--scenario", scenario, "--spec-version", version,
-					"--expected-failures", "expected-failures.yml", "--timeout", "120000")
-				expect(t, out, "SUCCESS")
+				expect(t, conform(t, endpoint, "--scenario", scenario, "--spec-version", version), "SUCCESS")
 			})
 		}
 	}

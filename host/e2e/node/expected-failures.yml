@@ -7,3 +7,5 @@ server:
   - caching:sep-2549-prompts-list-caching-hints
   - caching:sep-2549-resources-list-caching-hints
   - caching:sep-2549-resources-templates-list-caching-hints
+  # A provider's panic is a tool's error, as it is without a task, so no task is ever "failed".
+  - tasks-lifecycle:sep-2663-tasks-get-status-failed
