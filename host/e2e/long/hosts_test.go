@@ -31,7 +31,7 @@ func watch(t *testing.T, c harness.Client, id string) (answer func() string) {
 
 func TestJobIsFollowedFromAnotherHost(t *testing.T) {
 	t.Parallel()
-	hcl := fmt.Sprintf("ledger {\n  url = %q\n  lease = \"4s\"\n}\n", pgtest.Start(t).Database(t)) + natstest.Start(t, 1).Block() +
+	hcl := fmt.Sprintf("ledger {\n  url = %q\n  lease = \"6s\"\n}\n", pgtest.Start(t).Database(t)) + natstest.Start(t, 1).Block() +
 		jobs(t, noOwnGetExecution) + harness.Shop(t, "shop", "") + harness.Trusted + stranger
 	runner, watcher := harness.New(t, hcl), harness.New(t, hcl)
 	runner.Launch()

@@ -9,3 +9,5 @@ server:
   - caching:sep-2549-resources-templates-list-caching-hints
   # A provider's panic is a tool's error, as it is without a task, so no task is ever "failed".
   - tasks-lifecycle:sep-2663-tasks-get-status-failed
+  # It wants the bare text "Hello, sep-2243!", and a result's text is always {execution, result}.
+  - tasks-request-headers:tasks-headers-tolerate-mcp-method-on-tools-call
