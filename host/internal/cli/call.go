@@ -11,12 +11,16 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/console/readable"
+	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
@@ -27,13 +31,20 @@ func (c *cli) call() *cobra.Command {
 		if _, err := arguments(args[1:], nil); err != nil {
 			return err
 		}
-		input, err := inputSchema(ctx, args[0])
+		input, effect, err := describe(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		body, err := arguments(args[1:], input)
+		words, id := args[1:], ""
+		if effect != call.Query { // One that is not listed just now may be an action.
+			words, id = withInvocationID(words)
+		}
+		body, err := arguments(words, input)
 		if err != nil {
 			return err
+		}
+		if id != "" {
+			fmt.Fprintf(os.Stderr, "To retry this call, add %s=%s\n", hosting.InvocationIDField, id)
 		}
 		var data struct {
 			Execution call.Execution
@@ -43,19 +54,56 @@ func (c *cli) call() *cobra.Command {
 		if c.json {
 			_, _ = os.Stdout.Write(text)
 		}
+		if refusal, ok := errors.AsType[*call.Error](err); ok {
+			return errors.New(readable.Text(err.Error()) + particulars(refusal))
+		}
+		if err != nil && effect == call.Action {
+			return fmt.Errorf("%w. The action may have happened, so retry only with the same invocation_id", err)
+		}
 		if err != nil || c.json {
 			return err
 		}
-		e := data.Execution
-		fmt.Fprintf(os.Stderr, "%s answered in %d ms (%s, units: %d)\n", e.Provider, e.DurationMS, e.ID, e.Usage.Units)
+		e, when := data.Execution, ""
+		if e.Replayed {
+			when = " an earlier call with this invocation_id"
+		}
+		fmt.Fprintf(os.Stderr, "%s answered%s in %d ms (%s, units: %d)\n", e.Provider, when, e.DurationMS, e.ID, e.Usage.Units)
 		return printJSON(data.Result)
 	})
 	cmd.Long = cmd.Short + ", and print the result.\n\nIt reads the key from CAPHOST_KEY, and the address from CAPHOST_URL (default " + defaultURL + ").\n" +
-		"A value is text or JSON, as its field's type asks. Repeat a name to make a list."
+		"A value is text or JSON, as its field's type asks. Repeat a name to make a list. name:=JSON is always JSON, as in note:=null.\n" +
+		"An action without an invocation_id gets one, which is printed first so that a retry can use it."
 	return c.scriptable(cmd)
 }
 
-// arguments turns name=value words into a JSON object. input, which may be nil,
+// withInvocationID gives words an invocation id if they have none, and returns the one that it made.
+func withInvocationID(words []string) (_ []string, made string) {
+	const field = hosting.InvocationIDField
+	words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == field+"=" })
+	if slices.ContainsFunc(words, func(word string) bool {
+		return strings.HasPrefix(word, field+"=") || strings.HasPrefix(word, field+":=")
+	}) {
+		return words, ""
+	}
+	made = call.InvocationID.New(time.Now())
+	return append(words, field+"="+made), made
+}
+
+// particulars returns a line for each thing that an error has beside its message.
+func particulars(err *call.Error) (lines string) {
+	if e := err.Execution; e != nil {
+		lines += fmt.Sprintf("\n  execution: %s (%s)", e.ID, e.Status)
+	}
+	if a := err.Approval; a.ID != "" {
+		lines += fmt.Sprintf("\n  approval:  %s (%s, until %s)", a.ID, a.Status, cells(a.ExpiresAt))
+	}
+	if len(err.Detail) > 0 {
+		lines += "\n  detail:    " + readable.Text(string(err.Detail))
+	}
+	return lines
+}
+
+// arguments turns name=value and name:=JSON words into a JSON object. input, which may be nil,
 // says which values are text.
 func arguments(words []string, input *schema.Schema) ([]byte, error) {
 	object := map[string]json.RawMessage{}
@@ -69,7 +117,13 @@ func arguments(words []string, input *schema.Schema) ([]byte, error) {
 		if input != nil {
 			field = input.Property(name)
 		}
+		var exact bool
+		if field == nil {
+			name, exact = strings.CutSuffix(name, ":")
+		}
 		switch {
+		case exact && !json.Valid([]byte(text)):
+			return nil, misusef("what follows %s:= must be JSON", name)
 		case field != nil && field.Type == schema.Array && !strings.HasPrefix(text, "["):
 			lists[name] = append(lists[name], field.Items.Literal(text))
 			object[name], _ = json.Marshal(lists[name]) // Literal gives JSON.
@@ -82,23 +136,25 @@ func arguments(words []string, input *schema.Schema) ([]byte, error) {
 	return json.Marshal(object)
 }
 
-// inputSchema is nil for a capability that is not listed. The call then says why.
-func inputSchema(ctx context.Context, capability string) (*schema.Schema, error) {
+// describe returns no schema and no effect for a capability that is not listed. The call then says why.
+func describe(ctx context.Context, capability string) (*schema.Schema, call.Effect, error) {
 	var list struct {
 		Items []struct {
-			Name  string
-			Input json.RawMessage `json:"input_schema"`
+			Name   string
+			Effect call.Effect
+			Input  json.RawMessage `json:"input_schema"`
 		}
 	}
 	if _, err := request(ctx, http.MethodGet, "/v1/capabilities", nil, &list); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	for _, item := range list.Items {
 		if item.Name == capability {
-			return schema.Parse(item.Input)
+			input, err := schema.Parse(item.Input)
+			return input, cmp.Or(item.Effect, call.Query), err // A released host names no effect.
 		}
 	}
-	return nil, nil
+	return nil, "", nil
 }
 
 // request reads the host's data into data, and returns its whole answer.

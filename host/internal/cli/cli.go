@@ -44,6 +44,8 @@ func Main(bundled ...sdk.Plugin) int {
 		c.key(),
 		c.call(),
 		c.calls(),
+		c.approval(),
+		c.execution(),
 		c.usage(),
 		c.events(),
 		c.audit(),
