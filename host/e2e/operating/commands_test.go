@@ -28,6 +28,7 @@ func TestOnlyServeCreatesAStore(t *testing.T) {
 	for _, line := range []string{
 		"key create --tenant default", "key list", "key revoke key_1", "calls", "usage", "audit verify", "audit export",
 		"consume usage", "consume audit", "backup copy.db", "status", "events",
+		"approval list", "approval approve apr_1", "execution list", "execution resolve exe_1 --ran",
 	} {
 		contains(t, exits(h, 1, strings.Fields(line)...), h.DataDir, "caphost serve")
 	}

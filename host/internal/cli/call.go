@@ -129,6 +129,8 @@ func arguments(words []string, input *schema.Schema) ([]byte, error) {
 			object[name], _ = json.Marshal(lists[name]) // Literal gives JSON.
 		case object[name] != nil && input != nil:
 			return nil, misusef("%q is given twice", name)
+		case exact:
+			object[name] = json.RawMessage(text)
 		default:
 			object[name] = field.Literal(text)
 		}
