@@ -19,8 +19,8 @@ import (
 const secretSetting = "correct-horse-battery"
 
 var (
-	readRoutes  = []string{"/", "/providers", "/providers/first", "/calls", "/calls/req_0", "/usage", "/usage.csv", "/keys", "/try", "/metrics", "/nowhere"}
-	writeRoutes = []string{"/keys", "/keys/key_0/revoke", "/try", "/sign-out"}
+	readRoutes  = []string{"/", "/providers", "/providers/first", "/calls", "/calls/req_0", "/usage", "/usage.csv", "/keys", "/try", "/try/default/exe_0", "/pending", "/pending/approvals/apr_0", "/pending/actions/exe_0", "/metrics", "/nowhere"}
+	writeRoutes = []string{"/keys", "/keys/key_0/revoke", "/try", "/pending/approvals/apr_0", "/pending/actions/exe_0", "/sign-out"}
 	tenantForm  = url.Values{"tenant": {"default"}, "capability": {"echo"}}
 )
 

@@ -76,7 +76,7 @@ func (b *browser) look(name string) {
 	for _, screen := range []struct {
 		name, scheme string
 		width        int64
-	}{{"phone", "light", 375}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
+	}{{"phone", "light", 375}, {"phone-dark", "dark", 390}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
 		run(b, chromedp.EmulateViewport(screen.width, 800))
 		if width := run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")); width > screen.width {
 			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, screen.width)

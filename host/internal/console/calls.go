@@ -101,10 +101,13 @@ type callDetail struct {
 	Own bool
 	// Execution is nil if there is none, or the ledger has forgotten it.
 	Execution *call.Execution
-	Attempts  []call.Attempt
-	TraceID   string
-	Children  []child
-	Log       []logLine
+	Failure   ledger.Failure
+	// Shown is an action's arguments.
+	Shown    *shownArguments
+	Attempts []call.Attempt
+	TraceID  string
+	Children []child
+	Log      []logLine
 }
 
 // child is a child call, with its place in the time of its parent.
@@ -128,11 +131,21 @@ func (c *console) call(v *visit) (view, error) {
 		if err == nil {
 			d.Execution, d.Own = &record.Execution, record.RequestID == entry.RequestID
 			d.TraceID, d.Attempts = tracing.TraceID(record.Traceparent), record.Execution.Attempts
+			d.Failure = record.Failure
 			if d.Attempts == nil {
 				d.Attempts = []call.Attempt{{Provider: d.Execution.Provider, Outcome: d.Execution.ErrorCode.Outcome()}}
 			}
 		} else if !errors.Is(err, ledger.ErrNotFound) {
 			return view{}, err
+		}
+	}
+	if d.Execution != nil && d.Execution.Effect == call.Action {
+		arguments, err := c.Store.Arguments(v.Context(), d.Execution.ID)
+		if err != nil {
+			return view{}, err
+		}
+		if arguments != nil { // Retention may have just taken them.
+			d.Shown = new(allArguments(arguments))
 		}
 	}
 	if d.Own {

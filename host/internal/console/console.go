@@ -2,7 +2,7 @@
 // rendered here from embedded templates, and work without their small script.
 //
 // Start at New, which lists the routes. signin.go guards them, and each page
-// has a file here and a template of the same name.
+// has a file here and a template, mostly of the same name.
 package console
 
 import (
@@ -28,6 +28,7 @@ import (
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/sdk/protocol"
@@ -54,6 +55,13 @@ type Store interface {
 	FindCall(ctx context.Context, id string) (*audit.Entry, error)
 	Children(ctx context.Context, parent *audit.Entry) ([]audit.Entry, error)
 	Record(ctx context.Context, tenant, id string) (*ledger.Record, error)
+	Arguments(ctx context.Context, executionID string) ([]byte, error)
+
+	Pending(ctx context.Context) (store.Pending, error)
+	WaitingApprovals(ctx context.Context, after string, limit int) ([]ledger.Approval, error)
+	Decide(ctx context.Context, id string, decision call.ApprovalStatus, reason string, by access.Actor) (ledger.Approval, error)
+	Unresolved(ctx context.Context, after string, limit int) ([]ledger.Unresolved, error)
+	Resolve(ctx context.Context, id string, finding call.Finding, by access.Actor) (call.Execution, error)
 
 	Traffic(ctx context.Context, provider string, since time.Time, step time.Duration, n int) ([]audit.Traffic, error)
 	TrafficByProvider(ctx context.Context, since time.Time) (map[string]audit.Traffic, error)
@@ -127,21 +135,27 @@ func New(host Host) http.Handler {
 
 	mux := http.NewServeMux()
 	for pattern, p := range map[string]page{
-		"GET /{$}":               c.overview,
-		"GET /providers":         c.providers,
-		"GET /providers/{name}":  c.provider,
-		"GET /calls":             c.calls,
-		"GET /calls/{id}":        c.call,
-		"GET /usage":             c.usage,
-		"GET /usage.csv":         c.usageCSV,
-		"GET /keys":              c.keys,
-		"POST /keys":             c.createKey,
-		"POST /keys/{id}/revoke": c.revokeKey,
-		"GET /try":               c.try,
-		"POST /try":              c.try,
-		"POST /sign-out":         c.signOut,
-		"GET /sign-in":           func(v *visit) (view, error) { return v.redirect("/") },
-		"/":                      notFound,
+		"GET /{$}":                     c.overview,
+		"GET /pending":                 c.pending,
+		"GET /pending/approvals/{id}":  c.approval,
+		"POST /pending/approvals/{id}": c.decide,
+		"GET /pending/actions/{id}":    c.unknownAction,
+		"POST /pending/actions/{id}":   c.resolve,
+		"GET /providers":               c.providers,
+		"GET /providers/{name}":        c.provider,
+		"GET /calls":                   c.calls,
+		"GET /calls/{id}":              c.call,
+		"GET /usage":                   c.usage,
+		"GET /usage.csv":               c.usageCSV,
+		"GET /keys":                    c.keys,
+		"POST /keys":                   c.createKey,
+		"POST /keys/{id}/revoke":       c.revokeKey,
+		"GET /try":                     c.try,
+		"POST /try":                    c.try,
+		"GET /try/{tenant}/{id}":       c.follow,
+		"POST /sign-out":               c.signOut,
+		"GET /sign-in":                 func(v *visit) (view, error) { return v.redirect("/") },
+		"/":                            notFound,
 	} {
 		mux.Handle(pattern, c.serve(c.guard(p)))
 	}
@@ -199,8 +213,9 @@ func (c *console) render(v *visit, shown view) {
 	err := c.pages[shown.Template].ExecuteTemplate(&body, "layout", struct {
 		view
 		Admin         *access.Key
+		Pending       int64
 		Version, Zone string
-	}{shown, v.admin, c.Version, c.Zone.String()})
+	}{shown, v.admin, c.pendingCount(v), c.Version, c.Zone.String()})
 	if err != nil {
 		c.Log.Error("a page could not be rendered", "page", shown.Template, "error", err)
 		http.Error(v.w, "The page could not be rendered; the host's log says why.", http.StatusInternalServerError)

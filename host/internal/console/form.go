@@ -2,6 +2,7 @@ package console
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/caphost/caphost/sdk/hosting/schema"
@@ -56,6 +57,18 @@ func fields(input *schema.Schema, value func(*field) string) []field {
 		f.Placeholder, f.Value = f.text(s.Default), value(f)
 	}
 	return all
+}
+
+// named returns a field that the form must have.
+func named(form []field, name string) *field {
+	return &form[slices.IndexFunc(form, func(f field) bool { return f.Name == name })]
+}
+
+// with returns a copy of a form, with another value in one field.
+func with(form []field, name, value string) []field {
+	form = slices.Clone(form)
+	named(form, name).Value = value
+	return form
 }
 
 // plain returns a JSON string's content, and any other value as it is.

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/console/readable"
 )
 
 const none = "–"
@@ -20,13 +21,24 @@ const none = "–"
 func (c *console) functions() template.FuncMap {
 	return template.FuncMap{
 		"count": humanize.Comma, "share": share, "took": took, "span": span, "link": link, "tone": tone, "join": strings.Join, "choices": choices,
-		"ms":    func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond },
-		"ago":   func(t call.Time) string { return humanize.Time(time.Time(t)) },
-		"clock": func(t time.Time) string { return t.In(c.Zone).Format("Jan 2 15:04:05") },
-		"exact": func(t call.Time) string { return time.Time(t).In(c.Zone).Format("2006-01-02 15:04:05.000") },
-		"date":  func(t call.Time) string { return time.Time(t).In(c.Zone).Format("Jan 2, 2006") },
-		"time":  func(t call.Time) time.Time { return time.Time(t) },
+		"decimal": decimal, "few": few, "finding": finding, "unresolved": unresolved, "pieces": pieces, "visible": readable.Text,
+		"endsLine": func(escapes string) bool { return strings.HasSuffix(escapes, `\n`) },
+		"ms":       func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond },
+		"ago":      func(t call.Time) string { return humanize.Time(time.Time(t)) },
+		"clock":    func(t time.Time) string { return t.In(c.Zone).Format("Jan 2 15:04:05") },
+		"exact":    func(t call.Time) string { return time.Time(t).In(c.Zone).Format("2006-01-02 15:04:05.000") },
+		"date":     func(t call.Time) string { return time.Time(t).In(c.Zone).Format("Jan 2, 2006") },
+		"time":     func(t call.Time) time.Time { return time.Time(t) },
 	}
+}
+
+// few lists the first names, and counts the rest.
+func few(names []string) string {
+	const shown = 3
+	if len(names) <= shown+1 {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:shown], ", ") + " and " + humanize.Comma(int64(len(names)-shown)) + " more"
 }
 
 // option is one entry of a drop-down list.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -94,6 +95,31 @@ func (c *console) recentLog(provider, requestID string) []logLine {
 	return lines
 }
 
+// offerList is one page of a provider's capabilities.
+type offerList struct {
+	Query string
+	// Many means that they do not all fit on one page.
+	Many        bool
+	Page        []status.Offer
+	First, Next string // links
+}
+
+func listOffers(v *visit, p status.Provider) offerList {
+	l := offerList{Query: v.word("q"), Many: len(p.Offers) > pageSize}
+	pageAfter := func(name string) string {
+		return link("/providers/"+p.Name, "period", v.word("period"), "q", l.Query, "after", name) + "#offers"
+	}
+	l.Page = slices.DeleteFunc(slices.Clone(p.Offers), func(o status.Offer) bool { return !strings.Contains(strings.ToLower(o.Name), strings.ToLower(l.Query)) })
+	if i := slices.IndexFunc(l.Page, func(o status.Offer) bool { return o.Name == v.Form.Get("after") }); i >= 0 {
+		l.Page, l.First = l.Page[i+1:], pageAfter("")
+	}
+	if len(l.Page) > pageSize {
+		l.Page = l.Page[:pageSize]
+		l.Next = pageAfter(l.Page[pageSize-1].Name)
+	}
+	return l
+}
+
 func (c *console) provider(v *visit) (view, error) {
 	name, host := v.PathValue("name"), c.Status(v.Context())
 	i := slices.IndexFunc(host.Providers, func(p status.Provider) bool { return p.Name == name })
@@ -105,6 +131,7 @@ func (c *console) provider(v *visit) (view, error) {
 		Period   period
 		Traffic  traffic
 		Log      []logLine
-	}{provider{Provider: host.Providers[i]}, periodOf(v), c.traffic(v, host, name), c.recentLog(name, "")}
+		Offers   offerList
+	}{provider{Provider: host.Providers[i]}, periodOf(v), c.traffic(v, host, name), c.recentLog(name, ""), listOffers(v, host.Providers[i])}
 	return view{Template: "provider", Title: name, Section: "providers", Live: true, Data: data}, nil
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -23,22 +24,37 @@ const (
 	mcpVersion = "2025-11-25"
 )
 
+// tryWait is how long the page waits for a call, before it leads to one that follows it.
+var tryWait = invoke.Wait{Long: 2 * time.Second, Action: 15 * time.Second}
+
 type trial struct {
 	Tenants, Capabilities []string
 	Tenant                string
 	// Tool is nil if the tenant may call nothing.
-	Tool   *catalog.Tool
-	Fields []field
-	Answer *answer
+	Tool *catalog.Tool
+	// Description is without the advice to models that the tool's has.
+	Description string
+	Fields      []field
+	// InvocationID is an action's, and is made before it is confirmed.
+	InvocationID string
+	Shown        shownArguments
+	Answer       *answer
+	// Repeat is the form that repeats an action deliberately, where that is possible.
+	Repeat []field
 }
+
+// Link is where its forms are sent.
+func (t *trial) Link() string { return link("/try", "tenant", t.Tenant, "capability", t.Tool.Name) }
 
 type answer struct {
 	RequestID string
 	Execution *call.Execution
 	Error     *call.Error
-	Body      snippet
-	Cut       bool
-	Snippets  []snippet
+	// Waiting is for approval, and Duplicate for an action that was sent under another id.
+	Waiting, Duplicate bool
+	Body               snippet
+	Cut                bool
+	Snippets           []snippet
 }
 
 // try shows a capability's form, and makes the call if the form was sent.
@@ -53,7 +69,7 @@ func (c *console) try(v *visit) (view, error) {
 	if tenant != nil {
 		grants = tenant.Grants
 	}
-	var example json.RawMessage
+	var chosen *catalog.Capability
 	for _, capability := range snapshot.Catalog.Capabilities {
 		var providers []string
 		for _, offer := range capability.Granted(grants) {
@@ -65,24 +81,65 @@ func (c *console) try(v *visit) (view, error) {
 			continue
 		}
 		if t.Capabilities = append(t.Capabilities, capability.Name); t.Tool == nil || capability.Name == v.word("capability") {
-			if t.Tool, example = capability.Tool(providers), nil; len(capability.Examples) > 0 {
-				example = capability.Examples[0]
-			}
+			chosen, t.Tool, t.Description = capability, capability.Tool(providers), capability.Description
 		}
 	}
 	switch {
 	case v.Method == http.MethodPost && (t.Tool == nil || t.Tool.Name != v.word("capability") || v.word("tenant") == ""):
 		return view{}, refusal{http.StatusConflict, "That call is not open to that tenant", "No call was made. The configuration may have changed since the form was shown."}
 	case v.Method == http.MethodPost:
-		t.Fields = fields(t.Tool.Input, func(f *field) string { return v.PostForm.Get(f.ID) })
-		t.Answer = c.invoke(v, tenant, t.Tool.Name, arguments(t.Fields))
+		if t.fill(func(f *field) string { return v.PostForm.Get(f.ID) }); !v.PostForm.Has("change") {
+			return c.send(v, t, tenant, chosen)
+		}
 	case t.Tool != nil:
 		var values map[string]json.RawMessage
-		_ = json.Unmarshal(example, &values) // With no example, the form starts empty.
+		if len(chosen.Examples) > 0 {
+			_ = json.Unmarshal(chosen.Examples[0], &values) // Without one, the form starts empty.
+		}
 		values = withProvider(values, v.word(hosting.ProviderField))
-		t.Fields = fields(t.Tool.Input, func(f *field) string { return f.text(values[f.Name]) })
+		t.fill(func(f *field) string { return f.text(values[f.Name]) })
 	}
+	return t.view()
+}
+
+func (t *trial) view() (view, error) {
 	return view{Template: "try", Title: "Try a call", Section: "try", Data: t}, nil
+}
+
+func (t *trial) fill(value func(*field) string) {
+	t.Fields = fields(t.Tool.Input, value)
+	if id := named(t.Fields, hosting.InvocationIDField); t.Tool.Effect == call.Action {
+		id.Needed, id.Placeholder = false, "Made for you if left empty"
+	}
+}
+
+// send makes the call in t's form. An action must have been confirmed, and the
+// confirmation holds its invocation id, so that it acts once however often it is sent.
+func (c *console) send(v *visit, t *trial, tenant *access.Tenant, capability *catalog.Capability) (view, error) {
+	form := t.Fields
+	if capability.Effect == call.Action {
+		confirmed := v.PostForm.Get("confirmed")
+		t.InvocationID = cmp.Or(strings.TrimSpace(named(form, hosting.InvocationIDField).Value), confirmed, call.InvocationID.New(time.Now()))
+		if form = with(form, hosting.InvocationIDField, t.InvocationID); confirmed == "" {
+			t.Shown = allArguments(arguments(form))
+			return view{Template: "confirm", Title: "Run this action?", Section: "try", Data: t}, nil
+		}
+	}
+	t.Answer = c.invoke(v, tenant, capability.Name, arguments(form))
+	switch a, e := t.Answer, t.Answer.Execution; {
+	case e == nil:
+	case e.Status == call.Running && a.Error == nil:
+		return v.redirect(followLink(t.Tenant, e.ID))
+	case e.Status == call.Running && a.Error.Code == call.InvocationInProgress: // A double click.
+		if _, err := c.ownRecord(v, t.Tenant, e.ID); err == nil {
+			return v.redirect(followLink(t.Tenant, e.ID))
+		}
+	case a.Duplicate && e.Status != call.Running && !unresolved(*e):
+		if declared, _ := capability.Contract.Argument(hosting.RepeatOfField); !declared {
+			t.Repeat = with(t.Fields, hosting.RepeatOfField, e.ID)
+		}
+	}
+	return t.view()
 }
 
 func withProvider(values map[string]json.RawMessage, provider string) map[string]json.RawMessage {
@@ -96,17 +153,25 @@ func withProvider(values map[string]json.RawMessage, provider string) map[string
 func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, args []byte) *answer {
 	request := invoke.Request{
 		Principal: access.Principal{Tenant: tenant, KeyID: v.admin.ID},
-		RequestID: call.RequestID.New(time.Now()), Transport: transport, Capability: capability, Arguments: args,
+		RequestID: call.RequestID.New(time.Now()), Transport: transport, Capability: capability, Arguments: args, Wait: tryWait,
 	}
 	if len(args) > protocol.MaxArguments {
 		request.Fault = call.Errorf(call.RequestTooLarge, "the arguments are over 1 MiB; send less")
 	}
 	reply, err := c.Invoker.Invoke(request)
-	a := &answer{RequestID: request.RequestID, Error: err, Snippets: c.callSnippets(capability, args)}
+	a := newAnswer(request.RequestID, reply, err)
+	a.Snippets = c.callSnippets(capability, args)
+	return a
+}
+
+func newAnswer(requestID string, reply invoke.Reply, err *call.Error) *answer {
+	a := &answer{RequestID: requestID, Error: err}
 	if err == nil {
 		a.Execution, a.Body = &reply.Execution, snippet{"Result", encode(json.RawMessage(reply.Result), "  ")}
 	} else {
 		a.Execution, a.Body = err.Execution, snippet{"Error", encode(err, "  ")}
+		a.Waiting = err.Code == call.ApprovalRequired && err.Execution == nil
+		a.Duplicate = err.Code == call.PossibleDuplicate && err.Execution != nil
 	}
 	if a.Cut = len(a.Body.Text) > shownAnswer; a.Cut {
 		a.Body.Text = strings.ToValidUTF8(a.Body.Text[:shownAnswer], "")

@@ -1,0 +1,127 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/ledger"
+)
+
+// searchedDecisions bounds the search of the audit log for an approval that has gone.
+const searchedDecisions = 1000
+
+type approvalCard struct {
+	*ledger.Approval
+	Caller caller
+	Shown  shownArguments
+	// Own means that the key which is signed in made the call.
+	Own bool
+	// Typed and Problem are set if a denial's reason was refused.
+	Typed, Problem string
+}
+
+func newApprovalCard(v *visit, names keyNames, a ledger.Approval, show func([]byte) shownArguments) approvalCard {
+	return approvalCard{Approval: &a, Caller: names.caller(a.Origin), Shown: show(a.Arguments), Own: a.KeyID == v.admin.ID}
+}
+
+func (c *console) approval(v *visit) (view, error) { return c.showApproval(v, "") }
+
+// showApproval shows one approval with all its arguments.
+func (c *console) showApproval(v *visit, problem string) (view, error) {
+	names, err := c.keyNames(v)
+	if err != nil {
+		return view{}, err
+	}
+	found, err := c.Store.WaitingApprovals(v.Context(), justBefore(v.pathID()), 1)
+	if err != nil {
+		return view{}, err
+	}
+	if len(found) == 0 || found[0].ID != v.pathID() {
+		return c.notWaiting(v, names)
+	}
+	card, shown := newApprovalCard(v, names, found[0], allArguments), view{Template: "approval", Title: "Approve or deny", Section: "pending"}
+	if problem != "" {
+		card.Typed, card.Problem, shown.Status = v.PostForm.Get("reason"), problem, http.StatusBadRequest
+	}
+	shown.Data = card
+	return shown, nil
+}
+
+func (c *console) decide(v *visit) (view, error) {
+	decision, reason := call.ApprovalStatus(v.PostForm.Get("decision")), ""
+	switch decision {
+	case call.Approved:
+	case call.Denied:
+		if reason = strings.TrimSpace(v.PostForm.Get("reason")); reason == "" {
+			return c.showApproval(v, "a denial needs a reason, which the caller is told")
+		}
+	default:
+		return view{}, refusal{http.StatusBadRequest, "That form neither approves nor denies", "Nothing was changed."}
+	}
+	names, err := c.keyNames(v)
+	if err != nil {
+		return view{}, err
+	}
+	a, err := c.Store.Decide(v.Context(), v.pathID(), decision, reason, v.actor())
+	what := fmt.Sprintf("The call of %s by %s", a.Capability, a.Tenant)
+	switch {
+	case errors.Is(err, ledger.ErrReason):
+		return c.showApproval(v, err.Error())
+	case errors.Is(err, ledger.ErrNoApproval):
+		return c.notWaiting(v, names)
+	case errors.Is(err, ledger.ErrOwnCall):
+		return verdict{"bad", "You cannot approve your own call", what + " was made with your key, and still waits. Ask someone with another admin key."}.view(http.StatusForbidden)
+	case errors.Is(err, ledger.ErrDecided):
+		text := fmt.Sprintf("%s was %s %s. This form changed nothing.", what, a.Status, names.decider(v, a.DecidedBy))
+		if a.Reason != "" {
+			text += " The reason: " + a.Reason
+		}
+		return verdict{"warn", "Already " + string(a.Status), text}.view(http.StatusConflict)
+	case err != nil:
+		return view{}, err
+	case decision == call.Denied:
+		return verdict{"plain", "Denied", what + " does not run. Its caller gets your reason when it sends the call again."}.view(http.StatusOK)
+	}
+	return verdict{"good", "Approved", what + " runs once, when its caller sends it again."}.view(http.StatusOK)
+}
+
+// decider says who decided, from an admin key's id or "cli".
+func (n keyNames) decider(v *visit, by string) string {
+	name, isKey := n[by]
+	switch {
+	case by == v.admin.ID:
+		return "by you"
+	case isKey:
+		return "by " + cmp.Or(name, by)
+	}
+	return "on the command line"
+}
+
+// notWaiting answers for an approval that has been decided, used or has
+// expired. The audit log remembers a decision after the approval has gone.
+func (c *console) notWaiting(v *visit, names keyNames) (view, error) {
+	asked, isID := call.ApprovalID.Time(v.pathID())
+	if !isID {
+		return view{}, refusal{http.StatusNotFound, "That is not an approval's id", "Such an id begins with apr_."}
+	}
+	entries, err := c.Store.Calls(v.Context(), call.Filter{Status: audit.Approval, Since: asked, Limit: searchedDecisions})
+	if err != nil {
+		return view{}, err
+	}
+	status, unchanged := http.StatusOK, ""
+	if v.Method == http.MethodPost {
+		status, unchanged = http.StatusConflict, " This form changed nothing."
+	}
+	for _, e := range entries {
+		if decision := call.ApprovalStatus(strings.TrimPrefix(e.Outcome, "approval_")); e.ApprovalID == v.pathID() && (decision == call.Approved || decision == call.Denied) {
+			text := fmt.Sprintf("The call of %s by %s was %s %s.", e.Capability, e.Tenant, decision, names.decider(v, e.KeyID))
+			return verdict{"warn", "Already " + string(decision), text + unchanged}.view(status)
+		}
+	}
+	return verdict{"warn", "No longer waiting", "This call has been decided, or has expired." + unchanged}.view(status)
+}

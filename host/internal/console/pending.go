@@ -1,0 +1,108 @@
+package console
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/ledger"
+)
+
+const (
+	// pendingPage is for each of the two lists.
+	pendingPage = 20
+	// countTimeout is how long a store that is away holds up the menu.
+	countTimeout = time.Second
+)
+
+// keyNames maps keys' ids to their names.
+type keyNames map[string]string
+
+func (c *console) keyNames(v *visit) (keyNames, error) {
+	keys, err := c.Store.Keys(v.Context())
+	names := keyNames{}
+	for _, k := range keys {
+		names[k.ID] = k.Name
+	}
+	return names, err
+}
+
+// caller is who made a call.
+type caller struct {
+	ledger.Origin
+	KeyName string
+}
+
+func (n keyNames) caller(o ledger.Origin) caller { return caller{o, n[o.KeyID]} }
+
+type pendingList struct {
+	OlderHosts int
+	// Waiting and Unresolved count all, on any page.
+	Waiting, Unresolved        int64
+	Approvals                  []approvalCard
+	Actions                    []actionCard
+	MoreApprovals, MoreActions string // links
+	Later                      bool
+}
+
+// pending lists what needs a person. It refreshes itself only while it is
+// empty, so that no button moves and nothing typed is lost.
+func (c *console) pending(v *visit) (view, error) {
+	host, afterApproval, afterAction := c.Status(v.Context()), v.word("approval"), v.word("action")
+	l := pendingList{OlderHosts: host.Ledger.OlderHosts, Waiting: host.Pending.Approvals, Unresolved: host.Pending.Unresolved, Later: afterApproval+afterAction != ""}
+	approvals, err := c.Store.WaitingApprovals(v.Context(), afterApproval, pendingPage+1)
+	if err != nil {
+		return view{}, err
+	}
+	actions, err := c.Store.Unresolved(v.Context(), afterAction, pendingPage+1)
+	if err != nil {
+		return view{}, err
+	}
+	if len(approvals) > pendingPage {
+		approvals = approvals[:pendingPage]
+		l.MoreApprovals = link("/pending", "approval", approvals[pendingPage-1].ID, "action", afterAction)
+	}
+	if len(actions) > pendingPage {
+		actions = actions[:pendingPage]
+		l.MoreActions = link("/pending", "approval", afterApproval, "action", actions[pendingPage-1].Execution.ID) + "#actions"
+	}
+	names, err := c.keyNames(v)
+	for _, a := range approvals {
+		l.Approvals = append(l.Approvals, newApprovalCard(v, names, a, someArguments))
+	}
+	for _, u := range actions {
+		l.Actions = append(l.Actions, newActionCard(names, u, someArguments))
+	}
+	return view{Template: "pending", Title: "Pending", Section: "pending", Live: len(approvals)+len(actions) == 0, Data: l}, err
+}
+
+// pendingCount is for the menu, which does without it if the store is away.
+func (c *console) pendingCount(v *visit) int64 {
+	if v.admin == nil {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.Context()), countTimeout) // Try may have used the visit's time.
+	defer cancel()
+	p, err := c.Store.Pending(ctx)
+	if err != nil {
+		c.Log.Debug("the menu's count has to wait", "error", err)
+	}
+	return p.Approvals + p.Unresolved
+}
+
+// pathID returns the id in the address, fit to look up.
+func (v *visit) pathID() string { return call.Clean(strings.ToLower(v.PathValue("id"))) }
+
+// justBefore returns where a list must start to have id first, if it has it at all.
+func justBefore(id string) string {
+	return strings.ToValidUTF8(id[:len(id)-1]+string(rune(id[len(id)-1]-1)), "")
+}
+
+// verdict is the answer to a decision or a resolution. It is a page of its own,
+// so that a second tap cannot land on the next call's button.
+type verdict struct{ Tone, Title, Text string }
+
+func (d verdict) view(status int) (view, error) {
+	return view{Template: "verdict", Title: d.Title, Section: "pending", Status: status, Data: d}, nil
+}
