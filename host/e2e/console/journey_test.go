@@ -37,7 +37,7 @@ func TestAnOperatorsDayInABrowser(t *testing.T) {
 
 	// Sign in and make a key, by keyboard alone.
 	b.open("/keys")
-	b.signIn(h.Client().Key)
+	b.signIn(h.NewClient("acme").Key)
 	b.reads("[role=alert]", "not an active admin key")
 	b.signIn(adminKey(h))
 	b.tabTo("#name")
