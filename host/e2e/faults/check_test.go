@@ -33,7 +33,7 @@ const (
 	brokenChain   breach = "the chain does not verify"
 )
 
-// run is a line of a provider's own journal.
+// run is a line of a provider's own journal, or a request that the upstream got.
 type run struct{ provider, executionID string }
 
 // evidence is all that is known once the site is calm.
@@ -47,16 +47,22 @@ type evidence struct {
 	hostLog map[string]bool // the requests that hosts logged as refused
 	chain   error
 
+	invocations map[string]invocation // by execution id
+	intents     map[invocation]intent
+	requests    map[order][]request
+	approved    map[string]order
+
 	breaches map[breach][]string
 }
 
 var refusedInHostLog = regexp.MustCompile(`refused a call.*request_id=(\w+)`)
 
-func (s *site) gather(answers []answer) *evidence {
-	ctx := s.t.Context()
+func (tr *traffic) gather() *evidence {
+	s, ctx := tr.site, tr.t.Context()
 	e := &evidence{
-		answers: answers, runs: map[invocation][]run{}, ledger: map[invocation]*ledger.Record{}, quotas: map[string]int64{}, hostLog: map[string]bool{},
-		usage: must.Get(s.store.Usage(ctx, usage.Filter{})),
+		answers: tr.answers, runs: map[invocation][]run{}, ledger: map[invocation]*ledger.Record{}, quotas: map[string]int64{}, hostLog: map[string]bool{},
+		usage:       must.Get(s.store.Usage(ctx, usage.Filter{})),
+		invocations: map[string]invocation{}, intents: tr.intents, requests: s.upstream.seen(), approved: tr.approved,
 	}
 	for _, h := range s.hosts {
 		for _, provider := range providers {
@@ -80,9 +86,16 @@ func (s *site) gather(answers []answer) *evidence {
 	}
 	readers.Wait()
 	for _, r := range slices.Concat(records...) {
-		e.ledger[invocation{r.Tenant, r.Execution.InvocationID}] = r
+		inv := invocation{r.Tenant, r.Execution.InvocationID}
+		e.ledger[inv], e.invocations[r.Execution.ID] = r, inv
 		if _, known := e.quotas[r.Period]; !known && r.Period != "" {
 			e.quotas[r.Period] = must.Get(s.store.QuotaUsed(ctx, r.Tenant, r.Period))
+		}
+	}
+	for o, requests := range e.requests {
+		for _, r := range requests {
+			inv := cmp.Or(e.invocations[r.executionID], invocation{o.tenant, r.executionID})
+			e.runs[inv] = append(e.runs[inv], r.run)
 		}
 	}
 	must.Get(s.store.Chain(ctx, func(l audit.Link) error {
@@ -104,6 +117,8 @@ func (e *evidence) check() map[breach][]string {
 	e.checkAnswers()
 	e.checkTotals()
 	e.checkLog()
+	e.checkUpstream()
+	e.checkDecisions()
 	return e.breaches
 }
 
@@ -146,7 +161,11 @@ func (e *evidence) checkRuns() {
 	}
 }
 
-var refusals = []call.Code{call.LedgerUnavailable, call.ProviderUnavailable, call.ProviderBusy, call.ProviderTimeout, call.QuotaExceeded, call.Overloaded}
+var (
+	refusals = []call.Code{call.LedgerUnavailable, call.ProviderUnavailable, call.ProviderBusy, call.ProviderTimeout, call.QuotaExceeded, call.Overloaded}
+	// The last is for a tenant with too many approvals waiting.
+	approvalRefusals = []call.Code{call.ApprovalRequired, call.ApprovalDenied, call.RateLimited}
+)
 
 func (e *evidence) checkAnswers() {
 	for _, a := range e.answers {
@@ -159,6 +178,10 @@ func (e *evidence) checkAnswers() {
 func (e *evidence) matches(a answer, r *ledger.Record) bool {
 	own := r != nil && r.RequestID == a.requestID
 	switch {
+	case slices.Contains(approvalRefusals, a.code):
+		return !own && a.execution == nil && e.intents[a.invocation].needsApproval()
+	case a.code == call.PossibleDuplicate:
+		return !own && a.execution != nil && e.justifies(*a.execution, a.invocation)
 	case a.execution == nil:
 		// A claim whose commit was in doubt may be there, but must have run nothing.
 		return slices.Contains(refusals, a.code) && (!own || a.code == call.LedgerUnavailable && r.Execution.Status == call.Unknown && e.runs[a.invocation] == nil)
@@ -170,9 +193,8 @@ func (e *evidence) matches(a answer, r *ledger.Record) bool {
 	case a.execution.Status == call.Running:
 		return own && a.execution.ID == r.Execution.ID
 	}
-	told, x := *a.execution, r.Execution
-	told.Replayed = false
-	if fmt.Sprint(told) != fmt.Sprint(x) || a.code == "" && (x.Status != call.Succeeded || a.result != string(r.Result)) {
+	x := r.Execution
+	if !describes(*a.execution, r) || a.code == "" && (x.Status != call.Succeeded || a.result != string(r.Result)) {
 		return false
 	}
 	switch {
@@ -182,8 +204,18 @@ func (e *evidence) matches(a answer, r *ledger.Record) bool {
 		return a.execution.Replayed
 	case x.Status == call.Unknown:
 		return a.code == call.OutcomeUnknown || a.code == call.InvocationConflict
+	case x.Status == call.Succeeded && x.Effect == call.Action:
+		return false // It must be replayed, whatever the tenant's replay_window.
 	}
 	return a.code == call.DuplicateInvocation || a.code == call.InvocationConflict
+}
+
+// describes reports whether a final execution is a record's, which may have been resolved since.
+func describes(told call.Execution, r *ledger.Record) bool {
+	if told.Replayed = false; told.Resolution.Outcome == "" {
+		told.Resolution = r.Execution.Resolution
+	}
+	return fmt.Sprint(told) == fmt.Sprint(r.Execution)
 }
 
 func (e *evidence) checkTotals() {
@@ -222,7 +254,7 @@ func (e *evidence) checkLog() {
 			e.report(wrongLog, "%+v is there twice", entry)
 		}
 		entries[entry.RequestID] = entry
-		if r := e.ledger[invocation{entry.Tenant, entry.InvocationID}]; entry.Status != audit.Refused && entry.Status != audit.KeyChange &&
+		if r := e.ledger[invocation{entry.Tenant, entry.InvocationID}]; entry.Status != audit.Refused && entry.IsCall() &&
 			(r == nil || r.Execution.ID != entry.ExecutionID || r.RequestID != entry.RequestID && entry.Units != 0) {
 			e.report(wrongLog, "%+v, and the ledger has %+v", entry, r)
 		}
@@ -230,7 +262,7 @@ func (e *evidence) checkLog() {
 	for _, r := range e.ledger {
 		x, entry := r.Execution, entries[r.RequestID]
 		if entry.ExecutionID != x.ID || entry.Status != string(x.Status) || entry.Outcome != cmp.Or(string(x.ErrorCode), string(call.Succeeded)) ||
-			entry.Provider != x.Provider || entry.Units != x.Usage.Units || entry.Cached != x.Cached || entry.ParentID != x.ParentID {
+			entry.Provider != x.Provider || entry.Units != x.Usage.Units || entry.Cached != x.Cached || entry.ParentID != x.ParentID || entry.ApprovalID != x.ApprovalID {
 			e.report(wrongLog, "%+v, and the ledger has %+v", entry, r)
 		}
 	}

@@ -2,7 +2,8 @@
 
 // Package faults tests the product's promises while its parts are being broken.
 // site_test.go builds an installation, traffic_test.go calls it, inject_test.go
-// breaks it, and check_test.go judges what is left.
+// breaks it, and check_test.go judges what is left. Actions go from the clients
+// in models_test.go to upstream_test.go, and check_actions_test.go judges them.
 package faults
 
 import (
@@ -54,14 +55,21 @@ func torment(t *testing.T, s *site) {
 		}
 	}
 	traffic.await(max(*minCalls, traffic.executed()+20))
-	answers := traffic.stop()
+	// A short run may need a little longer to meet the rarest cases.
+	for limit := traffic.executed() + 3000; len(s.tally.missing()) > 0 && traffic.executed() < limit; {
+		traffic.await(traffic.executed() + 20)
+	}
+	traffic.stop()
 	calm := time.Now()
 	s.settle()
 	t.Logf("the outbox was empty %.1f s after the last call", time.Since(calm).Seconds())
 
-	found := s.gather(answers)
+	found := traffic.gather()
 	for guarantee, breaches := range found.check() {
 		t.Errorf("%s, %d times, with -seed %d. The first: %s", guarantee, len(breaches), *seed, breaches[0])
+	}
+	for _, never := range s.tally.missing() {
+		t.Errorf("it never happened that %s, with -seed %d", never, *seed)
 	}
 	total := 0
 	for _, n := range injected {
@@ -69,4 +77,5 @@ func torment(t *testing.T, s *site) {
 	}
 	t.Logf("%d faults in %.0f s: %v", total, time.Since(began).Seconds(), injected)
 	t.Log(found.summary() + fmt.Sprintf("; %d requests got no answer", traffic.unanswered.Load()))
+	t.Log(found.actionSummary() + s.tally.String())
 }

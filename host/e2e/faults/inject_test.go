@@ -172,17 +172,27 @@ func pause(signal func(os.Signal)) (mend func()) {
 	return func() { signal(syscall.SIGCONT) }
 }
 
-// plugin returns what signals the busiest of a host's plugins that are running.
+// plugin returns what signals the busiest of a host's plugins that are running:
+// one for queries, and one for actions.
 func (s *site) plugin(n int) func(os.Signal) {
-	var pid int
-	s.hosts[n].Await(func(h status.Host) bool {
-		for _, p := range slices.Backward(h.Providers) {
-			pid = cmp.Or(p.PID, pid)
+	var processes []*os.Process
+	for _, names := range [][]string{providers, shops} {
+		var pid int
+		s.hosts[n].Await(func(h status.Host) bool {
+			for _, p := range h.Providers {
+				if slices.Contains(names, p.Name) {
+					pid = cmp.Or(pid, p.PID)
+				}
+			}
+			return pid != 0
+		})
+		processes = append(processes, must.Get(os.FindProcess(pid)))
+	}
+	return func(signal os.Signal) {
+		for _, process := range processes {
+			_ = process.Signal(signal) // Its host may have ended it.
 		}
-		return pid != 0
-	})
-	process := must.Get(os.FindProcess(pid))
-	return func(signal os.Signal) { _ = process.Signal(signal) } // Its host may have ended it.
+	}
 }
 
 func (s *site) tamper(do func(context.Context, jetstream.JetStream) error) func(int) func() {

@@ -3,11 +3,11 @@
 package faults
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
-	"github.com/caphost/caphost/host/internal/harness/must"
-	"github.com/caphost/caphost/host/internal/store"
 )
 
 // TestCheckerSeesEachBreach breaks each guarantee in a real installation's
@@ -15,29 +15,30 @@ import (
 func TestCheckerSeesEachBreach(t *testing.T) {
 	t.Parallel()
 	s := newEmbedded(t)
-	h, traffic := s.hosts[0], &traffic{site: s}
+	h, traffic := s.hosts[0], s.newTraffic(t.Context())
 	send := func(id, fields string) {
-		traffic.send(harness.Client{Host: h, Key: s.keys["metered"]}, harness.HTTP, invocation{"metered", id}, fields)
+		traffic.send(harness.Client{Host: h, Key: s.keys["metered"]}, harness.HTTP, "echo", invocation{"metered", id}, fields)
 	}
 	for _, id := range []string{"a", "b", "c", "d", "e", "f", "f"} {
 		send(id, `"text":"hello"`)
 	}
 	send("failure", `"do":"fail","provider":"first"`)
+	refund, lost := order{"plain", "1 " + string(cutActed)}, invocation{"plain", "lost"}
+	traffic.intents[lost] = intent{order: refund, capability: guarded}
+	unknown, _ := traffic.send(harness.Client{Host: h, Key: s.keys["plain"]}, harness.HTTP, guarded, lost, fmt.Sprintf(`"order":%q`, refund.name))
+	if unknown.code != call.OutcomeUnknown {
+		t.Fatalf("an action whose connection was cut got %+v", unknown)
+	}
+	traffic.resolve(refund, unknown.execution.ID)
 	s.settle()
 	h.Kill() // or it would mend some of this
-	before := s.gather(traffic.answers).check()
+	before := traffic.gather().check()
 	if len(before) > 0 {
 		t.Fatalf("before any sabotage: %v", before)
 	}
-	sabotage := func(sql string) {
-		must.Succeed(t, s.engine.Write(t.Context(), store.Lazy, func(tx store.Tx) error {
-			_, err := tx.Exec(store.Stmt{SQL: sql})
-			return err
-		}))
-	}
 	expect := func(want breach) {
 		t.Helper()
-		after := s.gather(traffic.answers).check()
+		after := traffic.gather().check()
 		if len(before[want]) > 0 || len(after[want]) == 0 {
 			t.Errorf("%s: reported %d times before it was so, and %d times after", want, len(before[want]), len(after[want]))
 		}
@@ -56,8 +57,10 @@ func TestCheckerSeesEachBreach(t *testing.T) {
 		{leftRunning, `UPDATE executions SET status = 'running' WHERE invocation_id = 'failure'`},
 		{ranUnrecorded, `DELETE FROM executions WHERE invocation_id = 'c'`},
 		{neverRan, `UPDATE executions SET provider = 'second' WHERE invocation_id = 'd'`},
+		{undocumented, `DELETE FROM calls WHERE status = 'resolution'`},
+		{wrongEffect, `UPDATE executions SET status = 'failed', resolution = '' WHERE invocation_id = 'lost'`},
 	} {
-		sabotage(step.sql)
+		s.exec(step.sql)
 		expect(step.want)
 	}
 	h.Start()

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -13,7 +14,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/control"
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
@@ -28,24 +28,44 @@ const lease = 1500 * time.Millisecond
 
 var (
 	providers = []string{"first", "second", "cached", "parent"}
-	tenants   = []string{"plain", "replaying", "metered"}
+	shops     = []string{"east", "west", "careful"}
+	tenants   = []string{"plain", supervised, "metered"}
+)
+
+const (
+	// guarded is an action whose repeat_window outlasts any run.
+	guarded = "shop_refund"
+	// unguarded is an action that only its need for approval keeps from running again.
+	unguarded = "shop_label"
+	// supervised is the tenant that needs approval for both, since it is granted the provider "careful".
+	supervised = "replaying"
 )
 
 // quota runs out about three quarters of the way through.
 func quota() int64 { return int64(*minCalls / 4) }
 
-func configuration() string {
+func (s *site) configuration() string {
+	shop := func(name string, lines ...string) string {
+		return harness.Shop(s.t, name, s.upstream.url, append(lines, `timeout = "1s"`,
+			`capability "shop_refund" { repeat_window = "12h" }`, `capability "shop_label" { approval = true }`)...)
+	}
 	return harness.Fixture("first") + harness.Fixture("second", "units = 2", "concurrency = 40") +
-		harness.Fixture("cached", `cache_ttl = "1s"`) + harness.Fixture("parent", `calls = ["echo/first", "echo/second"]`) + fmt.Sprintf(`
+		harness.Fixture("cached", `cache_ttl = "1s"`) + harness.Fixture("parent", `calls = ["echo/first", "echo/second"]`) +
+		shop("east") + shop("west", "units = 2") + shop("careful", `capability "shop_ref*" { approval = true }`) + fmt.Sprintf(`
 server { call_timeout = "4s" }
-tenant "plain" { allow = ["*"] }
+tenant "plain" {
+  allow         = ["*"]
+  allow_actions = ["*/east", "*/west"]
+}
 tenant "replaying" {
   allow         = ["*"]
+  allow_actions = ["*"]
   replay_window = "12h"
 }
 tenant "metered" {
-  allow = ["*"]
-  quota = "%d/month"
+  allow         = ["*"]
+  allow_actions = ["*/east", "*/west"]
+  quota         = "%d/month"
 }
 `, quota())
 }
@@ -58,28 +78,39 @@ type site struct {
 	engine store.Engine
 	store  *store.Store
 
+	upstream *upstream
+	tally    *tally
+
 	postgres *pgtest.Server
 	networks []*pgtest.Proxy // from each host to PostgreSQL
 	nats     *natstest.Cluster
 }
 
+func newSite(t *testing.T) *site {
+	tally := newTally()
+	return &site{t: t, tally: tally, upstream: startUpstream(t, tally)}
+}
+
 // startHost gives a host a port that it keeps when it is restarted.
-func startHost(t *testing.T, blocks string) *harness.Host {
-	return harness.Start(t, configuration()+blocks, "CAPHOST_SERVER__LISTEN="+must.Get(pgtest.FreeAddr()))
+func (s *site) startHost(blocks string) {
+	s.hosts = append(s.hosts, harness.Start(s.t, s.configuration()+blocks, "CAPHOST_SERVER__LISTEN="+must.Get(pgtest.FreeAddr())))
 }
 
 func newEmbedded(t *testing.T) *site {
-	s := &site{t: t, hosts: []*harness.Host{startHost(t, "")}}
+	s := newSite(t)
+	s.startHost("")
 	return s.open(sqlite.Open(t.Context(), filepath.Join(s.hosts[0].DataDir, sqlite.FileName)))
 }
 
 func newCluster(t *testing.T) *site {
-	s := &site{t: t, postgres: pgtest.Start(t), nats: natstest.Start(t, 3)}
+	s := newSite(t)
+	s.postgres, s.nats = pgtest.Start(t), natstest.Start(t, 3)
 	database := s.postgres.Database(t)
 	for range 3 {
 		network := pgtest.NewProxy(t, database)
 		ledger := fmt.Sprintf("ledger {\n  url = %q\n  lease = %q\n}\n", network.URL, lease)
-		s.networks, s.hosts = append(s.networks, network), append(s.hosts, startHost(t, ledger+s.nats.Block()))
+		s.networks = append(s.networks, network)
+		s.startHost(ledger + s.nats.Block())
 	}
 	return s.open(postgres.Open(t.Context(), database))
 }
@@ -93,6 +124,14 @@ func (s *site) open(engine store.Engine, err error) *site {
 		s.keys[tenant] = s.hosts[0].NewClient(tenant).Key
 	}
 	return s
+}
+
+// exec changes the store behind the hosts' backs.
+func (s *site) exec(sql string) {
+	must.Succeed(s.t, s.engine.Write(s.t.Context(), store.Lazy, func(tx store.Tx) error {
+		_, err := tx.Exec(store.Stmt{SQL: sql})
+		return err
+	}))
 }
 
 type dialer func() (net.Conn, error)
@@ -115,14 +154,13 @@ func (s *site) settle() {
 		for _, h := range s.hosts {
 			busy += h.Status().InFlight
 		}
-		for _, tenant := range tenants {
-			busy += len(must.Get(s.store.Executions(s.t.Context(), call.Filter{Tenant: tenant, Status: string(call.Running), Limit: 1000})))
-		}
-		backlog := must.Get(s.store.Backlog(s.t.Context()))
-		if busy == 0 && backlog == (store.Backlog{}) {
+		// A read may fail on a connection that the last fault broke.
+		running, err := s.store.Running(s.t.Context())
+		backlog, backlogErr := s.store.Backlog(s.t.Context())
+		if busy, err = busy+len(running), cmp.Or(err, backlogErr); err == nil && busy == 0 && backlog == (store.Backlog{}) {
 			return
 		}
-		if now := fmt.Sprintf("%d calls running, and a backlog of %+v", busy, backlog); now != last {
+		if now := fmt.Sprintf("%d calls running, and a backlog of %+v (error: %v)", busy, backlog, err); now != last {
 			last, changed = now, time.Now()
 		}
 	}

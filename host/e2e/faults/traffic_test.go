@@ -22,6 +22,11 @@ const maxClients = 400
 // invocation names a call, however often it is sent.
 type invocation struct{ tenant, id string }
 
+// arguments returns a call's object, with the id before the given fields.
+func (inv invocation) arguments(fields string) string {
+	return fmt.Sprintf(`{"invocation_id":%q,%s}`, inv.id, fields)
+}
+
 // answer is what a client was told.
 type answer struct {
 	invocation
@@ -35,24 +40,31 @@ type answer struct {
 type traffic struct {
 	*site
 	ctx        context.Context
-	stop       func() []answer
+	stop       func()
 	executions atomic.Int64
 	unanswered atomic.Int64
 
 	mu      sync.Mutex
 	answers []answer
+	intents map[invocation]intent
+	// approved holds what the approver was shown, by approval id.
+	approved map[string]order
+}
+
+func (s *site) newTraffic(ctx context.Context) *traffic {
+	return &traffic{site: s, ctx: ctx, intents: map[invocation]intent{}, approved: map[string]order{}}
 }
 
 func (s *site) startTraffic(seed uint64, perSecond int) *traffic {
 	ctx, cancel := context.WithCancel(context.Background())
-	tr := &traffic{site: s, ctx: ctx}
+	tr := s.newTraffic(ctx)
 	var clients sync.WaitGroup
-	tr.stop = func() []answer {
+	tr.stop = func() {
 		cancel()
 		clients.Wait()
-		return tr.answers
 	}
-	s.t.Cleanup(func() { tr.stop() })
+	s.t.Cleanup(tr.stop)
+	clients.Go(tr.approve)
 	const burst = 8 // so that writes are committed in groups
 	pace, free := rate.NewLimiter(rate.Limit(perSecond), burst), make(chan struct{}, maxClients)
 	clients.Go(func() {
@@ -63,7 +75,11 @@ func (s *site) startTraffic(seed uint64, perSecond int) *traffic {
 			free <- struct{}{}
 			clients.Go(func() {
 				defer func() { <-free }()
-				tr.client(n, rand.New(rand.NewPCG(seed, n+1)))
+				if random := rand.New(rand.NewPCG(seed, n+1)); n/3%4 == 0 {
+					tr.act(seed, n, random)
+				} else {
+					tr.query(n, random)
+				}
 			})
 		}
 	})
@@ -84,8 +100,8 @@ func (tr *traffic) await(calls int) {
 	}
 }
 
-// client makes one call, in one of the ways in which clients repeat themselves.
-func (tr *traffic) client(n uint64, random *rand.Rand) {
+// query makes one call, in one of the ways in which clients repeat themselves.
+func (tr *traffic) query(n uint64, random *rand.Rand) {
 	inv := invocation{tenants[n%3], fmt.Sprint("call-", n/3)} // Tenants use the same ids.
 	fields := fmt.Sprintf(`"text":"%s of %s"`, inv.id, inv.tenant)
 	switch kind := random.IntN(100); {
@@ -131,11 +147,7 @@ func (tr *traffic) insist(inv invocation, fields string, random *rand.Rand) bool
 			break
 		}
 		client := harness.Client{Host: tr.hosts[random.IntN(len(tr.hosts))], Key: tr.keys[inv.tenant]}
-		via := harness.HTTP
-		if random.IntN(2) == 0 {
-			via = harness.Transports[1+random.IntN(len(harness.Transports)-1)]
-		}
-		a, ok := tr.send(client, via, inv, fields)
+		a, ok := tr.send(client, anyTransport(random), "echo", inv, fields)
 		if ok && a.execution != nil && a.execution.Status != call.Running {
 			return true
 		}
@@ -146,8 +158,16 @@ func (tr *traffic) insist(inv invocation, fields string, random *rand.Rand) bool
 	return false
 }
 
-func (tr *traffic) send(client harness.Client, via harness.Transport, inv invocation, fields string) (a answer, answered bool) {
-	got, err := client.Try(via, "echo", fmt.Sprintf(`{"invocation_id":%q,%s}`, inv.id, fields))
+// anyTransport returns HTTP as often as all versions of MCP together.
+func anyTransport(random *rand.Rand) harness.Transport {
+	if random.IntN(2) == 0 {
+		return harness.HTTP
+	}
+	return harness.Transports[1+random.IntN(len(harness.Transports)-1)]
+}
+
+func (tr *traffic) send(client harness.Client, via harness.Transport, capability string, inv invocation, fields string) (a answer, answered bool) {
+	got, err := client.Try(via, capability, inv.arguments(fields))
 	if err != nil && len(got.Body) > 0 && got.Body[len(got.Body)-1] == '}' {
 		tr.t.Errorf("%v got a malformed answer: %v", inv, err)
 	}
