@@ -15,7 +15,7 @@ import (
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
-var errTooLarge = &Error{Kind: KindFailed, Message: "the result is over the limit of 8 MiB" + effects.AskForLess}
+var errTooLarge = &Error{Kind: KindFailed, Message: effects.TooLarge + effects.AskForLess}
 
 // encode returns a result's JSON. It first refuses one that is sure to be over
 // the limit: encoding/json cannot be stopped part-way, and takes several times

@@ -28,11 +28,17 @@ func BenchmarkAction(b *testing.B) {
 
 // BenchmarkWaitingCallers gives each of many callers a long call of its own.
 func BenchmarkWaitingCallers(b *testing.B) {
-	const callers, length = 5000, 40 * time.Second
+	const callers, length = 5000, 20 * time.Second
 	arguments := fmt.Sprintf(`{"millis":%d}`, length.Milliseconds())
 	for name, wait := range map[string]func(harness.Client) bool{
 		"over MCP, for the call itself": func(c harness.Client) bool {
 			return c.Expect("", harness.MCP202511, "shop_report", arguments).Execution.Status == call.Succeeded
+		},
+		"over HTTP, with respond-async and no connection held": func(c harness.Client) bool {
+			location := c.Expect("", harness.HTTP, "shop_report", arguments, "Prefer", "respond-async").Header.Get("Location")
+			time.Sleep(length)
+			r, err := c.Do(http.MethodGet, location+"?wait=1m", "")
+			return err == nil && strings.Contains(string(r.Body), `"succeeded"`)
 		},
 		"over HTTP, with respond-async and wait": func(c harness.Client) bool {
 			r, err := c.Do(http.MethodGet, c.Expect("", harness.HTTP, "shop_report", arguments, "Prefer", "respond-async").Header.Get("Location")+"?wait=1m", "")

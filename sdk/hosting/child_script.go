@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // explainScript returns what is wrong with a script that did not start, or nil.
@@ -30,6 +31,8 @@ func (c *child) explainScript() error {
 		return fmt.Errorf("%s begins with a byte order mark, which hides its first line; save it as UTF-8 without a BOM", path)
 	case strings.HasSuffix(line, "\r") && (isScript || shell):
 		return fmt.Errorf("%s has Windows line ends (CRLF); save it with LF line ends", path)
+	case !shell && !isScript && line != "" && utf8.ValidString(line) && !strings.ContainsAny(line, "\x00\x7f"):
+		return fmt.Errorf("%s is text with no #! line; add one, or put its interpreter first in command", path)
 	case shell || !isScript || len(words) == 0:
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/caphost/caphost/sdk/hosting/schema"
+	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -40,12 +41,18 @@ func (f *Failure) Error() string {
 	return fmt.Sprintf("%s: %s", f.Code, cmp.Or(f.Cause, f.Message))
 }
 
+// AskedTooMuch reports whether the call failed for the size of its answer,
+// which says nothing about the provider's health.
+func (f *Failure) AskedTooMuch() bool {
+	return f.Message == effects.TooLarge || strings.HasSuffix(f.Message, effects.AskForLess)
+}
+
 func failed(message, cause string) *Failure {
 	return &Failure{Code: "provider_failed", Message: message, Cause: cause}
 }
 
 func tooLarge() *Failure {
-	return failed("the result is over the limit of 8 MiB; ask for less", "the reply is too large")
+	return failed(effects.TooLarge+effects.AskForLess, "the reply is too large")
 }
 
 func (p *Process) failure(r *protocol.Failure) *Failure {
@@ -93,9 +100,9 @@ func (p *Process) noResponse(err error) error {
 	}
 	s, fromGRPC := status.FromError(err)
 	switch {
-	case s.Code() == codes.ResourceExhausted:
+	case s.Code() == codes.ResourceExhausted && strings.Contains(s.Message(), "larger than max"): // gRPC's own words, at either end
 		return tooLarge()
-	case s.Code() == codes.Unimplemented, s.Code() == codes.Unknown && fromGRPC && s.Message() != "":
+	case s.Code() == codes.Unimplemented, s.Code() == codes.ResourceExhausted, s.Code() == codes.Unknown && fromGRPC && s.Message() != "":
 		// Other languages' gRPC servers report an exception in a handler so.
 		return failed("", fmt.Sprintf("%.2000s", p.child.log.clean(err.Error())))
 	}

@@ -14,9 +14,9 @@ import (
 )
 
 func TestAFailedStartGivesCauseAndCure(t *testing.T) {
-	file := func(mode os.FileMode) []string {
+	file := func(content string, mode os.FileMode) []string {
 		path := filepath.Join(t.TempDir(), "plugin")
-		if err := os.WriteFile(path, []byte("no program"), mode); err != nil {
+		if err := os.WriteFile(path, []byte(content), mode); err != nil {
 			t.Fatal(err)
 		}
 		return []string{path}
@@ -33,9 +33,10 @@ func TestAFailedStartGivesCauseAndCure(t *testing.T) {
 		"is missing":     {[]string{filepath.Join(t.TempDir(), "gone")}, "", []string{"gone does not exist", "build it"}},
 		"is not on PATH": {[]string{"no-such-plugin"}, "", []string{"no-such-plugin does not exist", "correct command"}},
 		"has escapes":    {[]string{"C:\tools\run.exe"}, "", []string{`"C:\tools\run.exe"`, "forward slashes"}},
-		"not executable": {file(0o600), "", []string{"is not executable", "chmod +x"}},
+		"not executable": {file("", 0o600), "", []string{"is not executable", "chmod +x"}},
 		"is a folder":    {[]string{t.TempDir()}, "", []string{"is a folder", "name the program"}},
-		"is no program":  {file(0o700), "", []string{"cannot be started", "check that it is built for"}},
+		"is text":        {file("no program", 0o700), "", []string{"is text with no #! line", "add one"}},
+		"is no program":  {file("\xcf\xfa\xed\xfe", 0o700), "", []string{"cannot be started", "check that it is built for"}},
 		"wrong checksum": {command("puppet"), strings.Repeat("0", 64), []string{"has the checksum", "update sha256"}},
 		"newer protocol": {command("print", "1|2|unix|/none|grpc|x"), "", []string{"protocol version 2 and this host speaks 1", "upgrade caphost"}},
 		"not gRPC":       {command("print", "1|1|unix|/none|netrpc"), "", []string{"handshake is malformed", "1|1|unix|SOCKET|grpc|CERTIFICATE"}},

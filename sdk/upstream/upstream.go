@@ -3,8 +3,10 @@
 // Start at [Client]. It ends a request at the call's deadline, caps the reply,
 // says who is asking, and uses the proxy named in the environment. Every error
 // is an [*sdk.Error] that a capability can return as it is: none holds a URL,
-// a credential or the upstream's own words. Nothing is retried, because the
-// host paces calls and tries other providers. Inside an action, no request is
+// a credential or the upstream's own words. No failure is retried, because the
+// host paces calls and tries other providers. In a query, though, net/http takes
+// a kept connection that closes before any reply to have been stale, and sends
+// a GET again on each further one that does so. Inside an action, no request is
 // sent twice, and each error says whether the request may have been acted on.
 package upstream
 

@@ -26,6 +26,36 @@ func TestAStreamThatEndsWithoutAnAnswerIsUnknownAndGoesNoFurther(t *testing.T) {
 	}
 }
 
+func TestAskingForTooMuchIsTheCallersFault(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Fixture("one")+harness.Everyone).Client()
+	for i := range 5 {
+		c.Expect(call.ProviderFailed, harness.HTTP, "echo", fmt.Sprintf(`{"do":"big","invocation_id":"%d"}`, i))
+	}
+	if again := c.Expect(call.DuplicateInvocation, harness.HTTP, "echo", `{"do":"big","invocation_id":"0"}`); !strings.Contains(again.Message, "ask for less") {
+		t.Errorf("the repeat says: %s", again.Message)
+	}
+	c.Expect("", harness.HTTP, "echo", `{}`) // The circuit is closed.
+}
+
+func TestAPluginsOwnResourceExhaustedIsNotAboutSize(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, bare(t, "bare", "")+harness.Everyone).Client()
+	if a := c.Expect(call.ProviderFailed, harness.HTTP, "echo", `{"text":"exhausted"}`); strings.Contains(a.Message, "MiB") {
+		t.Error(a.Message)
+	}
+}
+
+func TestACurlyQuoteInABodyIsNamed(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Fixture("one")+harness.Everyone).Client()
+	for body, want := range map[string]string{`{“text”:“a”}`: "U+201C", "{\"text\":\u00a0\"a\"}": "U+00A0"} {
+		if a := c.Expect(call.InvalidArgument, harness.HTTP, "echo", body); !strings.Contains(a.Message, want) {
+			t.Errorf("%s: %s", body, a.Message)
+		}
+	}
+}
+
 func TestNumbersReachThePluginWithEveryDigit(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, bare(t, "bare", "")+harness.Everyone).Client()

@@ -59,6 +59,7 @@ var table = []row{
 	{name: "a string that is not quite an integer", arguments: `{"millis":"2.5"}`, status: 400, code: call.InvalidArgument, says: words(`"millis" must be an integer`)},
 	{name: "a string that is an integer out of range", arguments: `{"millis":"-1"}`, status: 400, code: call.InvalidArgument, says: words(`"millis" must be at least 0`)},
 	{name: "field twice", arguments: `{"text":"a","text":"b"}`, status: 400, code: call.InvalidArgument, says: words(`"text" twice`)},
+	{name: "out of range", arguments: `{"millis":1e400}`, status: 400, code: call.InvalidArgument, says: words(`"millis" is out of the range`)},
 	{name: "not UTF-8", arguments: "{\"text\":\"\xff\"}", status: 400, code: call.InvalidArgument, says: words("UTF-8")},
 	{name: "required field is null", capability: "public_holiday", arguments: `{"region":"CN","start_date":null}`, status: 400, code: call.InvalidArgument, says: words("start_date", "end_date")},
 	{name: "no such date", capability: "public_holiday", arguments: `{"region":"CN","start_date":"2026-02-30","end_date":"2026-03-01"}`, status: 400, code: call.InvalidArgument, says: words("start_date")},

@@ -23,6 +23,7 @@ func TestAScriptThatCannotStartSaysWhy(t *testing.T) {
 		{"", "#!/bin/sh -e\r\nexec ./plugin\r\n", crlf},
 		{"", "#!/usr/bin/env sh\r\nexec ./plugin\r\n", crlf},
 		{`"sh",`, "exec ./plugin\r\n", crlf},
+		{"", "exec ./plugin\n", "is text with no #! line"},
 		{"", "\ufeff#!/bin/sh\nexec ./plugin\n", bom},
 		{"", "#!/bin/no-such-shell\n", missing},
 		{"", "#!/usr/bin/env no-such-shell\n", missing},

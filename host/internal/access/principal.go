@@ -78,6 +78,8 @@ func Mistake(secret string) string {
 	switch {
 	case strings.HasPrefix(secret, "key_"):
 		return "this is a key's id, and not the key, which is shown once when it is created"
+	case !isKey && strings.IndexAny(secret, "$%") == 0:
+		return "this is the name of a variable, which nothing has replaced with the key; check its quotes, and that it is set"
 	case !isKey, before == "" && len(secret) == secretLength:
 		return ""
 	case strings.Contains(before, "\ufeff"), strings.Contains(before, "\xff\xfe"):

@@ -16,7 +16,7 @@ func TestASpoiledKeyIsExplainedWithoutBeingQuoted(t *testing.T) {
 		"Bearer " + secret: "", "bearer  " + secret + "\r": "", "": "", "Bearer other": "",
 		"Bearer \ufeff" + secret: "BOM", "Bearer \xff\xfe" + secret: "BOM", `Bearer "` + secret + `"`: "quotes", "Bearer “" + secret + "”": "quotes",
 		"Bearer Bearer " + secret: `"Bearer " in it`, secret: "does not begin", "Bearer " + secret[:30]: "cut short",
-		"Bearer " + key.ID: "key's id", "Bearer CAPHOST_KEY=" + secret: "other characters",
+		"Bearer " + key.ID: "key's id", "Bearer CAPHOST_KEY=" + secret: "other characters", "Bearer $CAPHOST_KEY": "variable",
 	} {
 		if _, got := access.Bearer(header); !strings.Contains(got, want) || (got == "") != (want == "") || strings.Contains(got, secret[4:20]) {
 			t.Errorf("%q: %q, want %q", header, got, want)

@@ -77,6 +77,6 @@ func (c *cli) executionResolve() *cobra.Command {
 		}
 	})
 	cmd.Flags().BoolVar(&ran, "ran", false, "the action happened")
-	cmd.Flags().BoolVar(&notRun, "not-run", false, "the action did not happen, and may be sent again")
+	cmd.Flags().BoolVar(&notRun, "not-run", false, "the action did not happen and is no longer on its way, so it may be sent again")
 	return cmd
 }

@@ -74,7 +74,7 @@ func printHost(s status.Host) {
 		fmt.Printf("pending: approvals waiting %d, unknown actions %d; see \"caphost approval list\" and \"caphost execution list\"\n", p.Approvals, p.Unresolved)
 	}
 	b := s.Events.Backlog
-	fmt.Printf("events:  %s; waiting for NATS %d, for usage %d, for audit %d\n", cmp.Or(s.Events.Problem, "flowing"), b.Unsent, b.Usage, b.Audit)
+	fmt.Printf("events:  %s; waiting for NATS %d, for usage %d, for audit %d\n", cmp.Or(s.Events.Problem, "NATS is reachable"), b.Unsent, b.Usage, b.Audit)
 	for _, task := range s.Upkeep {
 		if task.Problem != "" {
 			fmt.Printf("failing: %s, since %s: %s: %s\n", task.Task, cells(task.Since), task.Effect, cells(task.Problem))

@@ -37,14 +37,13 @@ func (c *console) showApproval(v *visit, problem string) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	found, err := c.Store.WaitingApprovals(v.Context(), justBefore(v.pathID()), 1)
-	if err != nil {
+	found, err := c.Store.WaitingApproval(v.Context(), v.pathID())
+	if errors.Is(err, ledger.ErrNoApproval) {
+		return c.notWaiting(v, names)
+	} else if err != nil {
 		return view{}, err
 	}
-	if len(found) == 0 || found[0].ID != v.pathID() {
-		return c.notWaiting(v, names)
-	}
-	card, shown := newApprovalCard(v, names, found[0], allArguments), view{Template: "approval", Title: "Approve or deny", Section: "pending"}
+	card, shown := newApprovalCard(v, names, found, allArguments), view{Template: "approval", Title: "Approve or deny", Section: "pending"}
 	if problem != "" {
 		card.Typed, card.Problem, shown.Status = v.PostForm.Get("reason"), problem, http.StatusBadRequest
 	}

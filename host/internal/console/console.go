@@ -58,8 +58,10 @@ type Store interface {
 	Arguments(ctx context.Context, executionID string) ([]byte, error)
 
 	Pending(ctx context.Context) (store.Pending, error)
+	WaitingApproval(ctx context.Context, id string) (ledger.Approval, error)
 	WaitingApprovals(ctx context.Context, after string, limit int) ([]ledger.Approval, error)
 	Decide(ctx context.Context, id string, decision call.ApprovalStatus, reason string, by access.Actor) (ledger.Approval, error)
+	UnresolvedAction(ctx context.Context, id string) (ledger.Unresolved, error)
 	Unresolved(ctx context.Context, after string, limit int) ([]ledger.Unresolved, error)
 	Resolve(ctx context.Context, id string, finding call.Finding, by access.Actor) (call.Execution, error)
 

@@ -94,11 +94,6 @@ func (c *console) pendingCount(v *visit) int64 {
 // pathID returns the id in the address, fit to look up.
 func (v *visit) pathID() string { return call.Clean(strings.ToLower(v.PathValue("id"))) }
 
-// justBefore returns where a list must start to have id first, if it has it at all.
-func justBefore(id string) string {
-	return strings.ToValidUTF8(id[:len(id)-1]+string(rune(id[len(id)-1]-1)), "")
-}
-
 // verdict is the answer to a decision or a resolution. It is a page of its own,
 // so that a second tap cannot land on the next call's button.
 type verdict struct{ Tone, Title, Text string }

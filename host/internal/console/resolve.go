@@ -20,15 +20,14 @@ func newActionCard(names keyNames, u ledger.Unresolved, show func([]byte) shownA
 
 // unknownAction shows one unknown action with all its arguments.
 func (c *console) unknownAction(v *visit) (view, error) {
-	found, err := c.Store.Unresolved(v.Context(), justBefore(v.pathID()), 1)
-	if err != nil {
+	found, err := c.Store.UnresolvedAction(v.Context(), v.pathID())
+	if errors.Is(err, ledger.ErrNotFound) {
+		return v.redirect(link("/calls", "id", v.pathID())) // That page has its resolution.
+	} else if err != nil {
 		return view{}, err
 	}
-	if len(found) == 0 || found[0].Execution.ID != v.pathID() {
-		return v.redirect(link("/calls", "id", v.pathID())) // That page has its resolution.
-	}
 	names, err := c.keyNames(v)
-	return view{Template: "resolve", Title: "Resolve an action", Section: "pending", Data: newActionCard(names, found[0], allArguments)}, err
+	return view{Template: "resolve", Title: "Resolve an action", Section: "pending", Data: newActionCard(names, found, allArguments)}, err
 }
 
 func unresolved(e call.Execution) bool {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -36,7 +38,7 @@ type arguments struct {
 func readArguments(req Request, contract hosting.Contract, action bool) (arguments, schema.Faults) {
 	object, err := schema.Canonical(req.Arguments)
 	if err != nil {
-		return arguments{}, schema.Faults{{Problem: notJSON(err)}}
+		return arguments{}, schema.Faults{{Problem: notJSON(req.Arguments, err)}}
 	}
 	if object[0] != '{' {
 		return arguments{}, schema.Faults{{Problem: "must be a JSON object of arguments"}}
@@ -117,13 +119,16 @@ func (a *arguments) readHostField(name string, value jsontext.Value) schema.Faul
 	return nil
 }
 
-func notJSON(err error) string {
+func notJSON(text []byte, err error) string {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case !ok:
 		return "is not valid JSON"
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return fmt.Sprintf("has the field %q twice", call.Clean(syntax.JSONPointer.LastToken()))
+	}
+	if r, _ := utf8.DecodeRune(text[min(int(syntax.ByteOffset), len(text)):]); r > unicode.MaxASCII && r != utf8.RuneError {
+		return fmt.Sprintf("is not valid JSON: it has %#U at byte %d, where only straight quotes and plain spaces will do", r, syntax.ByteOffset)
 	}
 	return fmt.Sprintf("is not valid JSON in UTF-8 (near byte %d)", syntax.ByteOffset)
 }

@@ -63,18 +63,23 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	if code == call.ProviderFailed || code == call.ProviderTimeout {
 		if t.fault = code; stopped {
 			t.fault, code = "", call.Cancelled
+		} else if f.AskedTooMuch() {
+			t.fault = ""
 		}
 	}
 	if r.action && !f.NotRun {
 		// The plugin's own words may well be "try again", so they go only to the log.
 		r.warn(p, "an action's outcome is unknown", call.OutcomeUnknown, cmp.Or(f.Cause, f.Message))
+		if f.AskedTooMuch() {
+			return about(p, call.OutcomeUnknown, " had an answer that was too large to read, so it is not known whether the action was done")
+		}
 		return about(p, call.OutcomeUnknown, " %s, without saying whether the action was done", unfinished[code])
 	}
 	t.partial = r.action && (f.Partial || t.childActions.Load() > 0)
 	if refusal := t.unapproved.Load(); refusal != nil && code == call.ProviderFailed {
 		return refusal // It is the caller who must wait for that, or give up.
 	}
-	if t.fault != "" || code == call.ProviderBusy {
+	if code == call.ProviderFailed || code == call.ProviderTimeout || code == call.ProviderBusy {
 		r.warn(p, "a provider failed", code, cmp.Or(f.Cause, f.Message))
 	}
 	message := cmp.Or(f.Message, unexplained[code])
@@ -146,7 +151,7 @@ func ended(err *call.Error, e call.Execution) *call.Error {
 	var advice string
 	switch {
 	case e.Status == call.Succeeded:
-		advice = "There is no need to send it again: GET /v1/executions/" + e.ID + " has its result."
+		advice = "There is no need to send it again: get_execution, if you have that tool, or GET /v1/executions/" + e.ID + " has its result."
 	case e.Resolution.Outcome == call.Ran:
 		advice = "An operator has since found that the action did happen."
 	case e.Resolution.Outcome == call.NotRun:
@@ -193,7 +198,9 @@ func duplicate(earlier *ledger.Record) *call.Error {
 		return ended(call.Errorf(call.OutcomeUnknown, "a provider may have run the earlier call with this invocation_id, and no answer was recorded"), e)
 	case call.Failed:
 		err := call.Errorf(call.DuplicateInvocation, "a call with this invocation_id has already failed with %s, and was not run again", e.ErrorCode)
-		err.Detail = earlier.Failure.Detail
+		if err.Detail = earlier.Failure.Detail; earlier.Failure.Message != "" {
+			err.Message += ". The error was: " + earlier.Failure.Message
+		}
 		return ended(err, e)
 	default:
 		return ended(call.Errorf(call.DuplicateInvocation, "a call with this invocation_id has already succeeded, and was not run again"), e)

@@ -118,7 +118,7 @@ func launch(encoded string, args []string) error {
 	}
 	err := syscall.Exec(p.Program, args, env)
 	if errors.Is(err, syscall.ENOENT) { // Wrap found the program itself.
-		return fmt.Errorf("run %s: its interpreter or dynamic loader does not exist", p.Program)
+		return fmt.Errorf("run %s: its #! line, or its dynamic loader, names a file that is not there", p.Program)
 	}
 	return fmt.Errorf("run %s: %w", p.Program, err)
 }

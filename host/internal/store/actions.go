@@ -159,8 +159,21 @@ const unresolved = ` FROM executions WHERE status = 'unknown' AND status <> 'suc
 
 // Unresolved returns the oldest unknown actions that nobody has resolved, of
 // all tenants. If after is not empty, they are those after that execution.
-func (s *Store) Unresolved(ctx context.Context, after string, limit int) (all []ledger.Unresolved, err error) {
-	query := stmt(`SELECT `+executionColumns+`, tenant, request_id, key_id, transport, failure`+unresolved+` AND id > ? ORDER BY id LIMIT ?`, after, int64(limit))
+func (s *Store) Unresolved(ctx context.Context, after string, limit int) ([]ledger.Unresolved, error) {
+	return s.unresolvedWhere(ctx, `id > ? ORDER BY id LIMIT ?`, after, int64(limit))
+}
+
+// UnresolvedAction returns one by its execution's id, or ledger.ErrNotFound.
+func (s *Store) UnresolvedAction(ctx context.Context, id string) (ledger.Unresolved, error) {
+	found, err := s.unresolvedWhere(ctx, `id = ?`, id)
+	if err != nil || found == nil {
+		return ledger.Unresolved{}, cmp.Or(err, ledger.ErrNotFound)
+	}
+	return found[0], nil
+}
+
+func (s *Store) unresolvedWhere(ctx context.Context, condition string, args ...any) (all []ledger.Unresolved, err error) {
+	query := stmt(`SELECT `+executionColumns+`, tenant, request_id, key_id, transport, failure`+unresolved+` AND `+condition, args...)
 	err = s.engine.Query(ctx, query, func(row Row) error {
 		var u ledger.Unresolved
 		var failure string

@@ -46,6 +46,11 @@ func (s *Store) Approval(ctx context.Context, fingerprint string) (ledger.Approv
 	return oneApproval(func(q Stmt, each func(Row) error) error { return s.engine.Query(ctx, q, each) }, liveApprovals(`fingerprint = ?`, fingerprint))
 }
 
+// WaitingApproval returns one by its id, or ledger.ErrNoApproval.
+func (s *Store) WaitingApproval(ctx context.Context, id string) (ledger.Approval, error) {
+	return oneApproval(func(q Stmt, each func(Row) error) error { return s.engine.Query(ctx, q, each) }, liveApprovals(`status = ? AND id = ?`, string(call.Waiting), id))
+}
+
 // WaitingApprovals returns the oldest that wait for a decision, of all tenants.
 // If after is not empty, they are those after that approval.
 func (s *Store) WaitingApprovals(ctx context.Context, after string, limit int) (all []ledger.Approval, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"time"
 )
 
 // Listener reports l's failures to accept, which net/http only retries.
@@ -18,6 +19,9 @@ func (l listener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if !errors.Is(err, net.ErrClosed) {
 		l.board.Report(context.Background(), Accept, err)
+	}
+	if err != nil { // An idle listener has no success to report.
+		time.AfterFunc(quiet, func() { l.board.Report(context.Background(), Accept, nil) })
 	}
 	return conn, err
 }

@@ -51,8 +51,13 @@ type exhausted struct{ net.Listener }
 func (exhausted) Accept() (net.Conn, error) { return nil, syscall.EMFILE }
 
 func TestAFailureToAcceptIsReported(t *testing.T) {
-	b := upkeep.New(hclog.NewNullLogger())
-	if _, err := b.Listener(exhausted{}).Accept(); !errors.Is(err, syscall.EMFILE) || state(b, upkeep.Accept).Problem != err.Error() {
-		t.Errorf("got %v, shown as %+v", err, state(b, upkeep.Accept))
-	}
+	synctest.Test(t, func(t *testing.T) {
+		b := upkeep.New(hclog.NewNullLogger())
+		if _, err := b.Listener(exhausted{}).Accept(); !errors.Is(err, syscall.EMFILE) || state(b, upkeep.Accept).Problem != err.Error() {
+			t.Errorf("got %v, shown as %+v", err, state(b, upkeep.Accept))
+		}
+		if time.Sleep(11 * time.Second); state(b, upkeep.Accept).Problem != "" {
+			t.Error("it is still shown, though the listener has been idle since")
+		}
+	})
 }

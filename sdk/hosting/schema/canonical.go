@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -78,6 +79,16 @@ func sameNumber(a, b []byte) bool {
 	x, okX := readDecimal(a)
 	y, okY := readDecimal(b)
 	return okX && okY && x == y
+}
+
+// compareLarge orders two numbers of one sign, neither of them zero.
+func compareLarge(a, b []byte) int {
+	x, _ := readDecimal(a)
+	y, _ := readDecimal(b)
+	if x.negative {
+		x, y = y, x
+	}
+	return cmp.Or(cmp.Compare(x.point, y.point), cmp.Compare(x.digits, y.digits))
 }
 
 // appendNumber lays a number's digits out as ECMAScript does those of a float.

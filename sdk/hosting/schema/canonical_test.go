@@ -42,12 +42,14 @@ func TestCanonicalKeepsTheValueAndElseTheStoredForm(t *testing.T) {
 }
 
 func TestLargeNumbersAreJudgedAndNormalizedExactly(t *testing.T) {
-	s, err := schema.Parse([]byte(`{"type":"object","properties":{"n":{"type":"integer"},"id":{"type":"integer","enum":[9007199254740993]}}}`))
+	s, err := schema.Parse([]byte(`{"type":"object","properties":{"n":{"type":"integer"},"id":{"type":"integer","enum":[9007199254740993]},
+		"in":{"type":"integer","minimum":-9007199254740992,"maximum":9007199254740992}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for text, valid := range map[string]bool{
 		`{"n":9007199254740993.0}`: true, `{"n":9007199254740993.5}`: false, `{"id":9007199254740993.0}`: true, `{"id":9007199254740992}`: false,
+		`{"in":9007199254740992}`: true, `{"in":9007199254740993}`: false, `{"in":-9007199254740992}`: true, `{"in":-9007199254740993}`: false,
 	} {
 		if faults := s.Validate([]byte(text)); (faults == nil) != valid {
 			t.Errorf("%s: %v", text, faults)

@@ -2,10 +2,12 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/mail"
 	"net/url"
 	"regexp"
@@ -257,14 +259,24 @@ func (v *validator) text(s *Schema, raw jsontext.Value) {
 
 func (v *validator) number(s *Schema, raw jsontext.Value) {
 	n, err := strconv.ParseFloat(string(raw), 64)
-	if err != nil || s.Type == Integer && !isInteger(raw) {
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		v.fault("is out of the range of a 64-bit float")
+		return
+	case err != nil || s.Type == Integer && !isInteger(raw):
 		v.fault("must be %s", typeNames[s.Type])
 		return
 	}
-	if s.Minimum != nil && n < *s.Minimum {
+	against := func(bound float64) int {
+		if n == bound && s.Type == Integer && math.Abs(n) >= 1<<53 { // A float stands for several such integers.
+			return compareLarge(raw, strconv.AppendFloat(nil, bound, 'e', -1, 64))
+		}
+		return cmp.Compare(n, bound)
+	}
+	if s.Minimum != nil && against(*s.Minimum) < 0 {
 		v.fault("must be at least %s", strconv.FormatFloat(*s.Minimum, 'f', -1, 64))
 	}
-	if s.Maximum != nil && n > *s.Maximum {
+	if s.Maximum != nil && against(*s.Maximum) > 0 {
 		v.fault("must be at most %s", strconv.FormatFloat(*s.Maximum, 'f', -1, 64))
 	}
 	v.enum(s, func(choice json.RawMessage) bool { return sameNumber(choice, raw) })
@@ -272,7 +284,8 @@ func (v *validator) number(s *Schema, raw jsontext.Value) {
 
 func (v *validator) enum(s *Schema, matches func(json.RawMessage) bool) {
 	if len(s.Enum) > 0 && !slices.ContainsFunc(s.Enum, matches) {
-		v.fault("must be one of %s", s.Enum)
+		choices, _ := json.Marshal(s.Enum) // They are JSON already.
+		v.fault("must be one of %s", choices)
 	}
 }
 

@@ -176,7 +176,7 @@ func TestFaultsNameEveryFieldAndNoValue(t *testing.T) {
 		"sort":{"type":"string","enum":["new","old"]}}}`)
 	for text, want := range map[string]string{
 		`{"days":[{},{"n":6},{"n":"private"}],"sort":"private","x":1}`: `"days[1].n" must be at most 5; "days[2].n" must be an integer; ` +
-			`"sort" must be one of ["new" "old"]; "x" is not a known field; "need" is required`,
+			`"sort" must be one of ["new","old"]; "x" is not a known field; "need" is required`,
 		`[]`:                      "the value must be an object",
 		``:                        "the value is not valid JSON",
 		`{"need":"a"} {}`:         "the value is not valid JSON",

@@ -8,7 +8,10 @@ const (
 	AskForLess = "; ask for less"
 )
 
-// WithoutAdvice removes those endings, for an action that may have had an
+// TooLarge begins the message for a result that no host would take.
+const TooLarge = "the result is over the limit of 8 MiB"
+
+// WithoutAdvice removes the advice, for an action that may have had an
 // effect. That is done as the action ends: whatever makes an error may have no
 // context, and cannot know what the action's other steps did.
 func WithoutAdvice(message []byte) []byte {

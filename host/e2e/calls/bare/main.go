@@ -9,6 +9,8 @@ import (
 	"errors"
 
 	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/caphost/caphost/sdk/protocol"
 )
@@ -48,6 +50,8 @@ func (server) Calls(stream protocol.Provider_CallsServer) error {
 			return err
 		case bytes.Contains(arguments, []byte("throw")):
 			return errors.New("an exception")
+		case bytes.Contains(arguments, []byte("exhausted")):
+			return status.Error(codes.ResourceExhausted, "the upstream's quota is used")
 		}
 		text, _ := json.Marshal(string(request.GetArguments()))
 		result := `{"provider":"bare","label":"","children":[],"grade":"good","text":` + string(text) + `}`
