@@ -19,9 +19,10 @@ import (
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
-// This file is one call, from top to bottom: check, find a duplicate, admit,
-// claim, run, settle. Each step fails by returning the *call.Error that the
-// client may come to see.
+// This file is one call, from top to bottom, once its key and its tenant's rate
+// have let it in: check, hold the id, and for each offer in turn admit, claim and
+// run. Each step fails by returning a *call.Error. Before the claim that ends in
+// refuse, and after it in settle.
 
 // run is one call on its way along the path.
 type run struct {
@@ -94,26 +95,27 @@ func (r *run) start() (refusal *call.Error) {
 	if err := r.checkApproval(r.offers[0]); err != nil {
 		return err
 	}
-	if r.nextTurn() {
-		return nil
-	}
-	t := r.decisive()
-	if r.decides(t) {
+	t := r.claimNext()
+	if t.err == nil || r.decides(t) {
 		return t.err
 	}
-	// These come before any provider's refusal, which would invite another try.
-	return cmp.Or(r.checkRepeat(), r.checkQuota(t.offer), r.explain(t))
+	// A provider's refusal would invite another try, so the ledger's come first.
+	if err := r.checkRepeat(); err != nil {
+		return err
+	}
+	return cmp.Or(r.checkQuota(t.offer), r.explain(t))
 }
 
 // finish runs providers until one decides the call, and records how it ended.
 func (r *run) finish() (_ Reply, err *call.Error) {
 	defer r.survive(&err)
-	for {
-		t := r.turn()
-		if r.endTurn(t, r.runProvider(t)); r.decides(t) || !r.nextTurn() {
-			return r.settle(r.decisive())
-		}
+	t := r.turn()
+	for !t.over {
+		failure := r.runProvider(t)
+		r.endTurn(t, failure)
+		t = r.claimNext()
 	}
+	return r.settle(t)
 }
 
 // check reads the arguments, and finds the offers that may answer.
@@ -123,7 +125,8 @@ func (r *run) check() *call.Error {
 	}
 	capability := r.snapshot.Catalog.Capability(r.Capability)
 	r.offers = capability.Granted(r.Grants())
-	if r.demand(r.offers); r.parent != nil {
+	r.demand(r.offers)
+	if r.parent != nil {
 		r.offers = r.parent.narrow(r.offers)
 	}
 	var faults schema.Faults
@@ -239,10 +242,10 @@ func (r *run) mayReplay(earlier *ledger.Record) bool {
 		(e.Effect == call.Action || time.Since(time.Time(e.FinishedAt)) < r.Tenant.ReplayWindow)
 }
 
-// nextTurn gives the offers that are left their turn, until one has been
-// admitted and written down. It reports whether one has.
-func (r *run) nextTurn() bool {
-	for len(r.offers) > 0 {
+// claimNext returns the turn of the next offer that is admitted and written
+// down. When no more is to be tried, it returns the ended turn that speaks for the call.
+func (r *run) claimNext() *turn {
+	for len(r.offers) > 0 && (r.turns == nil || !r.decides(r.turn())) {
 		t := r.beginTurn(r.offers[0])
 		r.offers = r.offers[1:]
 		err := r.admit(t)
@@ -250,13 +253,11 @@ func (r *run) nextTurn() bool {
 			err = r.claim(t)
 		}
 		if err == nil {
-			return true
+			return t
 		}
-		if r.endTurn(t, err); r.decides(t) {
-			break
-		}
+		r.endTurn(t, err)
 	}
-	return false
+	return r.mostTelling()
 }
 
 // admit finds a result to share, or else waits for the provider's limits and
@@ -423,11 +424,24 @@ func (r *run) decides(t *turn) bool {
 	return true
 }
 
+// mostTelling returns the turn whose end is the call's: one that decided it, or
+// else the first of those whose failure tells the client most.
+func (r *run) mostTelling() *turn {
+	if last := r.turn(); r.decides(last) && (last.code() != call.ProviderTimeout || r.action && r.claimed) {
+		return last
+	}
+	weight := func(t *turn) int {
+		return -slices.Index([]call.Code{call.ProviderUnavailable, call.NotCovered}, t.code())
+	}
+	return slices.MaxFunc(r.turns, func(a, b *turn) int { return cmp.Compare(weight(a), weight(b)) })
+}
+
 // settle records the outcome, and answers with what the ledger then holds.
 func (r *run) settle(t *turn) (Reply, *call.Error) {
 	e := &r.record.Execution
 	e.Provider, e.Attempts = t.offer.Provider.Name, r.attempts()
-	if e.Finish(t.code(), time.Now()); t.err == nil {
+	e.Finish(t.code(), time.Now())
+	if t.err == nil {
 		e.Cached, e.Usage.Units, r.record.Result = t.shared != nil, t.cost(), t.result
 	} else {
 		failure := r.explain(t)

@@ -155,15 +155,3 @@ func (r *run) attempts() (attempts []call.Attempt) {
 	}
 	return attempts
 }
-
-// decisive returns the turn whose end is the call's: one that decided it, or
-// else the first of those whose failure tells the client most.
-func (r *run) decisive() *turn {
-	if last := r.turn(); r.decides(last) && (last.code() != call.ProviderTimeout || r.action && r.claimed) {
-		return last
-	}
-	weight := func(t *turn) int {
-		return -slices.Index([]call.Code{call.ProviderUnavailable, call.NotCovered}, t.code())
-	}
-	return slices.MaxFunc(r.turns, func(a, b *turn) int { return cmp.Compare(weight(a), weight(b)) })
-}
