@@ -37,6 +37,9 @@ func TestTheSameActionUnderANewIDIsRefusedUntilItIsMeant(t *testing.T) {
 	c.Expect(call.InvalidArgument, harness.HTTP, "shop_refund", refund("b", "o", `"repeat_of":"*"`))
 	second := c.Expect("", harness.HTTP, "shop_refund", refund("b", "o", `"amount":5.0`, repeatOf(first))).Execution
 	refused("c", second, repeatOf(first))
+	if a := c.Expect(call.PossibleDuplicate, harness.HTTP, "shop_refund", refund("c", "o", `"amount":5`, repeatOf(first))); !strings.Contains(a.Message, "the repeat that you meant has been made") {
+		t.Errorf("the retry of a repeat is told: %s", a.Message)
+	}
 	if a := c.Expect("", harness.HTTP, "shop_refund", refund("b", "o", `"amount":5`)); !a.Execution.Replayed {
 		t.Errorf("repeat_of was compared as an argument: %s", a)
 	}

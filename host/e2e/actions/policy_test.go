@@ -87,13 +87,17 @@ func TestAnApprovalBlockThatMatchesNothingHoldsActionsBack(t *testing.T) {
 func TestCheckSaysWhatIsUnlikelyToBeMeant(t *testing.T) {
 	t.Parallel()
 	for config, want := range map[string]harness.Output{
-		harness.Fixture("a", `timeout = "2m"`):                                   {Stderr: "warning: plugin.a.timeout: server.call_timeout (30s) cuts"},
-		harness.Fixture("a", `capability "other" { units = 2 }`):                 {Stderr: "warning: plugin.a.capability.other"},
-		harness.Fixture("a", `capability "echo" { timeout = "25h" }`):            {Code: 1, Stderr: `up to "24h"`},
-		harness.Fixture("a", `capability "echo" { repeat_window = "2d" }`):       {Code: 1, Stderr: "ledger.retention"},
-		harness.Fixture("a", `capabilty "echo" {}`):                              {Code: 1, Stderr: `did you mean "capability"`},
-		harness.Fixture("a", `capability "e*o" {}`):                              {Code: 1, Stderr: "may end in *"},
-		harness.Shop(t, "shop", "") + `tenant "t" { allow = ["shop_refund/*"] }`: {Code: 1, Stderr: "move it to allow_actions"},
+		harness.Fixture("a", `timeout = "2m"`):                                       {Stderr: "warning: plugin.a.timeout: server.call_timeout (30s) cuts"},
+		harness.Fixture("a", `capability "other" { units = 2 }`):                     {Stderr: "warning: plugin.a.capability.other"},
+		harness.Fixture("a", `capability "echo" { timeout = "25h" }`):                {Code: 1, Stderr: `up to "24h"`},
+		harness.Fixture("a", `capability "echo" { repeat_window = "2d" }`):           {Code: 1, Stderr: "ledger.retention"},
+		harness.Fixture("a", `capability "other" { effect = "action" }`):             {Code: 1, Stderr: "would stay a query"},
+		harness.Fixture("a", `approval = true`):                                      {Code: 1, Stderr: "belongs in a capability block"},
+		harness.Fixture("a") + `tenant "t" { allow_actions = ["a"] }`:                {Code: 1, Stderr: `write "*/a"`},
+		harness.Shop(t, "shop", "", `capability "shop_refund" { effect = "query" }`): {Stderr: "says that shop_refund changes something"},
+		harness.Fixture("a", `capabilty "echo" {}`):                                  {Code: 1, Stderr: `did you mean "capability"`},
+		harness.Fixture("a", `capability "e*o" {}`):                                  {Code: 1, Stderr: "may end in *"},
+		harness.Shop(t, "shop", "") + `tenant "t" { allow = ["shop_refund/*"] }`:     {Code: 1, Stderr: "move it to allow_actions"},
 	} {
 		if got := harness.New(t, config).Try("check"); got.Code != want.Code || !strings.Contains(got.Stderr, want.Stderr) {
 			t.Errorf("%s\ngave %+v", config, got)
@@ -118,6 +122,14 @@ func TestUnitsThatVaryAreClampedAndCached(t *testing.T) {
 		t.Errorf("a capability that is not metered set its own price: %+v", e)
 	}
 	c.Books()
+}
+
+func TestACallThatCanNeverFitItsQuotaIsNotToldToWait(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Shop(t, "shop", "")+"tenant \"default\" {\nallow = [\"*\"]\nquota = \"9/day\"\n}\n").Client()
+	if a := c.Expect(call.QuotaExceeded, harness.HTTP, "shop_export", `{}`); strings.Contains(a.Message, "try again") {
+		t.Error(a.Message)
+	}
 }
 
 func TestTwoHundredCallersNeverPassAQuotaOfUnitsThatVary(t *testing.T) {

@@ -186,6 +186,22 @@ func TestACallShowsItsFailureAndItsChildrensUnits(t *testing.T) {
 	o.shows("/calls/"+rejected.RequestID, `Failure provider "shop": there is no such job`, `Detail ["no"]`)
 	parent := client.Expect("", harness.HTTP, "shop_return", `{"invocation_id":"2","order":"B"}`)
 	o.shows("/calls/"+parent.RequestID, "Units 1, and 2 with its children")
+	partial := client.Expect(call.NotCovered, harness.HTTP, "shop_return", `{"invocation_id":"3","order":"C","do":"then_decline"}`)
+	o.shows("/calls/"+partial.RequestID, "may be partly done")
+}
+
+func TestAnApproverIsToldOfAnEqualActionOutsideTheWindow(t *testing.T) {
+	t.Parallel()
+	h := harness.Start(t, adminBlock+harness.Trusted+harness.Shop(t, "shop", "", needsApproval, `capability "shop_*" { repeat_window = "0s" }`))
+	o, client := signedIn(t, h, adminKey(h)), h.Client()
+	const first, second = `{"invocation_id":"1","order":"A"}`, `{"invocation_id":"2","order":"A"}`
+	h.Run("approval", "approve", client.Expect(call.ApprovalRequired, harness.HTTP, "shop_refund", first).Approval.ID)
+	done := client.Expect("", harness.HTTP, "shop_refund", first).Execution.ID
+	client.Expect(call.ApprovalRequired, harness.HTTP, "shop_refund", second)
+	o.shows("/pending", "sent before", done)
+	if list := h.Try("approval", "list").Stdout; !strings.Contains(list, "already sent, as "+done) {
+		t.Errorf("the list is %s", list)
+	}
 }
 
 func TestAHostOfTheEarlierReleaseIsNamed(t *testing.T) {

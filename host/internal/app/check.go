@@ -64,12 +64,19 @@ func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provid
 	if provider.Description == nil {
 		return nil, nil
 	}
-	var names, cutShort []string
+	var names, cutShort, unguarded []string
 	var timeout time.Duration
 	for _, o := range provider.Offers {
 		if names = append(names, o.Name); o.Enabled && !o.Policy.Long && o.Policy.Timeout > cfg.Server.CallTimeout {
 			cutShort, timeout = append(cutShort, o.Name), o.Policy.Timeout
 		}
+		if o.Enabled && o.Action && o.Policy.Effect == call.Query {
+			unguarded = append(unguarded, o.Name)
+		}
+	}
+	if key := "plugin." + p.Name; unguarded != nil {
+		warnings = append(warnings, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf(
+			`%s: effect = "query" overrules the author, who says that %s changes something; allow = ["*"] grants it, and a call may be cached, or run by two providers`, key, strings.Join(unguarded, ", "))})
 	}
 	if key := "plugin." + p.Name + ".timeout"; cutShort != nil {
 		warnings = append(warnings, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf(
@@ -82,6 +89,9 @@ func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provid
 		case matches(block, provider.Description):
 		case or(block.Approval, false):
 			unmatched.Message += " (since the block asks for approval, a host would hold back all of the plugin's actions)"
+			problems = append(problems, unmatched)
+		case block.Effect == string(call.Action):
+			unmatched.Message += " (so what the block is meant for would stay a query)"
 			problems = append(problems, unmatched)
 		default:
 			warnings = append(warnings, unmatched)

@@ -26,15 +26,20 @@ type listedApproval struct {
 	RequestedAt call.Time `json:"requested_at"`
 	Capability  string    `json:"capability"`
 	RepeatOf    string    `json:"repeat_of,omitzero"`
+	Earlier     string    `json:"earlier,omitzero"`
 	pendingCall
 }
 
 func (n keyNames) approval(a ledger.Approval) listedApproval {
-	return listedApproval{a.Approval, a.RequestedAt(), a.Capability, a.RepeatOf, n.pendingCall(a.Origin, a.Arguments)}
+	return listedApproval{a.Approval, a.RequestedAt(), a.Capability, a.RepeatOf, a.Earlier, n.pendingCall(a.Origin, a.Arguments)}
 }
 
 func (a listedApproval) print(w io.Writer) {
-	a.pendingCall.print(w, a.ID+"  "+a.Capability, "asked", cells(a.RequestedAt), "expires", cells(a.ExpiresAt), "repeats", a.RepeatOf)
+	var warning string
+	if a.Earlier != a.RepeatOf && a.Earlier != "" {
+		warning = "the same action was already sent, as " + a.Earlier
+	}
+	a.pendingCall.print(w, a.ID+"  "+a.Capability, "asked", cells(a.RequestedAt), "expires", cells(a.ExpiresAt), "repeats", a.RepeatOf, "warning", warning)
 }
 
 func (c *cli) approvalList() *cobra.Command {
@@ -57,7 +62,7 @@ func (c *cli) approvalList() *cobra.Command {
 
 func (c *cli) approvalApprove() *cobra.Command {
 	return c.storeCommand("approve ID", "Let a call run once, when its caller sends it again", cobra.ExactArgs(1), func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
-		return decide(ctx, s, args[0], call.Approved, "", "Approved. It runs once, when its caller sends it again.")
+		return decide(ctx, s, args[0], call.Approved, "", "Approved. It runs once, when its caller sends it again, if its grants and quota then allow.")
 	})
 }
 

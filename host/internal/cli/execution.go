@@ -44,7 +44,7 @@ func (c *cli) executionList() *cobra.Command {
 		}
 		var list []listedAction
 		for _, u := range unresolved {
-			list = append(list, listedAction{u.Execution, u.Failure.Message, names.pendingCall(u.Origin, u.Arguments)})
+			list = append(list, listedAction{u.Execution, u.Why(), names.pendingCall(u.Origin, u.Arguments)})
 		}
 		return printPending(c.json, list, "No unknown action is waiting to be resolved.")
 	}))

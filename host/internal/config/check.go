@@ -107,6 +107,8 @@ func (c *checker) checkPatterns(key string, patterns, providers []string) {
 		capability, provider, _ := strings.Cut(pattern, "/")
 		switch {
 		case pattern == "*":
+		case slices.Contains(providers, pattern):
+			c.problems.add(at, "%s: %q is a provider; for all that it offers, write %q", key, pattern, "*/"+pattern)
 		case namesPattern.MatchString(pattern):
 			c.problems.add(at, "%s: %q names no provider; did you mean %q?", key, pattern, pattern+"/*")
 		case !namesPattern.MatchString(capability) || provider != "*" && !labelPattern.MatchString(provider):

@@ -190,6 +190,8 @@ func (t table) checkNames(file map[string]any, origins origins, problems *Proble
 			key := join(block, name)
 			inner, isBlock := values[name].(map[string]any)
 			switch {
+			case !blocks[block][name] && blocks["plugin"][strings.TrimPrefix(block, "plugin.")] && slices.Contains([]string{"approval", "effect", "repeat_window"}, name):
+				problems.add(origins.of(key), `%s belongs in a capability block: write capability "NAME" { %s = … }`, key, name)
 			case !blocks[block][name]:
 				valid := slices.Sorted(maps.Keys(blocks[block]))
 				problems.add(origins.of(key), "%s is not a setting%s", key, Suggest(name, valid))

@@ -3,6 +3,7 @@ package harness
 import (
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -28,8 +29,22 @@ var built sync.Map // folder of a package to func() (string, error)
 // test processes of a checkout share it, so do not change the file.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
+	noteSources()
 	return build(t, Root(), pkg)
 }
+
+// noteSources lists the source folders. go test caches a result until a folder
+// that the test opened changes, and cannot see what another process compiles.
+var noteSources = sync.OnceFunc(func() {
+	for _, dir := range []string{"host", "sdk", "plugins", "examples"} {
+		_ = filepath.WalkDir(filepath.Join(Root(), dir), func(_ string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Name() == "node_modules" {
+				return fs.SkipDir
+			}
+			return nil
+		})
+	}
+})
 
 // Caphost returns the built host.
 func Caphost(t testing.TB) string { return Build(t, "host/cmd/caphost") }

@@ -34,11 +34,16 @@ func heldBack(p *catalog.Provider) *call.Error {
 
 func (r *run) overQuota(offer *catalog.Offer) *call.Error {
 	_, end := r.Tenant.Quota.Period(r.started)
-	problem := "has used its quota for the period"
-	if policy := offer.Policy; policy.Metered {
-		problem = fmt.Sprintf("has less of its quota left than the %d units that this call may cost", policy.Units)
+	const wait = "try again after retry_after_seconds, or ask the operator for more"
+	problem := "has used its quota for the period; " + wait
+	switch policy := offer.Policy; {
+	case policy.Units > r.Tenant.Quota.Units:
+		problem = fmt.Sprintf("has a whole quota of less than the %d units that this call may cost, so waiting will not help; ask the operator for more", policy.Units)
+	case policy.Metered:
+		problem = fmt.Sprintf("has less of its quota left than the %d units that this call may cost. Calls that are running hold the most that they may cost, "+
+			"so if there are any, try again when they have ended. Otherwise %s", policy.Units, wait)
 	}
-	return call.Errorf(call.QuotaExceeded, "this tenant %s; try again after retry_after_seconds, or ask the operator for more", problem).After(time.Until(end))
+	return call.Errorf(call.QuotaExceeded, "this tenant %s", problem).After(time.Until(end))
 }
 
 func cancelled() *call.Error { return call.Errorf(call.Cancelled, "the call was cancelled") }
@@ -162,6 +167,8 @@ func ended(err *call.Error, e call.Execution) *call.Error {
 		advice = "Part of the action may have happened: check that before trying again."
 	case e.ErrorCode == call.NotCovered, e.ErrorCode == call.RequestRejected, e.ErrorCode == call.ApprovalDenied:
 		advice = "Sending the same request again will not help."
+	case e.ErrorCode == call.Cancelled:
+		advice = "Do not start it again unless the user asks."
 	case e.ErrorCode == call.InvalidArgument:
 		advice = "This invocation_id is used, so the corrected call needs a new one."
 	case e.Effect == call.Action:
@@ -191,7 +198,7 @@ func storedError(r *ledger.Record) *call.Error {
 func duplicate(earlier *ledger.Record) *call.Error {
 	switch e := earlier.Execution; e.Status {
 	case call.Running:
-		err := call.Errorf(call.InvocationInProgress, "a call with this invocation_id is still running; send it again after retry_after_seconds, or read its execution")
+		err := call.Errorf(call.InvocationInProgress, "a call with this invocation_id is still running; send it again after retry_after_seconds, or read its execution, with get_execution if you have that tool")
 		err.Execution = &e
 		return err.After(time.Second)
 	case call.Unknown:
@@ -220,7 +227,8 @@ func possibleDuplicate(e call.Execution, named bool) *call.Error {
 	case e.Partial:
 		state = "It failed, but part of it may have happened. " + repeat
 	case named:
-		state = "It was done, and repeat_of does not name the latest time that it was. " + repeat
+		state = "It was done, later than any execution that your repeat_of names: the repeat that you meant has been made. " +
+			"Say so, and repeat it only if the user asks for yet another: then send it with repeat_of set to this execution's id."
 	default:
 		state = "It was done. " + repeat
 	}

@@ -40,6 +40,14 @@ type Unresolved struct {
 	Failure   Failure
 }
 
+// Why says what left the outcome unknown, and where to learn more.
+func (u Unresolved) Why() string {
+	if u.Failure.Message == "" {
+		return "its host stopped, or could not record the outcome"
+	}
+	return u.Failure.Message + "; the host's log has the cause, under " + u.RequestID
+}
+
 // Refusals of a resolution, beside ErrNotFound.
 var (
 	ErrNotUnknown = errors.New("only an action whose status is unknown can be resolved")

@@ -28,6 +28,9 @@ type Approval struct {
 	Arguments   []byte
 	// RepeatOf is the execution that the caller says that this repeats, if any.
 	RepeatOf string
+	// Earlier is the latest equal action that was or may have been done, however
+	// long ago. Only one that is read for an approver has it.
+	Earlier string
 	// DecidedBy is the admin key that decided, or "cli".
 	DecidedBy string
 	Reason    string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"strings"
 	"time"
 	"unicode"
@@ -48,13 +49,26 @@ func (s *Store) Approval(ctx context.Context, fingerprint string) (ledger.Approv
 
 // WaitingApproval returns one by its id, or ledger.ErrNoApproval.
 func (s *Store) WaitingApproval(ctx context.Context, id string) (ledger.Approval, error) {
-	return oneApproval(func(q Stmt, each func(Row) error) error { return s.engine.Query(ctx, q, each) }, liveApprovals(`status = ? AND id = ?`, string(call.Waiting), id))
+	found, err := s.waitingWhere(ctx, `id = ?`, id)
+	if err != nil || found == nil {
+		return ledger.Approval{}, cmp.Or(err, ledger.ErrNoApproval)
+	}
+	return found[0], nil
 }
 
 // WaitingApprovals returns the oldest that wait for a decision, of all tenants.
 // If after is not empty, they are those after that approval.
-func (s *Store) WaitingApprovals(ctx context.Context, after string, limit int) (all []ledger.Approval, err error) {
-	err = s.engine.Query(ctx, liveApprovals(`status = ? AND id > ? ORDER BY id LIMIT ?`, string(call.Waiting), after, int64(limit)), collectApprovals(&all))
+func (s *Store) WaitingApprovals(ctx context.Context, after string, limit int) ([]ledger.Approval, error) {
+	return s.waitingWhere(ctx, `id > ? ORDER BY id LIMIT ?`, after, int64(limit))
+}
+
+func (s *Store) waitingWhere(ctx context.Context, condition string, args ...any) (all []ledger.Approval, err error) {
+	err = s.engine.Query(ctx, liveApprovals(`status = ? AND `+condition, append([]any{string(call.Waiting)}, args...)...), collectApprovals(&all))
+	for i := 0; i < len(all) && err == nil; i++ {
+		var earlier ledger.Match
+		earlier, err = s.Match(ctx, all[i].Fingerprint, math.MaxInt64)
+		all[i].Earlier = earlier.ExecutionID
+	}
 	return all, err
 }
 
