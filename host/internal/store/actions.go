@@ -48,7 +48,7 @@ type earlier struct {
 	seq, doneAt int64
 }
 
-const selectEarlier = `SELECT fingerprint, id, seq, done_at FROM actions WHERE done_at > ? AND fingerprint`
+const selectEarlier = `SELECT fingerprint, id, seq, done_at FROM actions WHERE fingerprint`
 
 func collectEarlier(found map[string][]earlier) func(Row) error {
 	return func(row Row) error {
@@ -60,11 +60,9 @@ func collectEarlier(found map[string][]earlier) func(Row) error {
 	}
 }
 
-func windowStart(window time.Duration) int64 { return max(time.Now().Add(-window).UnixMilli(), never) }
-
 // match goes by the order of claims, since hosts' clocks may differ.
 func match(all []earlier, window time.Duration) (m ledger.Match) {
-	since, newest := windowStart(window), int64(-1)
+	since, newest := max(time.Now().Add(-window).UnixMilli(), never), int64(-1)
 	for _, e := range all {
 		if e.doneAt == open {
 			return ledger.Match{ExecutionID: e.id, Open: true}
@@ -76,10 +74,29 @@ func match(all []earlier, window time.Duration) (m ledger.Match) {
 	return m
 }
 
+// superseded returns the ids of the actions that no window could make a match
+// again. They lose their fingerprints, so that a claim reads only a few rows
+// however often its action has been sent. An index on done_at would do that too,
+// but settling would then dirty a random page, which costs a tenth of the rate.
+func superseded(found map[string][]earlier) (ids []string) {
+	for _, all := range found {
+		slices.SortFunc(all, func(a, b earlier) int { return cmp.Compare(b.seq, a.seq) })
+		latest := never
+		for _, e := range all {
+			if e.doneAt <= latest {
+				ids = append(ids, e.id)
+			} else if e.doneAt != open {
+				latest = e.doneAt
+			}
+		}
+	}
+	return ids
+}
+
 // Match finds the earlier action that decides whether one with this fingerprint may run.
 func (s *Store) Match(ctx context.Context, fingerprint string, window time.Duration) (ledger.Match, error) {
 	found := map[string][]earlier{}
-	err := s.engine.Query(ctx, stmt(selectEarlier+` = ?`, windowStart(window), fingerprint), collectEarlier(found))
+	err := s.engine.Query(ctx, stmt(selectEarlier+` = ?`, fingerprint), collectEarlier(found))
 	return match(found[fingerprint], window), err
 }
 
@@ -88,10 +105,9 @@ func (s *Store) Match(ctx context.Context, fingerprint string, window time.Durat
 // fails, so a refusal is worth asking about again.
 func (s *Store) guard(tx Tx, writes []*ledger.Write) ([]*ledger.Write, error) {
 	var fingerprints, approvals []string
-	var longest time.Duration
 	for _, w := range writes {
 		if id := w.Record.Execution.ApprovalID; w.Op == ledger.OpClaim && (w.Guard.Window > 0 || id != "") {
-			fingerprints, longest = append(fingerprints, w.Record.Fingerprint), max(longest, w.Guard.Window)
+			fingerprints = append(fingerprints, w.Record.Fingerprint)
 			if id != "" {
 				approvals = append(approvals, id)
 			}
@@ -104,8 +120,13 @@ func (s *Store) guard(tx Tx, writes []*ledger.Write) ([]*ledger.Write, error) {
 		return nil, err
 	}
 	found := map[string][]earlier{}
-	if err := tx.Query(stmt(selectEarlier+s.dialect.Among, windowStart(longest), jsonIf(true, fingerprints)), collectEarlier(found)); err != nil {
+	if err := tx.Query(stmt(selectEarlier+s.dialect.Among, jsonIf(true, fingerprints)), collectEarlier(found)); err != nil {
 		return nil, err
+	}
+	if spent := superseded(found); spent != nil {
+		if _, err := tx.Exec(stmt(`UPDATE actions SET fingerprint = '' WHERE id`+s.dialect.Among, jsonIf(true, spent))); err != nil {
+			return nil, err
+		}
 	}
 	usable, err := s.usableApprovals(tx, approvals)
 	return slices.DeleteFunc(slices.Clone(writes), func(w *ledger.Write) bool {

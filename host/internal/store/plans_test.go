@@ -40,6 +40,11 @@ func workStaysLinear(t *testing.T, server *pgtest.Server, analysedAt int) {
 			must.Get(s.Record(ctx, "acme", w.Record.Execution.InvocationID))
 			must.Get(s.Record(ctx, "acme", w.Record.Execution.ID))
 		}
+		for i := range calls / 5 { // One action, again and again.
+			r := action(fmt.Sprint(name, "-action-", i), "f", time.Now())
+			commit(t, s, "boot_a", guarded(r, ledger.AnySuccess))
+			commit(t, s, "boot_a", settle(r, []call.Code{"", call.RequestRejected}[i%2], 1))
+		}
 		deliver(t, s, publish(t, s))
 	}
 	if analysedAt >= 0 {

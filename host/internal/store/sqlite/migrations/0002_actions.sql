@@ -4,12 +4,12 @@ CREATE TABLE actions (
   seq         INTEGER PRIMARY KEY,
   id          TEXT NOT NULL UNIQUE, -- the execution's
   tenant      TEXT NOT NULL,
-  fingerprint TEXT NOT NULL,
+  fingerprint TEXT NOT NULL, -- empty once it can match no later action
   -- When it took effect: 0 for never, and the greatest value while that is not known.
   done_at     INTEGER NOT NULL,
   arguments   BLOB NOT NULL
 );
-CREATE INDEX actions_by_fingerprint ON actions (fingerprint, done_at);
+CREATE INDEX actions_by_fingerprint ON actions (fingerprint);
 
 CREATE TABLE approvals (
   id           TEXT PRIMARY KEY,
