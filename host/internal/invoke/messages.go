@@ -94,7 +94,7 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	failure := about(p, code, ": %s", message)
 	if failure.Detail = f.Detail; code == call.ProviderBusy {
 		t.pause = cmp.Or(f.RetryAfter, time.Second)
-		failure.After(f.RetryAfter)
+		return failure.After(f.RetryAfter)
 	}
 	return failure
 }
