@@ -36,6 +36,9 @@ type stored struct {
 	Result    json.RawMessage
 }
 
+// addTotal gives an execution the field that the release lacks, as it reads today.
+func addTotal(e *call.Execution) { e.Usage.TotalUnits = e.Usage.Units }
+
 func TestReleasedDataFolderOpensWhole(t *testing.T) {
 	t.Parallel()
 	h := harness.NewReleased(t, harness.Fixture("a", `calls = ["echo/b"]`)+harness.Fixture("b", `cache_ttl = "1h"`, "units = 3")+harness.Everyone+`
@@ -49,13 +52,18 @@ tenant "metered" {
 	records := map[string]stored{}
 	for i, r := range retried {
 		c.Expect(r.code, harness.Transports[i%len(harness.Transports)], "echo", withID(r.id, r.first))
-		records[r.id] = harness.Get[stored](c, "/v1/executions/"+r.id)
+		record := harness.Get[stored](c, "/v1/executions/"+r.id)
+		addTotal(&record.Execution)
+		records[r.id] = record
 	}
 	c.Expect(call.InvalidArgument, harness.HTTP, "echo", `{"text":[]}`)
 	metered.Expect("", harness.HTTP, "echo", `{}`)
 	revoked := must.Decode[struct{ ID, Key string }](t, h.Run("key", "create", "--tenant", "default", "--name", "old", "--expires", "30d", "--json"))
 	h.Run("key", "revoke", revoked.ID)
 	keys, before := listKeys(h), c.Books()
+	for i := range before.Executions {
+		addTotal(&before.Executions[i])
+	}
 	h.Stop()
 
 	// It is killed with a call running, and with events that no consumer has stored.
