@@ -168,7 +168,7 @@ func TestAFloodIsRefusedAndSummed(t *testing.T) {
 	for _, entry := range log {
 		counted += entry.Count
 	}
-	if counted != 300 || len(log) > 5+seconds+2 {
+	if counted != 300 || len(log) > 5+2*(seconds+2) { // HTTP and MCP each have a sum a second.
 		t.Errorf("%d entries count %d calls, in %d s", len(log), counted, seconds)
 	}
 }
