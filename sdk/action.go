@@ -58,18 +58,22 @@ type Policy struct {
 	RepeatWindow time.Duration
 }
 
+func (p Policy) describe() *protocol.Policy {
+	described := &protocol.Policy{
+		TimeoutMs: protocol.Millis(p.Timeout), Metered: p.Metered, Approval: p.Approval,
+		Idempotent: p.Idempotent, Additive: p.Additive, RepeatWindowMs: protocol.Millis(p.RepeatWindow),
+	}
+	if p.CacheTTL != 0 {
+		described.CacheTtlSeconds = new(seconds(p.CacheTTL))
+	}
+	if p.Units != 0 {
+		described.Units = new(uint64(max(p.Units, 0)))
+	}
+	return described
+}
+
 // With gives a [Capability] or an [Action] a policy of its own.
 func (p Part) With(policy Policy) Part {
-	described := &protocol.Policy{
-		TimeoutMs: protocol.Millis(policy.Timeout), Metered: policy.Metered, Approval: policy.Approval,
-		Idempotent: policy.Idempotent, Additive: policy.Additive, RepeatWindowMs: protocol.Millis(policy.RepeatWindow),
-	}
-	if policy.CacheTTL != 0 {
-		described.CacheTtlSeconds = new(seconds(policy.CacheTTL))
-	}
-	if policy.Units != 0 {
-		described.Units = new(uint64(max(policy.Units, 0)))
-	}
 	return Part{func(s *server) error {
 		s.latest = nil
 		if err := p.add(s); err != nil {
@@ -83,7 +87,7 @@ func (p Part) With(policy Policy) Part {
 		case policy.Timeout < 0 || policy.RepeatWindow < 0:
 			return fmt.Errorf("capability %q: Timeout and RepeatWindow must not be negative; to allow repeats, set Idempotent", s.latest.GetName())
 		}
-		s.latest.Policy = described
+		s.latest.Policy = policy.describe()
 		return nil
 	}}
 }

@@ -32,9 +32,10 @@ type callKey struct{}
 
 // activeCall is what a call's context carries.
 type activeCall struct {
-	request *protocol.CallRequest
-	talk    *conversation // nil unless the call may have children
-	reports *reports
+	request     *protocol.CallRequest // nil outside a call
+	credentials map[string]string
+	talk        *conversation // nil unless the call may have children
+	reports     *reports
 }
 
 func callOf(ctx context.Context) activeCall {

@@ -64,6 +64,9 @@ type Error struct {
 	// from a request through package upstream, or a sibling's action, that may
 	// have changed something.
 	Partial bool
+	// NoFault says that the failure is no sign of the provider's health, as when
+	// an upstream forbids one request. It then counts against no circuit.
+	NoFault bool
 }
 
 // Error returns the field, the message and the cause.
@@ -139,13 +142,14 @@ func toFailure(err error) *protocol.Failure {
 		}
 	}
 	return &protocol.Failure{
-		Code:         strings.ToValidUTF8(string(e.Kind), "?"),
-		Field:        strings.ToValidUTF8(e.Field, "?"),
+		Code:         wireText(string(e.Kind)),
+		Field:        wireText(e.Field),
 		Message:      clip(e.Message),
 		RetryAfterMs: protocol.Millis(e.RetryAfter),
 		Cause:        clip(err.Error()),
 		Detail:       encodeDetail(e.Detail),
 		NotRun:       e.NotRun,
 		Partial:      e.Partial,
+		NoFault:      e.NoFault,
 	}
 }

@@ -34,9 +34,10 @@ func Charge(ctx context.Context, units int64) {
 
 // reports is what a call tells the host beside its result.
 type reports struct {
-	mu      sync.Mutex // also orders sends
-	charged bool
-	units   uint64
+	mu          sync.Mutex // also orders sends
+	charged     bool
+	units       uint64
+	attachments []*protocol.Attachment
 	// send is nil if the host takes no progress, and once the call is over.
 	send   func(*protocol.Progress)
 	unsent *protocol.Progress
@@ -61,12 +62,13 @@ func (r *reports) flush() {
 	r.unsent, r.sentAt = nil, time.Now()
 }
 
-// end stops progress, and returns the units that were charged, if any.
-func (r *reports) end() *uint64 {
+// end stops progress, and returns what goes with a result.
+func (r *reports) end() *protocol.CallResponse {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.send = nil; !r.charged {
-		return nil
+	response := &protocol.CallResponse{Attachments: r.attachments}
+	if r.send = nil; r.charged {
+		response.Units = new(r.units)
 	}
-	return new(r.units)
+	return response
 }

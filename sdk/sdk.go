@@ -10,6 +10,7 @@
 //
 // A [Capability] must only read: the host caches its results, and tries another
 // provider when one fails. Declare whatever changes something with [Action].
+// Beneath both lies [Raw], for capabilities that are known only at run time.
 package sdk
 
 import (
@@ -27,7 +28,7 @@ type Plugin struct {
 	parts []Part
 }
 
-// Part is a piece of a plugin: a [Capability], an [Action], its [Settings] or its [Health].
+// Part is a piece of a plugin: a [Capability], an [Action], its [Raw] capabilities, its [Settings] or its [Health].
 type Part struct {
 	add func(*server) error
 }

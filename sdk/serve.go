@@ -68,6 +68,9 @@ func introduce(d *protocol.DescribeResponse) {
 	for _, c := range d.GetActions() {
 		fmt.Fprintf(os.Stderr, "  %s, an action: %s\n", c.GetName(), c.GetDescription())
 	}
+	if d.GetLists() {
+		fmt.Fprintln(os.Stderr, "  what it finds once it has its settings")
+	}
 	fmt.Fprintf(os.Stderr, `
 Try it:    caphost plugin call CAPABILITY name=value -- %[1]q
 Check it:  caphost plugin check -- %[1]q

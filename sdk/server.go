@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -26,6 +27,15 @@ type server struct {
 	handlers    map[string]handler
 	configure   func(context.Context, Setup, []byte) (Limits, error)
 	health      func(context.Context) error
+
+	list     func(context.Context) (Listing, error)
+	runRaw   func(context.Context, string, json.RawMessage) (json.RawMessage, error)
+	revision atomic.Uint64
+
+	// Configure sets these.
+	credentials map[string]string
+	required    []string
+	perTenant   bool
 }
 
 func (s *server) Describe(context.Context, *protocol.DescribeRequest) (*protocol.DescribeResponse, error) {
@@ -37,18 +47,19 @@ func (s *server) Describe(context.Context, *protocol.DescribeRequest) (*protocol
 }
 
 func (s *server) Configure(_ context.Context, r *protocol.ConfigureRequest) (*protocol.ConfigureResponse, error) {
-	if s.configure == nil {
+	if s.credentials = r.GetCredentials(); s.configure == nil {
 		return &protocol.ConfigureResponse{}, nil
 	}
 	var limits Limits
 	err := guard(func() (err error) {
-		limits, err = s.configure(s.life, Setup{Name: r.GetName(), StateDir: r.GetStateDir()}, r.GetSettings())
+		setup := Setup{Name: r.GetName(), StateDir: r.GetStateDir(), Tenant: r.GetTenant(), Shared: r.GetShared(), CommonDir: r.GetCommonDir(), server: s}
+		limits, err = s.configure(s.outsideCall(s.life), setup, r.GetSettings())
 		return err
 	})
 	if err != nil {
 		return &protocol.ConfigureResponse{Failure: toFailure(err)}, nil
 	}
-	return &protocol.ConfigureResponse{Limits: &protocol.Limits{
+	return &protocol.ConfigureResponse{Credentials: s.required, PerTenant: s.perTenant, Limits: &protocol.Limits{
 		TimeoutMs:       protocol.Millis(limits.Timeout),
 		RateCalls:       uint32(max(limits.Rate.Calls, 0)),
 		RatePerMs:       protocol.Millis(limits.Rate.Per),
@@ -56,6 +67,11 @@ func (s *server) Configure(_ context.Context, r *protocol.ConfigureRequest) (*pr
 		CacheTtlSeconds: seconds(limits.CacheTTL),
 		Free:            limits.Free,
 	}}, nil
+}
+
+// outsideCall gives ctx the process's own credentials.
+func (s *server) outsideCall(ctx context.Context) context.Context {
+	return context.WithValue(ctx, callKey{}, activeCall{credentials: s.credentials})
 }
 
 func (s *server) Call(ctx context.Context, r *protocol.CallRequest) (*protocol.CallResponse, error) {
@@ -85,7 +101,7 @@ func (s *server) Cancel(_ context.Context, r *protocol.CancelRequest) (*protocol
 
 // run answers one call. progress, which may be nil, is not called after it has returned.
 func (s *server) run(ctx context.Context, call activeCall, progress func(*protocol.Progress)) *protocol.CallResponse {
-	if call.reports = new(reports); call.request.GetTakesProgress() {
+	if call.credentials, call.reports = call.request.GetCredentials(), new(reports); call.request.GetTakesProgress() {
 		call.reports.send = progress
 	}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, call), protocol.Duration(call.request.GetTimeoutMs()))
@@ -98,20 +114,23 @@ func (s *server) run(ctx context.Context, call activeCall, progress func(*protoc
 	}
 	var result []byte
 	err := guard(func() (err error) {
-		handle, ok := s.handlers[call.request.GetCapability()]
-		if !ok {
-			return NotCovered("this provider does not offer %s", call.request.GetCapability())
+		switch handle, origin := s.handlers[call.request.GetCapability()], call.request.GetOrigin(); {
+		case handle != nil:
+			result, err = handle(ctx, call.request.GetArguments())
+		case origin != "" && s.runRaw != nil:
+			result, err = s.runRaw(ctx, origin, call.request.GetArguments())
+		default:
+			err = NotCovered("this provider does not offer %s", call.request.GetCapability())
 		}
-		result, err = handle(ctx, call.request.GetArguments())
 		return err
 	})
-	if err == nil && len(result) > protocol.MaxResult {
+	success := call.reports.end()
+	if success.Result = result; err == nil && success.Size() > protocol.MaxResult {
 		err = errTooLarge
 	}
-	units := call.reports.end()
 	switch {
 	case err == nil:
-		return &protocol.CallResponse{Result: result, Units: units}
+		return success
 	case call.request.GetAction():
 		return &protocol.CallResponse{Failure: toActionFailure(err, changed.Load())}
 	}
@@ -119,12 +138,13 @@ func (s *server) run(ctx context.Context, call activeCall, progress func(*protoc
 }
 
 func (s *server) Health(ctx context.Context, _ *protocol.HealthRequest) (*protocol.HealthResponse, error) {
+	response := &protocol.HealthResponse{Revision: s.revision.Load()}
 	if s.health != nil {
 		if err := guard(func() error { return s.health(ctx) }); err != nil {
-			return &protocol.HealthResponse{Problem: fmt.Appendf(nil, "%.1000v", err)}, nil
+			response.Problem = fmt.Appendf(nil, "%.1000v", err)
 		}
 	}
-	return &protocol.HealthResponse{}, nil
+	return response, nil
 }
 
 // guard turns a panic in an author's code into an error.

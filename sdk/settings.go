@@ -29,6 +29,8 @@ func Settings[S any](configure func(ctx context.Context, setup Setup, settings S
 			return fmt.Errorf("settings: %w", err)
 		}
 		s.description.SettingsSchema = described.JSON()
+		s.description.PathSettings = schema.FieldsOf(reflect.TypeFor[S](), reflect.TypeFor[Path]())
+		s.description.CommandSettings = schema.FieldsOf(reflect.TypeFor[S](), reflect.TypeFor[Command]())
 		s.configure = func(ctx context.Context, setup Setup, text []byte) (Limits, error) {
 			settings, err := decoder[S](described)(text)
 			if err != nil {
@@ -47,7 +49,53 @@ type Setup struct {
 	// StateDir is a private folder that outlives the process. During an
 	// upgrade two processes share it, so replace files by renaming.
 	StateDir string
+	// Tenant is the one tenant whose calls this process gets, or empty. See
+	// [Setup.PerTenant].
+	Tenant string
+	// Shared says that the operator lets tenants share state.
+	Shared bool
+	// CommonDir is for a plugin with a [Command] setting: a folder that the
+	// process of no tenant may write, and that each tenant's may read.
+	CommonDir string
+
+	server *server // nil in a Setup that a test has made
 }
+
+// Require names credentials that a tenant must have to be offered this
+// provider. Call it before configure returns, and read them with [Credential].
+func (s Setup) Require(credentials ...string) {
+	if s.server != nil {
+		s.server.required = append(s.server.required, credentials...)
+	}
+}
+
+// PerTenant asks for a process for each tenant, with a sandbox and a StateDir of
+// its own. The host starts one on first use and stops it when idle. The process
+// of no tenant then only lists, unless the operator sets per_tenant = false.
+// Call it before configure returns.
+func (s Setup) PerTenant() {
+	if s.server != nil {
+		s.server.perTenant = true
+	}
+}
+
+// Relist has the host ask [Raw]'s list again, within a few seconds. It may be
+// called at any time, from any goroutine.
+func (s Setup) Relist() {
+	if s.server != nil {
+		s.server.revision.Add(1)
+	}
+}
+
+// Path is a top-level setting that names a file or a folder, which the sandbox
+// lets the plugin read. For a JSON or YAML file, that includes the files beneath
+// its folder to which a "$ref" leads. A plugin runs in the configuration's
+// folder, so a relative path can be opened as it is.
+type Path string
+
+// Command is a top-level setting that is a program and its arguments, which the
+// sandbox lets the plugin run. In it, "{{tenant}}" becomes the process's tenant.
+type Command []string
 
 // Limits are a provider's defaults, which the host enforces and the operator
 // may override. The zero value sets no limit and no cache.
@@ -79,6 +127,14 @@ type Rate struct {
 type Secret struct {
 	// A function, because fmt prints the data of unexported fields.
 	reveal func() string
+}
+
+// Credential returns one of the calling tenant's credentials for this provider,
+// or the empty secret. With the ctx of [Settings] or of [Raw]'s list, it returns
+// the process's own: its tenant's, or else those in the plugin's block.
+func Credential(ctx context.Context, name string) Secret {
+	value := callOf(ctx).credentials[name]
+	return Secret{func() string { return value }}
 }
 
 // Reveal returns the secret's text.

@@ -3,6 +3,7 @@ package hosting
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"sync"
 	"time"
@@ -41,6 +42,8 @@ type Hooks struct {
 type Reply struct {
 	// Result satisfies the capability's contract.
 	Result []byte
+	// Attachments is a JSON list of Attachment, or nil.
+	Attachments []byte
 	// Units is what the plugin says that it costs, or nil.
 	Units *int64
 }
@@ -50,9 +53,15 @@ type Reply struct {
 // unknown.
 func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, hooks Hooks) (Reply, error) {
 	// The caller may have gone by the description of an earlier process.
-	capability := p.description.Capability(request.GetCapability())
+	capability := p.Description().Capability(request.GetCapability())
 	if capability == nil || capability.Action && !request.GetAction() {
 		return Reply{}, &Failure{Code: "not_covered", Message: "it no longer offers this capability", NotRun: true}
+	}
+	if capability.Raw() {
+		request.Origin, request.Arguments = capability.Origin, capability.raw.Original(request.GetArguments())
+	}
+	if credentials := request.GetCredentials(); len(credentials) > 0 {
+		p.child.log.hide(maps.Values(credentials))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -77,7 +86,7 @@ func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, hooks
 	switch {
 	case err != nil:
 		return Reply{}, p.noResponse(err)
-	case len(response.GetResult()) > protocol.MaxResult:
+	case response.Size() > protocol.MaxResult:
 		return Reply{}, tooLarge()
 	case response.GetFailure() != nil:
 		return Reply{}, p.failure(response.GetFailure())
@@ -86,6 +95,11 @@ func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, hooks
 		return Reply{}, failed("its result does not match its output schema", "the result breaks the output schema: "+p.child.log.clean(faults.String()))
 	}
 	reply := Reply{Result: response.GetResult()}
+	if sent := response.GetAttachments(); len(sent) > 0 {
+		if reply.Attachments = encodeAttachments(sent); len(sent) > maxAttachments || len(reply.Result)+len(reply.Attachments) > protocol.MaxResult {
+			return Reply{}, tooLarge()
+		}
+	}
 	if response.Units != nil {
 		reply.Units = new(int64(min(response.GetUnits(), MaxUnits)))
 	}

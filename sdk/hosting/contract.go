@@ -1,6 +1,7 @@
 package hosting
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -11,8 +12,8 @@ import (
 // of schemas, so that it need not know in which dialect they are checked. A
 // Contract is immutable.
 type Contract interface {
-	// Argument says whether an argument is declared, and whether it must be given.
-	Argument(name string) (declared, required bool)
+	// Argument says how one argument stands.
+	Argument(name string) Argument
 	// ReadArguments takes an object in canonical form, and returns it as it was
 	// meant, in that form too, with all its faults. In an action's, null clears
 	// an optional field.
@@ -25,15 +26,27 @@ type Contract interface {
 	Merge(other Contract) (Contract, error)
 }
 
+// Argument is what a contract says of one name.
+type Argument struct {
+	Declared, Required bool
+	// Nullable means that null is one of its values, and not a way to leave it out.
+	Nullable bool
+}
+
 // Contract returns the capability's contract.
-func (c *Capability) Contract() Contract { return portable{c.Input, c.Output} }
+func (c *Capability) Contract() Contract {
+	if c.Raw() {
+		return (*rawContract)(c)
+	}
+	return portable{c.Input, c.Output}
+}
 
 // portable is a contract in the subset of JSON Schema that every client reads,
 // so it is shown as it is checked.
 type portable struct{ input, output *schema.Schema }
 
-func (c portable) Argument(name string) (declared, required bool) {
-	return c.input.Property(name) != nil, c.input.Requires(name)
+func (c portable) Argument(name string) Argument {
+	return Argument{Declared: c.input.Property(name) != nil, Required: c.input.Requires(name)}
 }
 
 func (c portable) ReadArguments(object []byte, action bool) ([]byte, schema.Faults) {
@@ -55,13 +68,46 @@ func (c portable) Shown() (input, output *schema.Schema) { return c.input, c.out
 func (c portable) Merge(other Contract) (_ Contract, err error) {
 	o, alike := other.(portable)
 	if !alike {
-		return nil, errors.New("they are not written in the same dialect")
+		return nil, errRaw
 	}
 	if c.input, err = schema.Union(c.input, o.input); err != nil {
 		return nil, fmt.Errorf("in the arguments, %w", err)
 	}
 	if c.output, err = schema.Union(c.output, o.output); err != nil {
 		return nil, fmt.Errorf("in the result, %w", err)
+	}
+	return c, nil
+}
+
+var errRaw = errors.New("a listed capability agrees only with one that is the same in every part")
+
+// rawContract is someone else's schema. It is checked as it was written, and shown in a portable form.
+type rawContract Capability
+
+func (c *rawContract) Argument(name string) Argument {
+	return Argument{Declared: c.raw.Takes(name), Required: c.Input.Requires(name), Nullable: c.raw.Nullable(name)}
+}
+
+func (c *rawContract) ReadArguments(object []byte, _ bool) ([]byte, schema.Faults) {
+	faults := c.raw.Check(object)
+	if faults == nil {
+		return object, nil
+	}
+	if meant := c.Input.Coerce(object); !bytes.Equal(meant, object) {
+		return meant, c.raw.Check(meant)
+	}
+	return object, faults
+}
+
+var anyObject = &schema.Schema{Type: schema.Object}
+
+func (c *rawContract) CheckResult(result []byte) schema.Faults { return anyObject.Validate(result) }
+
+func (c *rawContract) Shown() (input, output *schema.Schema) { return c.Input, c.Output }
+
+func (c *rawContract) Merge(other Contract) (Contract, error) {
+	if o, alike := other.(*rawContract); !alike || o.Digest != c.Digest {
+		return nil, errRaw
 	}
 	return c, nil
 }

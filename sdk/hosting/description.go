@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/caphost/caphost/sdk/hosting/foreign"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 	"github.com/caphost/caphost/sdk/protocol"
 )
@@ -19,11 +20,21 @@ const (
 )
 
 // Description is what a plugin says of itself, checked against the host's
-// rules. It is immutable, and survives a round trip through JSON.
+// rules. It is immutable. What clients are shown survives a round trip through JSON.
 type Description struct {
-	Name         string         `json:"name"`
-	Capabilities []Capability   `json:"capabilities"`
-	Settings     *schema.Schema `json:"settings"`
+	Name         string
+	Capabilities []Capability
+	Settings     *schema.Schema
+	// PathSettings name files, and CommandSettings programs.
+	PathSettings, CommandSettings []string
+	// Lists says that it has raw capabilities. Listing is nil until it has listed them.
+	Lists   bool
+	Listing *Listing
+
+	// These are known once it is configured: the credentials that a tenant
+	// needs, and whether it asks for a process for each tenant.
+	Credentials []string
+	PerTenant   bool
 }
 
 // Capability is one plugin's version of a capability's contract.
@@ -37,7 +48,16 @@ type Capability struct {
 	// Action is whether the plugin says that it changes something.
 	Action bool   `json:"action,omitempty"`
 	Policy Policy `json:"policy,omitzero"`
+
+	// Only a raw capability has these: the plugin's own name for it, and what
+	// changes with anything that it says of it. Its Input and Output are only shown.
+	Origin string `json:"-"`
+	Digest string `json:"-"`
+	raw    *foreign.Input
 }
+
+// Raw reports whether the capability comes from a listing.
+func (c *Capability) Raw() bool { return c.raw != nil }
 
 // DescriptionError is from a plugin that started, but whose capabilities or
 // settings break the host's rules.
@@ -45,8 +65,10 @@ type DescriptionError struct{ error }
 
 // Capability returns the named capability, or nil.
 func (d *Description) Capability(name string) *Capability {
-	if i := slices.IndexFunc(d.Capabilities, func(c Capability) bool { return c.Name == name }); i >= 0 {
-		return &d.Capabilities[i]
+	for i := range d.Capabilities {
+		if c := &d.Capabilities[i]; c.Name == name {
+			return c
+		}
 	}
 	return nil
 }
@@ -54,7 +76,10 @@ func (d *Description) Capability(name string) *Capability {
 var capabilityName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
 
 func readDescription(r *protocol.DescribeResponse) (*Description, error) {
-	d := &Description{Name: r.GetName(), Settings: &schema.Schema{Type: schema.Object}}
+	d := &Description{
+		Name: r.GetName(), Settings: &schema.Schema{Type: schema.Object},
+		Lists: r.GetLists(), PathSettings: r.GetPathSettings(), CommandSettings: r.GetCommandSettings(),
+	}
 	var faults []error
 	if len(r.GetSettingsSchema()) > 0 {
 		settings, err := schema.Parse(r.GetSettingsSchema())
@@ -65,7 +90,7 @@ func readDescription(r *protocol.DescribeResponse) (*Description, error) {
 	}
 	d.Settings.Additional = schema.Additional{Refused: true}
 	all := slices.Concat(r.GetCapabilities(), r.GetActions())
-	if len(all) == 0 {
+	if len(all) == 0 && !d.Lists {
 		faults = append(faults, errors.New("it describes no capability; add one"))
 	}
 	seen := map[string]bool{}

@@ -34,6 +34,8 @@ type Failure struct {
 	NotRun bool
 	// Partial says that, even so, some of it may have been.
 	Partial bool
+	// NoFault says that it is no sign of the provider's health.
+	NoFault bool
 }
 
 // Error gives the code, and the cause or else the message.
@@ -58,7 +60,7 @@ func tooLarge() *Failure {
 func (p *Process) failure(r *protocol.Failure) *Failure {
 	f := failed(p.clean(string(r.GetMessage()), 1000), p.clean(string(r.GetCause()), 4000))
 	f.Field, f.RetryAfter = p.clean(r.GetField(), 100), protocol.Duration(r.GetRetryAfterMs())
-	f.NotRun, f.Partial = r.GetNotRun(), r.GetPartial()
+	f.NotRun, f.Partial, f.NoFault = r.GetNotRun(), r.GetPartial(), r.GetNoFault()
 	switch r.GetCode() {
 	case "request_rejected":
 		f.Code, f.NotRun, f.Detail = r.GetCode(), true, p.detail(r.GetDetail())

@@ -168,9 +168,11 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 	if p.converses, p.cancels = described.GetConverses(), described.GetCancels(); described.GetStreams() {
 		p.streams = &streams{provider: p.provider}
 	}
-	if p.description, err = readDescription(described); err != nil {
+	description, err := readDescription(described)
+	if err != nil {
 		return &DescriptionError{err}
 	}
+	p.Adopt(description)
 	return nil
 }
 

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"log/slog"
-	"net/url"
+	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/caphost/caphost/sdk/hosting/schema"
+	"github.com/caphost/caphost/sdk/redact"
 )
 
 const (
@@ -27,8 +28,6 @@ const (
 	// floodPause holds up a plugin that is over its rate, so that reading its
 	// flood does not take the host's processor.
 	floodPause = 10 * time.Millisecond
-	// minSecret is the length below which removing a value would garble text.
-	minSecret = 4
 )
 
 var goCrash = regexp.MustCompile(`^(panic|fatal error|runtime/cgo|SIG[A-Z]+): `)
@@ -57,7 +56,10 @@ type logSink struct {
 	limit   *rate.Limiter
 	dropped atomic.Int64
 	notices rate.Sometimes // of what was dropped, which must not be a flood themselves
-	secrets atomic.Pointer[strings.Replacer]
+
+	hiding   sync.Mutex
+	secrets  map[string]bool
+	redactor *redact.Redactor // made when text comes, and not for each new secret
 
 	mu    sync.Mutex
 	words string // the line most likely to explain an exit
@@ -70,34 +72,28 @@ func newLogSink(emit func(LogLine)) *logSink {
 	if emit == nil {
 		emit = func(LogLine) {}
 	}
-	s := &logSink{emit: emit, limit: rate.NewLimiter(logLinesPerSec, logBurst), notices: rate.Sometimes{Interval: time.Second}}
-	s.secrets.Store(strings.NewReplacer())
-	return s
+	return &logSink{emit: emit, limit: rate.NewLimiter(logLinesPerSec, logBurst), notices: rate.Sometimes{Interval: time.Second}, secrets: map[string]bool{}}
 }
 
-// hide removes the secret settings from all later text, as written and as
-// they would stand in a URL or a quoted string.
-func (s *logSink) hide(settings *schema.Schema, values []byte) {
-	var forms, pairs []string
-	for _, secret := range settings.Secrets(values) {
-		quoted := strconv.Quote(secret)
-		forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), quoted[1:len(quoted)-1])
-		// JSON that was cut short cannot be decoded, so it keeps its encoder's escapes.
-		encoded, _ := json.Marshal(secret)
-		forms = append(forms, string(encoded[1:len(encoded)-1]), strings.ReplaceAll(quoted[1:len(quoted)-1], "/", `\/`))
-		// Output is read by the line, so a key in PEM form never arrives whole.
-		for line := range strings.Lines(secret) {
-			forms = append(forms, strings.TrimSpace(line))
+// hide removes secrets from all later text.
+func (s *logSink) hide(secrets iter.Seq[string]) {
+	s.hiding.Lock()
+	defer s.hiding.Unlock()
+	for secret := range secrets {
+		if !s.secrets[secret] {
+			s.secrets[secret], s.redactor = true, nil
 		}
 	}
-	// The longest first, as one secret may begin with another.
-	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	for _, form := range forms {
-		if len(form) >= minSecret {
-			pairs = append(pairs, form, "[secret]")
-		}
+}
+
+func (s *logSink) redact(text string) string {
+	s.hiding.Lock()
+	if s.redactor == nil {
+		s.redactor = redact.New(slices.Collect(maps.Keys(s.secrets))...)
 	}
-	s.secrets.Store(strings.NewReplacer(pairs...))
+	redactor := s.redactor
+	s.hiding.Unlock()
+	return redactor.Text(text)
 }
 
 // clean makes a plugin's text fit for one line of a log or a message.
@@ -107,7 +103,7 @@ func (s *logSink) clean(text string) string {
 			return ' '
 		}
 		return r
-	}, s.secrets.Load().Replace(text))
+	}, s.redact(text))
 }
 
 func (s *logSink) line(text []byte) {

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-plugin"
@@ -23,7 +26,8 @@ type Process struct {
 	child              *child
 	client             *plugin.Client
 	provider           protocol.ProviderClient
-	description        *Description
+	description        atomic.Pointer[Description]
+	listed             atomic.Uint64 // the revision of its listing
 	converses, cancels bool
 	streams            *streams // nil if the plugin takes only single calls
 }
@@ -49,34 +53,49 @@ type SettingsError struct {
 func (e *SettingsError) Error() string { return "its settings are wrong: " + e.Faults.String() }
 
 // Description returns what the plugin said of itself.
-func (p *Process) Description() *Description { return p.description }
+func (p *Process) Description() *Description { return p.description.Load() }
+
+// Adopt has later calls go by a description, such as that of another process
+// of the same plugin which has listed.
+func (p *Process) Adopt(d *Description) { p.description.Store(d) }
 
 // PID returns the process id.
 func (p *Process) PID() int { return p.child.cmd.Process.Pid }
 
+// Setup is what a plugin is told beside its settings; see protocol.ConfigureRequest.
+type Setup struct {
+	Name, StateDir, CommonDir string
+	Tenant                    string
+	Credentials               map[string]string
+	Shared                    bool
+}
+
 // Configure checks settings, a JSON object or nil, and hands them to the
-// plugin. A fault in them is a *SettingsError. Call it once, before any Call.
-func (p *Process) Configure(ctx context.Context, name, stateDir string, settings []byte) (Limits, error) {
+// plugin. A fault in them is a *SettingsError. Call it once, before any Call or List.
+func (p *Process) Configure(ctx context.Context, setup Setup, settings []byte) (Limits, error) {
 	if len(settings) == 0 {
 		settings = []byte("{}")
 	}
-	if faults := p.description.Settings.Validate(settings); faults != nil {
-		return Limits{}, &SettingsError{faults, p.description.Settings}
+	d := *p.Description()
+	if faults := d.Settings.Validate(settings); faults != nil {
+		return Limits{}, &SettingsError{faults, d.Settings}
 	}
-	p.child.log.hide(p.description.Settings, settings)
+	p.child.log.hide(slices.Values(d.Settings.Secrets(settings)))
+	p.child.log.hide(maps.Values(setup.Credentials))
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	r, err := p.provider.Configure(ctx, &protocol.ConfigureRequest{Name: name, StateDir: stateDir, Settings: settings})
+	r, err := p.provider.Configure(ctx, &protocol.ConfigureRequest{
+		Name: setup.Name, Settings: settings, StateDir: setup.StateDir, CommonDir: setup.CommonDir,
+		Tenant: setup.Tenant, Credentials: setup.Credentials, Shared: setup.Shared,
+	})
 	if err != nil {
 		return Limits{}, fmt.Errorf("it did not take its settings: %.1000s%s", p.child.log.clean(status.Convert(err).Message()), p.child.log.lastWords())
 	}
 	if r.GetFailure() != nil {
-		f := p.failure(r.GetFailure())
-		if f.Field != "" {
-			return Limits{}, &SettingsError{schema.Faults{{Path: f.Field, Problem: f.Message}}, p.description.Settings}
-		}
-		return Limits{}, errors.New("it refused its settings: " + cmp.Or(f.Cause, f.Message))
+		return Limits{}, p.refusal(r.GetFailure(), "it refused its settings: ")
 	}
+	d.Credentials, d.PerTenant = slices.Compact(slices.Sorted(slices.Values(r.GetCredentials()))), r.GetPerTenant()
+	p.Adopt(&d)
 	l := r.GetLimits()
 	limits := Limits{
 		Timeout: protocol.Duration(l.GetTimeoutMs()), Concurrency: int(l.GetConcurrency()),
@@ -88,14 +107,31 @@ func (p *Process) Configure(ctx context.Context, name, stateDir string, settings
 	return limits, nil
 }
 
-// Health returns the problem that the plugin reports, if any. An error means
-// that it did not answer. It also frees what no call has used since the last time.
-func (p *Process) Health(ctx context.Context) (problem string, err error) {
+// refusal explains a failure outside any call.
+func (p *Process) refusal(r *protocol.Failure, opening string) error {
+	f := p.failure(r)
+	if f.Field != "" {
+		return &SettingsError{schema.Faults{{Path: f.Field, Problem: f.Message}}, p.Description().Settings}
+	}
+	return errors.New(opening + cmp.Or(f.Cause, f.Message))
+}
+
+// Health is how a plugin says that it stands.
+type Health struct {
+	// Problem is empty when it is well.
+	Problem string
+	// Stale says that List would give something else now.
+	Stale bool
+}
+
+// Health asks the plugin. An error means that it did not answer. It also frees
+// what no call has used since the last time.
+func (p *Process) Health(ctx context.Context) (Health, error) {
 	if p.streams != nil {
 		p.streams.trim()
 	}
 	r, err := p.provider.Health(ctx, &protocol.HealthRequest{})
-	return fmt.Sprintf("%.1000s", p.child.log.clean(strings.TrimSpace(string(r.GetProblem())))), err
+	return Health{p.clean(strings.TrimSpace(string(r.GetProblem())), 1000), err == nil && r.GetRevision() != p.listed.Load()}, err
 }
 
 // Exited is closed once the process is gone.

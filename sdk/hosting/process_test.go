@@ -18,13 +18,13 @@ func TestConfigure(t *testing.T) {
 		`{"size":10,"colour":1}`: `"size" must be at most 9; "colour" is not a known field`,
 		`{"size":7}`:             `"size" must not be 7`,
 	} {
-		_, err := p.Configure(t.Context(), "a", t.TempDir(), []byte(settings))
+		_, err := p.Configure(t.Context(), hosting.Setup{Name: "a", StateDir: t.TempDir()}, []byte(settings))
 		if wrong, ok := errors.AsType[*hosting.SettingsError](err); !ok || wrong.Faults.String() != want {
 			t.Errorf("%s gave %v, want %s", settings, err, want)
 		}
 	}
 	want := hosting.Limits{Timeout: 1100 * time.Millisecond, RateCalls: 3, RatePer: time.Second, Concurrency: 2, CacheTTL: time.Second, Free: true}
-	if got, err := p.Configure(t.Context(), "a", t.TempDir(), nil); err != nil || got != want {
+	if got, err := p.Configure(t.Context(), hosting.Setup{Name: "a", StateDir: t.TempDir()}, nil); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }
@@ -72,7 +72,7 @@ func TestALogFloodIsCut(t *testing.T) {
 func TestARevealedSecretReachesNoLogOrError(t *testing.T) {
 	p := launch(t)
 	settings := `{"keys":["sesame","sesame-tail","a \"sesame\"&more","-----BEGIN\nsesame2 body\n-----END\n"]}`
-	if _, err := p.Configure(t.Context(), "a", t.TempDir(), []byte(settings)); err != nil {
+	if _, err := p.Configure(t.Context(), hosting.Setup{Name: "a", StateDir: t.TempDir()}, []byte(settings)); err != nil {
 		t.Fatal(err)
 	}
 	_, err := do(t.Context(), p.Process, "leak")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -27,6 +28,8 @@ const (
 	MaxDetail = 4 << 10
 	// MaxMessage bounds a gRPC message in either direction.
 	MaxMessage = MaxResult + 64<<10
+	// MaxListing bounds the one message that may be larger, the answer to List.
+	MaxListing = 64 << 20
 
 	// Window is the fixed flow-control window of both sides. Fixing it turns
 	// off gRPC's bandwidth probes, which cost a round trip for each burst.
@@ -67,3 +70,12 @@ func Millis(d time.Duration) uint32 {
 
 // Duration converts a field in milliseconds.
 func Duration(ms uint32) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+// Size returns the least that a success counts towards MaxResult.
+func (r *CallResponse) Size() int {
+	size := len(r.GetResult())
+	for _, a := range r.GetAttachments() {
+		size += proto.Size(a)
+	}
+	return size
+}

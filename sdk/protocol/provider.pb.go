@@ -79,9 +79,15 @@ type DescribeResponse struct {
 	// which does not know actions cannot take one for a query, and cache it.
 	Actions []*Capability `protobuf:"bytes,6,rep,name=actions,proto3" json:"actions,omitempty"`
 	// Whether Cancel is implemented.
-	Cancels       bool `protobuf:"varint,7,opt,name=cancels,proto3" json:"cancels,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Cancels bool `protobuf:"varint,7,opt,name=cancels,proto3" json:"cancels,omitempty"`
+	// Whether List is implemented.
+	Lists bool `protobuf:"varint,8,opt,name=lists,proto3" json:"lists,omitempty"`
+	// Settings that name a file or a folder, which the sandbox lets the plugin read.
+	PathSettings []string `protobuf:"bytes,9,rep,name=path_settings,json=pathSettings,proto3" json:"path_settings,omitempty"`
+	// Settings that are a program and its arguments, which the sandbox lets it run.
+	CommandSettings []string `protobuf:"bytes,10,rep,name=command_settings,json=commandSettings,proto3" json:"command_settings,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -163,6 +169,27 @@ func (x *DescribeResponse) GetCancels() bool {
 	return false
 }
 
+func (x *DescribeResponse) GetLists() bool {
+	if x != nil {
+		return x.Lists
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetPathSettings() []string {
+	if x != nil {
+		return x.PathSettings
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetCommandSettings() []string {
+	if x != nil {
+		return x.CommandSettings
+	}
+	return nil
+}
+
 type Capability struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -171,8 +198,10 @@ type Capability struct {
 	InputSchema  []byte                 `protobuf:"bytes,4,opt,name=input_schema,json=inputSchema,proto3" json:"input_schema,omitempty"`
 	OutputSchema []byte                 `protobuf:"bytes,5,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	// Arguments that should succeed, each a JSON object.
-	Examples      [][]byte `protobuf:"bytes,6,rep,name=examples,proto3" json:"examples,omitempty"`
-	Policy        *Policy  `protobuf:"bytes,7,opt,name=policy,proto3" json:"policy,omitempty"`
+	Examples [][]byte `protobuf:"bytes,6,rep,name=examples,proto3" json:"examples,omitempty"`
+	Policy   *Policy  `protobuf:"bytes,7,opt,name=policy,proto3" json:"policy,omitempty"`
+	// In a listing: the plugin's own name for it, which comes back with each call.
+	Origin        string `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +285,200 @@ func (x *Capability) GetPolicy() *Policy {
 	return nil
 }
 
+func (x *Capability) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+type ListRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRequest) Reset() {
+	*x = ListRequest{}
+	mi := &file_provider_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRequest) ProtoMessage() {}
+
+func (x *ListRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
+func (*ListRequest) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{3}
+}
+
+// Raw capabilities may have any JSON Schema, from draft 4 to 2020-12. One that
+// cannot be served is skipped, and costs the others nothing.
+type ListResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Queries []*Capability          `protobuf:"bytes,1,rep,name=queries,proto3" json:"queries,omitempty"`
+	Actions []*Capability          `protobuf:"bytes,2,rep,name=actions,proto3" json:"actions,omitempty"`
+	// Schemas that any of them may refer to, as {"$ref":"shared:NAME"}.
+	Shared  map[string][]byte `protobuf:"bytes,3,rep,name=shared,proto3" json:"shared,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Skipped []*Skipped        `protobuf:"bytes,4,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	// New and changed capabilities stay off until the operator accepts them.
+	Pinned bool `protobuf:"varint,5,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// What Health gives for as long as this listing holds.
+	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Why there is no listing. The host keeps the last good one, and asks again.
+	Failure       *Failure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListResponse) Reset() {
+	*x = ListResponse{}
+	mi := &file_provider_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListResponse) ProtoMessage() {}
+
+func (x *ListResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
+func (*ListResponse) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListResponse) GetQueries() []*Capability {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
+func (x *ListResponse) GetActions() []*Capability {
+	if x != nil {
+		return x.Actions
+	}
+	return nil
+}
+
+func (x *ListResponse) GetShared() map[string][]byte {
+	if x != nil {
+		return x.Shared
+	}
+	return nil
+}
+
+func (x *ListResponse) GetSkipped() []*Skipped {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
+func (x *ListResponse) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
+func (x *ListResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ListResponse) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+// Something that could not become a capability.
+type Skipped struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Origin        string                 `protobuf:"bytes,1,opt,name=origin,proto3" json:"origin,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Skipped) Reset() {
+	*x = Skipped{}
+	mi := &file_provider_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Skipped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Skipped) ProtoMessage() {}
+
+func (x *Skipped) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Skipped.ProtoReflect.Descriptor instead.
+func (*Skipped) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Skipped) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *Skipped) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Where one capability differs from the plugin's Limits. The operator may
 // override it.
 type Policy struct {
@@ -281,7 +504,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_provider_proto_msgTypes[3]
+	mi := &file_provider_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +516,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[3]
+	mi := &file_provider_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +529,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{3}
+	return file_provider_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Policy) GetTimeoutMs() uint32 {
@@ -372,14 +595,23 @@ type ConfigureRequest struct {
 	// A JSON object that satisfies the settings schema.
 	Settings []byte `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"`
 	// A private folder that outlives the process.
-	StateDir      string `protobuf:"bytes,3,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
+	StateDir string `protobuf:"bytes,3,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
+	// The one tenant whose calls this process gets, or empty.
+	Tenant string `protobuf:"bytes,4,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// That tenant's credentials, or else those in the plugin's own block.
+	Credentials map[string]string `protobuf:"bytes,5,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For a plugin with command_settings: a folder that the process of no tenant
+	// may write, and that each tenant's may read.
+	CommonDir string `protobuf:"bytes,6,opt,name=common_dir,json=commonDir,proto3" json:"common_dir,omitempty"`
+	// The operator lets tenants share state: `per_tenant` below is not granted.
+	Shared        bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfigureRequest) Reset() {
 	*x = ConfigureRequest{}
-	mi := &file_provider_proto_msgTypes[4]
+	mi := &file_provider_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +623,7 @@ func (x *ConfigureRequest) String() string {
 func (*ConfigureRequest) ProtoMessage() {}
 
 func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[4]
+	mi := &file_provider_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +636,7 @@ func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureRequest.ProtoReflect.Descriptor instead.
 func (*ConfigureRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{4}
+	return file_provider_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ConfigureRequest) GetName() string {
@@ -428,17 +660,49 @@ func (x *ConfigureRequest) GetStateDir() string {
 	return ""
 }
 
+func (x *ConfigureRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *ConfigureRequest) GetCredentials() map[string]string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *ConfigureRequest) GetCommonDir() string {
+	if x != nil {
+		return x.CommonDir
+	}
+	return ""
+}
+
+func (x *ConfigureRequest) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
 type ConfigureResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Limits        *Limits                `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
-	Failure       *Failure               `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Limits  *Limits                `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
+	Failure *Failure               `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The credentials that a tenant must have to be offered this provider.
+	Credentials []string `protobuf:"bytes,3,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	// Asks for a process for each tenant. The first process then only lists.
+	PerTenant     bool `protobuf:"varint,4,opt,name=per_tenant,json=perTenant,proto3" json:"per_tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfigureResponse) Reset() {
 	*x = ConfigureResponse{}
-	mi := &file_provider_proto_msgTypes[5]
+	mi := &file_provider_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +714,7 @@ func (x *ConfigureResponse) String() string {
 func (*ConfigureResponse) ProtoMessage() {}
 
 func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[5]
+	mi := &file_provider_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +727,7 @@ func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureResponse.ProtoReflect.Descriptor instead.
 func (*ConfigureResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{5}
+	return file_provider_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ConfigureResponse) GetLimits() *Limits {
@@ -478,6 +742,20 @@ func (x *ConfigureResponse) GetFailure() *Failure {
 		return x.Failure
 	}
 	return nil
+}
+
+func (x *ConfigureResponse) GetCredentials() []string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *ConfigureResponse) GetPerTenant() bool {
+	if x != nil {
+		return x.PerTenant
+	}
+	return false
 }
 
 // Defaults that the operator may override. Zero means no limit, or no cache.
@@ -496,7 +774,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_provider_proto_msgTypes[6]
+	mi := &file_provider_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +786,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[6]
+	mi := &file_provider_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +799,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{6}
+	return file_provider_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Limits) GetTimeoutMs() uint32 {
@@ -588,13 +866,17 @@ type CallRequest struct {
 	Action bool `protobuf:"varint,11,opt,name=action,proto3" json:"action,omitempty"`
 	// The host takes `progress`, on Calls and Converse.
 	TakesProgress bool `protobuf:"varint,12,opt,name=takes_progress,json=takesProgress,proto3" json:"takes_progress,omitempty"`
+	// The tenant's credentials for this provider.
+	Credentials map[string]string `protobuf:"bytes,13,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A raw capability's origin, or its name if it has none.
+	Origin        string `protobuf:"bytes,14,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallRequest) Reset() {
 	*x = CallRequest{}
-	mi := &file_provider_proto_msgTypes[7]
+	mi := &file_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +888,7 @@ func (x *CallRequest) String() string {
 func (*CallRequest) ProtoMessage() {}
 
 func (x *CallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[7]
+	mi := &file_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +901,7 @@ func (x *CallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequest.ProtoReflect.Descriptor instead.
 func (*CallRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{7}
+	return file_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CallRequest) GetCapability() string {
@@ -706,6 +988,20 @@ func (x *CallRequest) GetTakesProgress() bool {
 	return false
 }
 
+func (x *CallRequest) GetCredentials() map[string]string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *CallRequest) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 type CallResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object that satisfies the output schema, of at most 8 MiB.
@@ -714,14 +1010,16 @@ type CallResponse struct {
 	// What a metered success costs. Absent, or over the policy's units, is those.
 	Units *uint64 `protobuf:"varint,3,opt,name=units,proto3,oneof" json:"units,omitempty"`
 	// On Calls, a response that has this is not yet the call's answer.
-	Progress      *Progress `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
+	Progress *Progress `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
+	// With a result. In base64, they count towards its 8 MiB.
+	Attachments   []*Attachment `protobuf:"bytes,5,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallResponse) Reset() {
 	*x = CallResponse{}
-	mi := &file_provider_proto_msgTypes[8]
+	mi := &file_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +1031,7 @@ func (x *CallResponse) String() string {
 func (*CallResponse) ProtoMessage() {}
 
 func (x *CallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[8]
+	mi := &file_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +1044,7 @@ func (x *CallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResponse.ProtoReflect.Descriptor instead.
 func (*CallResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{8}
+	return file_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CallResponse) GetResult() []byte {
@@ -777,6 +1075,90 @@ func (x *CallResponse) GetProgress() *Progress {
 	return nil
 }
 
+func (x *CallResponse) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+// An image, a sound or a file, or with a uri and no data a link to one.
+type Attachment struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	MediaType     string                 `protobuf:"bytes,1,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Uri           string                 `protobuf:"bytes,3,opt,name=uri,proto3" json:"uri,omitempty"`
+	Description   string                 `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	Data          []byte                 `protobuf:"bytes,5,opt,name=data,proto3,oneof" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_provider_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Attachment) GetMediaType() string {
+	if x != nil {
+		return x.MediaType
+	}
+	return ""
+}
+
+func (x *Attachment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attachment) GetUri() string {
+	if x != nil {
+		return x.Uri
+	}
+	return ""
+}
+
+func (x *Attachment) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Attachment) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Done  float64                `protobuf:"fixed64,1,opt,name=done,proto3" json:"done,omitempty"`
@@ -790,7 +1172,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_provider_proto_msgTypes[9]
+	mi := &file_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +1184,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[9]
+	mi := &file_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1197,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{9}
+	return file_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Progress) GetDone() float64 {
@@ -860,14 +1242,16 @@ type Failure struct {
 	// What was asked was not done, as when no connection could be made.
 	NotRun bool `protobuf:"varint,7,opt,name=not_run,json=notRun,proto3" json:"not_run,omitempty"`
 	// The action failed, but some of it may have been done.
-	Partial       bool `protobuf:"varint,8,opt,name=partial,proto3" json:"partial,omitempty"`
+	Partial bool `protobuf:"varint,8,opt,name=partial,proto3" json:"partial,omitempty"`
+	// It says nothing of the provider's health, and counts against no circuit.
+	NoFault       bool `protobuf:"varint,9,opt,name=no_fault,json=noFault,proto3" json:"no_fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_provider_proto_msgTypes[10]
+	mi := &file_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +1263,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[10]
+	mi := &file_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +1276,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{10}
+	return file_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failure) GetCode() string {
@@ -951,6 +1335,13 @@ func (x *Failure) GetPartial() bool {
 	return false
 }
 
+func (x *Failure) GetNoFault() bool {
+	if x != nil {
+		return x.NoFault
+	}
+	return false
+}
+
 type Sibling struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Capability    string                 `protobuf:"bytes,1,opt,name=capability,proto3" json:"capability,omitempty"`
@@ -961,7 +1352,7 @@ type Sibling struct {
 
 func (x *Sibling) Reset() {
 	*x = Sibling{}
-	mi := &file_provider_proto_msgTypes[11]
+	mi := &file_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1364,7 @@ func (x *Sibling) String() string {
 func (*Sibling) ProtoMessage() {}
 
 func (x *Sibling) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[11]
+	mi := &file_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1377,7 @@ func (x *Sibling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sibling.ProtoReflect.Descriptor instead.
 func (*Sibling) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{11}
+	return file_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Sibling) GetCapability() string {
@@ -1017,7 +1408,7 @@ type ConverseRequest struct {
 
 func (x *ConverseRequest) Reset() {
 	*x = ConverseRequest{}
-	mi := &file_provider_proto_msgTypes[12]
+	mi := &file_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1420,7 @@ func (x *ConverseRequest) String() string {
 func (*ConverseRequest) ProtoMessage() {}
 
 func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[12]
+	mi := &file_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1433,7 @@ func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
 func (*ConverseRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{12}
+	return file_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ConverseRequest) GetMessage() isConverseRequest_Message {
@@ -1101,7 +1492,7 @@ type ConverseResponse struct {
 
 func (x *ConverseResponse) Reset() {
 	*x = ConverseResponse{}
-	mi := &file_provider_proto_msgTypes[13]
+	mi := &file_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1504,7 @@ func (x *ConverseResponse) String() string {
 func (*ConverseResponse) ProtoMessage() {}
 
 func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[13]
+	mi := &file_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1517,7 @@ func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
 func (*ConverseResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{13}
+	return file_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ConverseResponse) GetMessage() isConverseResponse_Message {
@@ -1199,7 +1590,7 @@ type SiblingCall struct {
 
 func (x *SiblingCall) Reset() {
 	*x = SiblingCall{}
-	mi := &file_provider_proto_msgTypes[14]
+	mi := &file_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1602,7 @@ func (x *SiblingCall) String() string {
 func (*SiblingCall) ProtoMessage() {}
 
 func (x *SiblingCall) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[14]
+	mi := &file_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1615,7 @@ func (x *SiblingCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiblingCall.ProtoReflect.Descriptor instead.
 func (*SiblingCall) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{14}
+	return file_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SiblingCall) GetId() uint32 {
@@ -1265,7 +1656,7 @@ type SiblingReply struct {
 
 func (x *SiblingReply) Reset() {
 	*x = SiblingReply{}
-	mi := &file_provider_proto_msgTypes[15]
+	mi := &file_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1277,7 +1668,7 @@ func (x *SiblingReply) String() string {
 func (*SiblingReply) ProtoMessage() {}
 
 func (x *SiblingReply) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[15]
+	mi := &file_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1290,7 +1681,7 @@ func (x *SiblingReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiblingReply.ProtoReflect.Descriptor instead.
 func (*SiblingReply) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{15}
+	return file_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SiblingReply) GetId() uint32 {
@@ -1316,7 +1707,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_provider_proto_msgTypes[16]
+	mi := &file_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1719,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[16]
+	mi := &file_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1732,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{16}
+	return file_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CancelRequest) GetExecutionId() string {
@@ -1359,7 +1750,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_provider_proto_msgTypes[17]
+	mi := &file_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1762,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[17]
+	mi := &file_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1775,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{17}
+	return file_provider_proto_rawDescGZIP(), []int{21}
 }
 
 type HealthRequest struct {
@@ -1395,7 +1786,7 @@ type HealthRequest struct {
 
 func (x *HealthRequest) Reset() {
 	*x = HealthRequest{}
-	mi := &file_provider_proto_msgTypes[18]
+	mi := &file_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1798,7 @@ func (x *HealthRequest) String() string {
 func (*HealthRequest) ProtoMessage() {}
 
 func (x *HealthRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[18]
+	mi := &file_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,20 +1811,22 @@ func (x *HealthRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthRequest.ProtoReflect.Descriptor instead.
 func (*HealthRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{18}
+	return file_provider_proto_rawDescGZIP(), []int{22}
 }
 
 type HealthResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the provider should get no calls now; empty when it is well.
-	Problem       []byte `protobuf:"bytes,1,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem []byte `protobuf:"bytes,1,opt,name=problem,proto3" json:"problem,omitempty"`
+	// Changes when List would give something else.
+	Revision      uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HealthResponse) Reset() {
 	*x = HealthResponse{}
-	mi := &file_provider_proto_msgTypes[19]
+	mi := &file_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1838,7 @@ func (x *HealthResponse) String() string {
 func (*HealthResponse) ProtoMessage() {}
 
 func (x *HealthResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[19]
+	mi := &file_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1851,7 @@ func (x *HealthResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthResponse.ProtoReflect.Descriptor instead.
 func (*HealthResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{19}
+	return file_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *HealthResponse) GetProblem() []byte {
@@ -1468,12 +1861,19 @@ func (x *HealthResponse) GetProblem() []byte {
 	return nil
 }
 
+func (x *HealthResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 var File_provider_proto protoreflect.FileDescriptor
 
 const file_provider_proto_rawDesc = "" +
 	"\n" +
 	"\x0eprovider.proto\x12\x13caphost.provider.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xa1\x02\n" +
+	"\x0fDescribeRequest\"\x87\x03\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
 	"\fcapabilities\x18\x02 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\fcapabilities\x12'\n" +
@@ -1481,7 +1881,11 @@ const file_provider_proto_rawDesc = "" +
 	"\tconverses\x18\x04 \x01(\bR\tconverses\x12\x18\n" +
 	"\astreams\x18\x05 \x01(\bR\astreams\x129\n" +
 	"\aactions\x18\x06 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\aactions\x12\x18\n" +
-	"\acancels\x18\a \x01(\bR\acancels\"\xf1\x01\n" +
+	"\acancels\x18\a \x01(\bR\acancels\x12\x14\n" +
+	"\x05lists\x18\b \x01(\bR\x05lists\x12#\n" +
+	"\rpath_settings\x18\t \x03(\tR\fpathSettings\x12)\n" +
+	"\x10command_settings\x18\n" +
+	" \x03(\tR\x0fcommandSettings\"\x89\x02\n" +
 	"\n" +
 	"Capability\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1490,7 +1894,23 @@ const file_provider_proto_rawDesc = "" +
 	"\finput_schema\x18\x04 \x01(\fR\vinputSchema\x12#\n" +
 	"\routput_schema\x18\x05 \x01(\fR\foutputSchema\x12\x1a\n" +
 	"\bexamples\x18\x06 \x03(\fR\bexamples\x123\n" +
-	"\x06policy\x18\a \x01(\v2\x1b.caphost.provider.v1.PolicyR\x06policy\"\xaf\x02\n" +
+	"\x06policy\x18\a \x01(\v2\x1b.caphost.provider.v1.PolicyR\x06policy\x12\x16\n" +
+	"\x06origin\x18\b \x01(\tR\x06origin\"\r\n" +
+	"\vListRequest\"\xaa\x03\n" +
+	"\fListResponse\x129\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\aqueries\x129\n" +
+	"\aactions\x18\x02 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\aactions\x12E\n" +
+	"\x06shared\x18\x03 \x03(\v2-.caphost.provider.v1.ListResponse.SharedEntryR\x06shared\x126\n" +
+	"\askipped\x18\x04 \x03(\v2\x1c.caphost.provider.v1.SkippedR\askipped\x12\x16\n" +
+	"\x06pinned\x18\x05 \x01(\bR\x06pinned\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\x04R\brevision\x126\n" +
+	"\afailure\x18\a \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\x1a9\n" +
+	"\vSharedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"9\n" +
+	"\aSkipped\x12\x16\n" +
+	"\x06origin\x18\x01 \x01(\tR\x06origin\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xaf\x02\n" +
 	"\x06Policy\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x01 \x01(\rR\ttimeoutMs\x12/\n" +
@@ -1504,14 +1924,25 @@ const file_provider_proto_rawDesc = "" +
 	"\badditive\x18\a \x01(\bR\badditive\x12(\n" +
 	"\x10repeat_window_ms\x18\b \x01(\rR\x0erepeatWindowMsB\x14\n" +
 	"\x12_cache_ttl_secondsB\b\n" +
-	"\x06_units\"_\n" +
+	"\x06_units\"\xc8\x02\n" +
 	"\x10ConfigureRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\fR\bsettings\x12\x1b\n" +
-	"\tstate_dir\x18\x03 \x01(\tR\bstateDir\"\x80\x01\n" +
+	"\tstate_dir\x18\x03 \x01(\tR\bstateDir\x12\x16\n" +
+	"\x06tenant\x18\x04 \x01(\tR\x06tenant\x12X\n" +
+	"\vcredentials\x18\x05 \x03(\v26.caphost.provider.v1.ConfigureRequest.CredentialsEntryR\vcredentials\x12\x1d\n" +
+	"\n" +
+	"common_dir\x18\x06 \x01(\tR\tcommonDir\x12\x16\n" +
+	"\x06shared\x18\a \x01(\bR\x06shared\x1a>\n" +
+	"\x10CredentialsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc1\x01\n" +
 	"\x11ConfigureResponse\x123\n" +
 	"\x06limits\x18\x01 \x01(\v2\x1b.caphost.provider.v1.LimitsR\x06limits\x126\n" +
-	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\"\xc8\x01\n" +
+	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\x12 \n" +
+	"\vcredentials\x18\x03 \x03(\tR\vcredentials\x12\x1d\n" +
+	"\n" +
+	"per_tenant\x18\x04 \x01(\bR\tperTenant\"\xc8\x01\n" +
 	"\x06Limits\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x01 \x01(\rR\ttimeoutMs\x12\x1d\n" +
@@ -1520,7 +1951,7 @@ const file_provider_proto_rawDesc = "" +
 	"\vrate_per_ms\x18\x03 \x01(\rR\tratePerMs\x12 \n" +
 	"\vconcurrency\x18\x04 \x01(\rR\vconcurrency\x12*\n" +
 	"\x11cache_ttl_seconds\x18\x05 \x01(\rR\x0fcacheTtlSeconds\x12\x12\n" +
-	"\x04free\x18\x06 \x01(\bR\x04free\"\xa4\x03\n" +
+	"\x04free\x18\x06 \x01(\bR\x04free\"\xd1\x04\n" +
 	"\vCallRequest\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
@@ -1540,17 +1971,32 @@ const file_provider_proto_rawDesc = "" +
 	" \x01(\tR\n" +
 	"tracestate\x12\x16\n" +
 	"\x06action\x18\v \x01(\bR\x06action\x12%\n" +
-	"\x0etakes_progress\x18\f \x01(\bR\rtakesProgress\"\xbe\x01\n" +
+	"\x0etakes_progress\x18\f \x01(\bR\rtakesProgress\x12S\n" +
+	"\vcredentials\x18\r \x03(\v21.caphost.provider.v1.CallRequest.CredentialsEntryR\vcredentials\x12\x16\n" +
+	"\x06origin\x18\x0e \x01(\tR\x06origin\x1a>\n" +
+	"\x10CredentialsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x02\n" +
 	"\fCallResponse\x12\x16\n" +
 	"\x06result\x18\x01 \x01(\fR\x06result\x126\n" +
 	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\x12\x19\n" +
 	"\x05units\x18\x03 \x01(\x04H\x00R\x05units\x88\x01\x01\x129\n" +
-	"\bprogress\x18\x04 \x01(\v2\x1d.caphost.provider.v1.ProgressR\bprogressB\b\n" +
-	"\x06_units\"N\n" +
+	"\bprogress\x18\x04 \x01(\v2\x1d.caphost.provider.v1.ProgressR\bprogress\x12A\n" +
+	"\vattachments\x18\x05 \x03(\v2\x1f.caphost.provider.v1.AttachmentR\vattachmentsB\b\n" +
+	"\x06_units\"\x95\x01\n" +
+	"\n" +
+	"Attachment\x12\x1d\n" +
+	"\n" +
+	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
+	"\x03uri\x18\x03 \x01(\tR\x03uri\x12 \n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x12\x17\n" +
+	"\x04data\x18\x05 \x01(\fH\x00R\x04data\x88\x01\x01B\a\n" +
+	"\x05_data\"N\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x01R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x01R\x05total\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\fR\amessage\"\xd4\x01\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage\"\xef\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\x12\x14\n" +
@@ -1559,7 +2005,8 @@ const file_provider_proto_rawDesc = "" +
 	"\x05cause\x18\x05 \x01(\fR\x05cause\x12\x16\n" +
 	"\x06detail\x18\x06 \x01(\fR\x06detail\x12\x17\n" +
 	"\anot_run\x18\a \x01(\bR\x06notRun\x12\x18\n" +
-	"\apartial\x18\b \x01(\bR\apartial\"E\n" +
+	"\apartial\x18\b \x01(\bR\apartial\x12\x19\n" +
+	"\bno_fault\x18\t \x01(\bR\anoFault\"E\n" +
 	"\aSibling\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
@@ -1586,12 +2033,14 @@ const file_provider_proto_rawDesc = "" +
 	"\rCancelRequest\x12!\n" +
 	"\fexecution_id\x18\x01 \x01(\tR\vexecutionId\"\x10\n" +
 	"\x0eCancelResponse\"\x0f\n" +
-	"\rHealthRequest\"*\n" +
+	"\rHealthRequest\"F\n" +
 	"\x0eHealthResponse\x12\x18\n" +
-	"\aproblem\x18\x01 \x01(\fR\aproblem2\xe1\x04\n" +
+	"\aproblem\x18\x01 \x01(\fR\aproblem\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision2\xae\x05\n" +
 	"\bProvider\x12W\n" +
 	"\bDescribe\x12$.caphost.provider.v1.DescribeRequest\x1a%.caphost.provider.v1.DescribeResponse\x12Z\n" +
 	"\tConfigure\x12%.caphost.provider.v1.ConfigureRequest\x1a&.caphost.provider.v1.ConfigureResponse\x12K\n" +
+	"\x04List\x12 .caphost.provider.v1.ListRequest\x1a!.caphost.provider.v1.ListResponse\x12K\n" +
 	"\x04Call\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse\x12P\n" +
 	"\x05Calls\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse(\x010\x01\x12[\n" +
 	"\bConverse\x12$.caphost.provider.v1.ConverseRequest\x1a%.caphost.provider.v1.ConverseResponse(\x010\x01\x12Q\n" +
@@ -1610,64 +2059,81 @@ func file_provider_proto_rawDescGZIP() []byte {
 	return file_provider_proto_rawDescData
 }
 
-var file_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_provider_proto_goTypes = []any{
 	(*DescribeRequest)(nil),   // 0: caphost.provider.v1.DescribeRequest
 	(*DescribeResponse)(nil),  // 1: caphost.provider.v1.DescribeResponse
 	(*Capability)(nil),        // 2: caphost.provider.v1.Capability
-	(*Policy)(nil),            // 3: caphost.provider.v1.Policy
-	(*ConfigureRequest)(nil),  // 4: caphost.provider.v1.ConfigureRequest
-	(*ConfigureResponse)(nil), // 5: caphost.provider.v1.ConfigureResponse
-	(*Limits)(nil),            // 6: caphost.provider.v1.Limits
-	(*CallRequest)(nil),       // 7: caphost.provider.v1.CallRequest
-	(*CallResponse)(nil),      // 8: caphost.provider.v1.CallResponse
-	(*Progress)(nil),          // 9: caphost.provider.v1.Progress
-	(*Failure)(nil),           // 10: caphost.provider.v1.Failure
-	(*Sibling)(nil),           // 11: caphost.provider.v1.Sibling
-	(*ConverseRequest)(nil),   // 12: caphost.provider.v1.ConverseRequest
-	(*ConverseResponse)(nil),  // 13: caphost.provider.v1.ConverseResponse
-	(*SiblingCall)(nil),       // 14: caphost.provider.v1.SiblingCall
-	(*SiblingReply)(nil),      // 15: caphost.provider.v1.SiblingReply
-	(*CancelRequest)(nil),     // 16: caphost.provider.v1.CancelRequest
-	(*CancelResponse)(nil),    // 17: caphost.provider.v1.CancelResponse
-	(*HealthRequest)(nil),     // 18: caphost.provider.v1.HealthRequest
-	(*HealthResponse)(nil),    // 19: caphost.provider.v1.HealthResponse
+	(*ListRequest)(nil),       // 3: caphost.provider.v1.ListRequest
+	(*ListResponse)(nil),      // 4: caphost.provider.v1.ListResponse
+	(*Skipped)(nil),           // 5: caphost.provider.v1.Skipped
+	(*Policy)(nil),            // 6: caphost.provider.v1.Policy
+	(*ConfigureRequest)(nil),  // 7: caphost.provider.v1.ConfigureRequest
+	(*ConfigureResponse)(nil), // 8: caphost.provider.v1.ConfigureResponse
+	(*Limits)(nil),            // 9: caphost.provider.v1.Limits
+	(*CallRequest)(nil),       // 10: caphost.provider.v1.CallRequest
+	(*CallResponse)(nil),      // 11: caphost.provider.v1.CallResponse
+	(*Attachment)(nil),        // 12: caphost.provider.v1.Attachment
+	(*Progress)(nil),          // 13: caphost.provider.v1.Progress
+	(*Failure)(nil),           // 14: caphost.provider.v1.Failure
+	(*Sibling)(nil),           // 15: caphost.provider.v1.Sibling
+	(*ConverseRequest)(nil),   // 16: caphost.provider.v1.ConverseRequest
+	(*ConverseResponse)(nil),  // 17: caphost.provider.v1.ConverseResponse
+	(*SiblingCall)(nil),       // 18: caphost.provider.v1.SiblingCall
+	(*SiblingReply)(nil),      // 19: caphost.provider.v1.SiblingReply
+	(*CancelRequest)(nil),     // 20: caphost.provider.v1.CancelRequest
+	(*CancelResponse)(nil),    // 21: caphost.provider.v1.CancelResponse
+	(*HealthRequest)(nil),     // 22: caphost.provider.v1.HealthRequest
+	(*HealthResponse)(nil),    // 23: caphost.provider.v1.HealthResponse
+	nil,                       // 24: caphost.provider.v1.ListResponse.SharedEntry
+	nil,                       // 25: caphost.provider.v1.ConfigureRequest.CredentialsEntry
+	nil,                       // 26: caphost.provider.v1.CallRequest.CredentialsEntry
 }
 var file_provider_proto_depIdxs = []int32{
 	2,  // 0: caphost.provider.v1.DescribeResponse.capabilities:type_name -> caphost.provider.v1.Capability
 	2,  // 1: caphost.provider.v1.DescribeResponse.actions:type_name -> caphost.provider.v1.Capability
-	3,  // 2: caphost.provider.v1.Capability.policy:type_name -> caphost.provider.v1.Policy
-	6,  // 3: caphost.provider.v1.ConfigureResponse.limits:type_name -> caphost.provider.v1.Limits
-	10, // 4: caphost.provider.v1.ConfigureResponse.failure:type_name -> caphost.provider.v1.Failure
-	11, // 5: caphost.provider.v1.CallRequest.siblings:type_name -> caphost.provider.v1.Sibling
-	10, // 6: caphost.provider.v1.CallResponse.failure:type_name -> caphost.provider.v1.Failure
-	9,  // 7: caphost.provider.v1.CallResponse.progress:type_name -> caphost.provider.v1.Progress
-	7,  // 8: caphost.provider.v1.ConverseRequest.call:type_name -> caphost.provider.v1.CallRequest
-	15, // 9: caphost.provider.v1.ConverseRequest.reply:type_name -> caphost.provider.v1.SiblingReply
-	14, // 10: caphost.provider.v1.ConverseResponse.sibling:type_name -> caphost.provider.v1.SiblingCall
-	8,  // 11: caphost.provider.v1.ConverseResponse.done:type_name -> caphost.provider.v1.CallResponse
-	9,  // 12: caphost.provider.v1.ConverseResponse.progress:type_name -> caphost.provider.v1.Progress
-	11, // 13: caphost.provider.v1.SiblingCall.sibling:type_name -> caphost.provider.v1.Sibling
-	8,  // 14: caphost.provider.v1.SiblingReply.response:type_name -> caphost.provider.v1.CallResponse
-	0,  // 15: caphost.provider.v1.Provider.Describe:input_type -> caphost.provider.v1.DescribeRequest
-	4,  // 16: caphost.provider.v1.Provider.Configure:input_type -> caphost.provider.v1.ConfigureRequest
-	7,  // 17: caphost.provider.v1.Provider.Call:input_type -> caphost.provider.v1.CallRequest
-	7,  // 18: caphost.provider.v1.Provider.Calls:input_type -> caphost.provider.v1.CallRequest
-	12, // 19: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
-	16, // 20: caphost.provider.v1.Provider.Cancel:input_type -> caphost.provider.v1.CancelRequest
-	18, // 21: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
-	1,  // 22: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
-	5,  // 23: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
-	8,  // 24: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
-	8,  // 25: caphost.provider.v1.Provider.Calls:output_type -> caphost.provider.v1.CallResponse
-	13, // 26: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
-	17, // 27: caphost.provider.v1.Provider.Cancel:output_type -> caphost.provider.v1.CancelResponse
-	19, // 28: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
-	22, // [22:29] is the sub-list for method output_type
-	15, // [15:22] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	6,  // 2: caphost.provider.v1.Capability.policy:type_name -> caphost.provider.v1.Policy
+	2,  // 3: caphost.provider.v1.ListResponse.queries:type_name -> caphost.provider.v1.Capability
+	2,  // 4: caphost.provider.v1.ListResponse.actions:type_name -> caphost.provider.v1.Capability
+	24, // 5: caphost.provider.v1.ListResponse.shared:type_name -> caphost.provider.v1.ListResponse.SharedEntry
+	5,  // 6: caphost.provider.v1.ListResponse.skipped:type_name -> caphost.provider.v1.Skipped
+	14, // 7: caphost.provider.v1.ListResponse.failure:type_name -> caphost.provider.v1.Failure
+	25, // 8: caphost.provider.v1.ConfigureRequest.credentials:type_name -> caphost.provider.v1.ConfigureRequest.CredentialsEntry
+	9,  // 9: caphost.provider.v1.ConfigureResponse.limits:type_name -> caphost.provider.v1.Limits
+	14, // 10: caphost.provider.v1.ConfigureResponse.failure:type_name -> caphost.provider.v1.Failure
+	15, // 11: caphost.provider.v1.CallRequest.siblings:type_name -> caphost.provider.v1.Sibling
+	26, // 12: caphost.provider.v1.CallRequest.credentials:type_name -> caphost.provider.v1.CallRequest.CredentialsEntry
+	14, // 13: caphost.provider.v1.CallResponse.failure:type_name -> caphost.provider.v1.Failure
+	13, // 14: caphost.provider.v1.CallResponse.progress:type_name -> caphost.provider.v1.Progress
+	12, // 15: caphost.provider.v1.CallResponse.attachments:type_name -> caphost.provider.v1.Attachment
+	10, // 16: caphost.provider.v1.ConverseRequest.call:type_name -> caphost.provider.v1.CallRequest
+	19, // 17: caphost.provider.v1.ConverseRequest.reply:type_name -> caphost.provider.v1.SiblingReply
+	18, // 18: caphost.provider.v1.ConverseResponse.sibling:type_name -> caphost.provider.v1.SiblingCall
+	11, // 19: caphost.provider.v1.ConverseResponse.done:type_name -> caphost.provider.v1.CallResponse
+	13, // 20: caphost.provider.v1.ConverseResponse.progress:type_name -> caphost.provider.v1.Progress
+	15, // 21: caphost.provider.v1.SiblingCall.sibling:type_name -> caphost.provider.v1.Sibling
+	11, // 22: caphost.provider.v1.SiblingReply.response:type_name -> caphost.provider.v1.CallResponse
+	0,  // 23: caphost.provider.v1.Provider.Describe:input_type -> caphost.provider.v1.DescribeRequest
+	7,  // 24: caphost.provider.v1.Provider.Configure:input_type -> caphost.provider.v1.ConfigureRequest
+	3,  // 25: caphost.provider.v1.Provider.List:input_type -> caphost.provider.v1.ListRequest
+	10, // 26: caphost.provider.v1.Provider.Call:input_type -> caphost.provider.v1.CallRequest
+	10, // 27: caphost.provider.v1.Provider.Calls:input_type -> caphost.provider.v1.CallRequest
+	16, // 28: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
+	20, // 29: caphost.provider.v1.Provider.Cancel:input_type -> caphost.provider.v1.CancelRequest
+	22, // 30: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
+	1,  // 31: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
+	8,  // 32: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
+	4,  // 33: caphost.provider.v1.Provider.List:output_type -> caphost.provider.v1.ListResponse
+	11, // 34: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
+	11, // 35: caphost.provider.v1.Provider.Calls:output_type -> caphost.provider.v1.CallResponse
+	17, // 36: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
+	21, // 37: caphost.provider.v1.Provider.Cancel:output_type -> caphost.provider.v1.CancelResponse
+	23, // 38: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
+	31, // [31:39] is the sub-list for method output_type
+	23, // [23:31] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_provider_proto_init() }
@@ -1675,13 +2141,14 @@ func file_provider_proto_init() {
 	if File_provider_proto != nil {
 		return
 	}
-	file_provider_proto_msgTypes[3].OneofWrappers = []any{}
-	file_provider_proto_msgTypes[8].OneofWrappers = []any{}
-	file_provider_proto_msgTypes[12].OneofWrappers = []any{
+	file_provider_proto_msgTypes[6].OneofWrappers = []any{}
+	file_provider_proto_msgTypes[11].OneofWrappers = []any{}
+	file_provider_proto_msgTypes[12].OneofWrappers = []any{}
+	file_provider_proto_msgTypes[16].OneofWrappers = []any{
 		(*ConverseRequest_Call)(nil),
 		(*ConverseRequest_Reply)(nil),
 	}
-	file_provider_proto_msgTypes[13].OneofWrappers = []any{
+	file_provider_proto_msgTypes[17].OneofWrappers = []any{
 		(*ConverseResponse_Sibling)(nil),
 		(*ConverseResponse_Done)(nil),
 		(*ConverseResponse_Progress)(nil),
@@ -1692,7 +2159,7 @@ func file_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_provider_proto_rawDesc), len(file_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Provider_Describe_FullMethodName  = "/caphost.provider.v1.Provider/Describe"
 	Provider_Configure_FullMethodName = "/caphost.provider.v1.Provider/Configure"
+	Provider_List_FullMethodName      = "/caphost.provider.v1.Provider/List"
 	Provider_Call_FullMethodName      = "/caphost.provider.v1.Provider/Call"
 	Provider_Calls_FullMethodName     = "/caphost.provider.v1.Provider/Calls"
 	Provider_Converse_FullMethodName  = "/caphost.provider.v1.Provider/Converse"
@@ -42,6 +43,9 @@ type ProviderClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
 	// Configure is called once, before any call.
 	Configure(ctx context.Context, in *ConfigureRequest, opts ...grpc.CallOption) (*ConfigureResponse, error)
+	// List gives the raw capabilities of a plugin that sets `lists`. It is called
+	// after Configure, and again whenever Health has another revision.
+	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
 	// Call runs one call. Calls arrive concurrently. A failure belongs in the
 	// response: a gRPC error may leave the outcome unknown.
 	Call(ctx context.Context, in *CallRequest, opts ...grpc.CallOption) (*CallResponse, error)
@@ -84,6 +88,16 @@ func (c *providerClient) Configure(ctx context.Context, in *ConfigureRequest, op
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ConfigureResponse)
 	err := c.cc.Invoke(ctx, Provider_Configure_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListResponse)
+	err := c.cc.Invoke(ctx, Provider_List_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +168,9 @@ type ProviderServer interface {
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
 	// Configure is called once, before any call.
 	Configure(context.Context, *ConfigureRequest) (*ConfigureResponse, error)
+	// List gives the raw capabilities of a plugin that sets `lists`. It is called
+	// after Configure, and again whenever Health has another revision.
+	List(context.Context, *ListRequest) (*ListResponse, error)
 	// Call runs one call. Calls arrive concurrently. A failure belongs in the
 	// response: a gRPC error may leave the outcome unknown.
 	Call(context.Context, *CallRequest) (*CallResponse, error)
@@ -187,6 +204,9 @@ func (UnimplementedProviderServer) Describe(context.Context, *DescribeRequest) (
 }
 func (UnimplementedProviderServer) Configure(context.Context, *ConfigureRequest) (*ConfigureResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Configure not implemented")
+}
+func (UnimplementedProviderServer) List(context.Context, *ListRequest) (*ListResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method List not implemented")
 }
 func (UnimplementedProviderServer) Call(context.Context, *CallRequest) (*CallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Call not implemented")
@@ -256,6 +276,24 @@ func _Provider_Configure_Handler(srv interface{}, ctx context.Context, dec func(
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ProviderServer).Configure(ctx, req.(*ConfigureRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_List_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).List(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_List_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).List(ctx, req.(*ListRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -342,6 +380,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Configure",
 			Handler:    _Provider_Configure_Handler,
+		},
+		{
+			MethodName: "List",
+			Handler:    _Provider_List_Handler,
 		},
 		{
 			MethodName: "Call",

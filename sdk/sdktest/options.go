@@ -28,6 +28,15 @@ func Settings(values map[string]any) Option {
 	}}
 }
 
+// Credentials gives the plugin what an operator would write in a tenant's
+// credentials block, and in the plugin's own.
+func Credentials(values map[string]string) Option {
+	return Option{func(plan *conform.Plan) error {
+		plan.Credentials = values
+		return nil
+	}}
+}
+
 // Example adds a call that should succeed to the plugin's own examples. The
 // arguments are a struct, a map or a [json.RawMessage]. An action is run once.
 func Example(capability string, arguments any) Option {

@@ -60,7 +60,7 @@ type Process struct {
 
 // Start runs and configures the plugin until the test ends, and fails the test
 // if it cannot. Give each Start a test or subtest of its own. Of the options,
-// [Settings] and [Sibling] apply.
+// [Settings], [Credentials] and [Sibling] apply.
 func Start(t *testing.T, plugin sdk.Plugin, options ...Option) *Process {
 	t.Helper()
 	plan, here := prepare(t, plugin, options)
@@ -93,7 +93,7 @@ func (p *Process) Call(capability string, arguments, result any) error {
 	}
 	reply, err := p.session.Call(p.t.Context(), call, 0)
 	if f, ok := errors.AsType[*hosting.Failure](err); ok {
-		e := &sdk.Error{Kind: sdk.Kind(f.Code), Field: f.Field, Message: f.Message, RetryAfter: f.RetryAfter}
+		e := &sdk.Error{Kind: sdk.Kind(f.Code), Field: f.Field, Message: f.Message, RetryAfter: f.RetryAfter, NoFault: f.NoFault}
 		if f.Detail != nil {
 			e.Detail = json.RawMessage(f.Detail)
 		}

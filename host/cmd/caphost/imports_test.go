@@ -47,12 +47,13 @@ var only = map[string][]string{
 	"docs":                            {"host"},
 	"sdk/hosting":                     {"host", "sdk", "plugins/internal"},
 	"sdk/openapi":                     {"host", "plugins", "sdk/openapi"},
+	"sdk/redact":                      {"sdk", "plugins"},
 	"sdk/protocol":                    {"host", "sdk"},
 	"database/sql":                    {internal + "store"},
 	"github.com/jackc":                {internal + "store"},
 	"github.com/nats-io":              {internal + "events", internal + "harness", "examples/consumers", "host/bench", "host/e2e"},
 	"github.com/hashicorp/go-plugin":  {"sdk", "host/e2e"},
-	"github.com/modelcontextprotocol": {"host/e2e", "host/bench", "examples"},
+	"github.com/modelcontextprotocol": {"host/e2e", "host/bench", "examples", "plugins/mcp"},
 }
 
 func within(dir, name string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }

@@ -138,7 +138,7 @@ func BenchmarkSmallestPluginStart(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		_, err = p.Configure(b.Context(), "greeter", state, nil)
+		_, err = p.Configure(b.Context(), hosting.Setup{Name: "greeter", StateDir: state}, nil)
 		b.StopTimer()
 		if p.Kill(); err != nil {
 			b.Fatal(err)

@@ -67,7 +67,7 @@ func TestAToolTakesEveryProvidersOptionsAndTheHostsOwn(t *testing.T) {
 	if got := fmt.Sprintf("%s %s %s", names, tool.Input.Property("provider").Enum, tool.Description); got != `[page_size sort provider invocation_id] ["b"] from a` {
 		t.Errorf("the tool is %s", got)
 	}
-	if declared, _ := capability.Offer("a").Contract().Argument("sort"); declared {
+	if capability.Offer("a").Contract().Argument("sort").Declared {
 		t.Error("merging changed a provider's own contract")
 	}
 }

@@ -135,7 +135,7 @@ func (c *console) send(v *visit, t *trial, tenant *access.Tenant, capability *ca
 			return v.redirect(followLink(t.Tenant, e.ID))
 		}
 	case a.Duplicate && e.Status != call.Running && !unresolved(*e):
-		if declared, _ := capability.Contract.Argument(hosting.RepeatOfField); !declared {
+		if !capability.Contract.Argument(hosting.RepeatOfField).Declared {
 			t.Repeat = with(t.Fields, hosting.RepeatOfField, e.ID)
 		}
 	}

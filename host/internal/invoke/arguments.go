@@ -56,13 +56,13 @@ func readArguments(req Request, contract hosting.Contract, action bool) (argumen
 			continue
 		}
 		if args.sent = schema.AppendMember(args.sent, name, value); contract != nil && (empty || name == hosting.RepeatOfField) {
-			switch declared, required := contract.Argument(name); {
-			case action && name == hosting.RepeatOfField && !declared:
+			switch argument := contract.Argument(name); {
+			case action && name == hosting.RepeatOfField && !argument.Declared:
 				if !empty {
 					hostFaults = append(hostFaults, args.readHostField(name, value)...)
 				}
 				continue
-			case !action && empty && declared && !required:
+			case !action && empty && argument.Declared && !argument.Required && (!argument.Nullable || value.Kind() != 'n'):
 				continue
 			}
 		}

@@ -68,7 +68,7 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	if code == call.ProviderFailed || code == call.ProviderTimeout {
 		if t.fault = code; stopped {
 			t.fault, code = "", call.Cancelled
-		} else if f.AskedTooMuch() {
+		} else if f.NoFault || f.AskedTooMuch() {
 			t.fault = ""
 		}
 	}

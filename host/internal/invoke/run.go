@@ -265,7 +265,7 @@ func (r *run) claimNext() *turn {
 func (r *run) admit(t *turn) (err *call.Error) {
 	offer, p := t.offer, t.offer.Provider
 	for _, name := range r.args.names {
-		if declared, _ := offer.Contract().Argument(name); !declared {
+		if !offer.Contract().Argument(name).Declared {
 			return about(p, call.NotCovered, " does not take %q; leave it out, or use another provider", name)
 		}
 	}

@@ -77,6 +77,15 @@ func grantsFor(p plan, args []string) []grant {
 		}
 	}
 	g.program(p.Program, maxInterpreters)
+	for _, command := range p.Commands {
+		if program, err := exec.LookPath(command[0]); err == nil {
+			g.program(program, maxInterpreters)
+		}
+		args = slices.Concat(args, command[1:])
+	}
+	if p.Common != "" {
+		g.around(resolve(p.Common), read)
+	}
 	for _, arg := range args {
 		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() {
 			g.outside(arg, read)

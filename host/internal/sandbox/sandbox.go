@@ -17,8 +17,13 @@ type Policy struct {
 	// Read and Write are files and folders, which must exist. The plugin may
 	// also connect to the Unix sockets in them.
 	Read, Write []string
+	// Commands are further programs that it may run, each with its arguments.
+	// Their relative paths start from the plugin's working directory.
+	Commands [][]string
+	// Common is a folder of the host's making that it may read, or empty.
+	Common string
 	// Protected paths stay closed even where a grant covers them. Only a
-	// Write folder, or the program itself, can be opened inside one.
+	// Write folder, Common, or the program itself, can be opened inside one.
 	Protected []string
 	// Memory caps each process's data, in bytes. Zero is no cap.
 	Memory int64

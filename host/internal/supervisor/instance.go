@@ -57,7 +57,10 @@ func (s *slot) launch(ctx context.Context, spec Spec) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits, err := process.Configure(ctx, s.name, stateDir, spec.Settings)
+	limits, err := process.Configure(ctx, hosting.Setup{Name: s.name, StateDir: stateDir}, spec.Settings)
+	if err == nil {
+		err = process.List(ctx)
+	}
 	if err != nil {
 		process.Kill()
 		return nil, describedError{err, process.Description()}
@@ -143,5 +146,6 @@ func (i *instance) watch() {
 func (i *instance) health(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
-	return i.process.Health(ctx)
+	health, err := i.process.Health(ctx)
+	return health.Problem, err
 }

@@ -80,11 +80,11 @@ func (c *checker) settings(ctx context.Context) []string {
 func (c *checker) health(ctx context.Context) []string {
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	switch problem, err := c.session.Health(ctx); {
+	switch health, err := c.session.Health(ctx); {
 	case err != nil:
 		return []string{fmt.Sprintf("it did not answer Health within %s, and a host would replace it; answer at once, from what is already known", grace)}
-	case problem != "":
-		return []string{fmt.Sprintf("it reports %q, and a host would give it no calls; mend that, or the health check", problem)}
+	case health.Problem != "":
+		return []string{fmt.Sprintf("it reports %q, and a host would give it no calls; mend that, or the health check", health.Problem)}
 	}
 	return nil
 }

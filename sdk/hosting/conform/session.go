@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/sdk/hosting"
+	"github.com/caphost/caphost/sdk/hosting/schema"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -28,6 +29,8 @@ type Subject struct {
 	// Settings is a JSON object, or nil.
 	Settings []byte
 	StateDir string
+	// Credentials are both the plugin's own and the calling tenant's.
+	Credentials map[string]string
 	// Siblings stand in for the providers that the plugin may call.
 	Siblings []Sibling
 	// Actions names queries that the operator marks as actions. As in the label
@@ -71,16 +74,23 @@ func Launch(ctx context.Context, subject Subject) (*Session, error) {
 	return &Session{Process: p, subject: subject}, nil
 }
 
-// Configure hands the plugin its settings, under its own name.
+// Configure hands the plugin its settings, under its own name, and has it list.
+// The one process stands for every tenant's.
 func (s *Session) Configure(ctx context.Context, settings []byte) (err error) {
+	setup := hosting.Setup{Name: s.Description().Name, StateDir: s.subject.StateDir, CommonDir: s.subject.StateDir, Credentials: s.subject.Credentials}
+	if s.limits, err = s.Process.Configure(ctx, setup, settings); err != nil {
+		return err
+	}
+	if err := s.List(ctx); err != nil {
+		return err
+	}
 	for _, pattern := range s.subject.Actions {
 		// With a mistake in its name, an action would be run as a query is.
 		if !slices.ContainsFunc(s.Description().Capabilities, func(c hosting.Capability) bool { return matches(pattern, c.Name) }) {
 			return fmt.Errorf("%q is marked as an action, but the plugin has no such capability; it has %q", pattern, s.names())
 		}
 	}
-	s.limits, err = s.Process.Configure(ctx, s.Description().Name, s.subject.StateDir, settings)
-	return err
+	return nil
 }
 
 func (s *Session) names() (names []string) {
@@ -107,6 +117,14 @@ func (s *Session) arguments(call Call) ([]byte, error) {
 	if capability == nil {
 		return nil, &hosting.Failure{Code: "not_found", NotRun: true, Message: fmt.Sprintf("the plugin has no capability %q; it has %q", call.Capability, s.names())}
 	}
+	if capability.Raw() {
+		arguments, err := schema.Canonical(call.Arguments)
+		faults := schema.Faults{{Problem: "must be a JSON object"}}
+		if err == nil && arguments[0] == '{' {
+			arguments, faults = capability.Contract().ReadArguments(arguments, s.IsAction(call.Capability))
+		}
+		return arguments, invalid(faults)
+	}
 	if call.FromStruct {
 		call.Arguments = capability.Input.Arguments(call.Arguments)
 	}
@@ -114,15 +132,21 @@ func (s *Session) arguments(call Call) ([]byte, error) {
 	if s.IsAction(call.Capability) {
 		validate = capability.Input.ValidateClearing
 	}
-	if faults := validate(call.Arguments); faults != nil {
-		return nil, &hosting.Failure{Code: "invalid_argument", NotRun: true, Message: faults.String()}
+	return call.Arguments, invalid(validate(call.Arguments))
+}
+
+func invalid(faults schema.Faults) error {
+	if faults == nil {
+		return nil
 	}
-	return call.Arguments, nil
+	return &hosting.Failure{Code: "invalid_argument", NotRun: true, Message: faults.String()}
 }
 
 // Reply is a call's success.
 type Reply struct {
 	Result []byte
+	// Attachments is a JSON list of hosting.Attachment, or nil.
+	Attachments []byte
 	// Units is what it costs, unless the operator sets another price.
 	Units int64
 }
@@ -148,6 +172,7 @@ func (s *Session) Call(ctx context.Context, call Call, timeout time.Duration) (R
 	request := &protocol.CallRequest{
 		Capability: call.Capability, Arguments: arguments, TimeoutMs: protocol.Millis(timeout),
 		Tenant: "test", RequestId: "req_" + id, InvocationId: "inv_" + id, ExecutionId: "exe_" + id, Action: s.IsAction(call.Capability),
+		Credentials: s.subject.Credentials,
 	}
 	for _, sibling := range s.subject.Siblings {
 		request.Siblings = append(request.Siblings, &protocol.Sibling{Capability: sibling.Capability, Provider: sibling.Provider})
@@ -161,7 +186,7 @@ func (s *Session) Call(ctx context.Context, call Call, timeout time.Duration) (R
 		Progress: call.Progress, Wanted: wanted,
 	})
 	if err == nil {
-		return Reply{reply.Result, s.units(policy, reply.Units)}, nil
+		return Reply{reply.Result, reply.Attachments, s.units(policy, reply.Units)}, nil
 	}
 	if _, answered := errors.AsType[*hosting.Failure](err); answered {
 		return Reply{}, err

@@ -96,23 +96,21 @@ func parseProperties(text jsontext.Value, path string, depth int) (Properties, e
 
 // check holds one level of a schema to the rules, however it was made.
 func (s *Schema) check() error {
-	if _, ok := typeNames[s.Type]; !ok {
+	if _, ok := TypeNames[s.Type]; !ok {
 		return errors.New(`"type" must be one of object, array, string, integer, number, boolean`)
 	}
 	if s.Type == Array && s.Items == nil {
 		return errors.New(`an array needs "items"`)
 	}
-	if _, ok := formats[s.Format]; !ok && s.Format != "" {
+	if s.Format != "" && !PortableFormat(s.Format) {
 		return fmt.Errorf("format %q is not portable; use a pattern, or one of %s", s.Format, strings.Join(slices.Sorted(maps.Keys(formats)), ", "))
 	}
 	if s.Type != String && (s.Format != "" || s.Pattern != nil) {
 		return errors.New("only a string can have a format or a pattern")
 	}
 	if s.Pattern != nil {
-		for _, piece := range patternPiece().FindAllStringSubmatch(s.Pattern.String(), -1) {
-			if piece[1] != "" {
-				return fmt.Errorf("the pattern has %s, which JavaScript clients read otherwise or not at all; use plain classes and groups, ^ and $", piece[1])
-			}
+		if piece := unportable(s.Pattern.String()); piece != "" {
+			return fmt.Errorf("the pattern has %s, which JavaScript clients read otherwise or not at all; use plain classes and groups, ^ and $", piece)
 		}
 	}
 	if impossible(s.MinLength, s.MaxLength) || impossible(s.MinItems, s.MaxItems) || s.Minimum != nil && s.Maximum != nil && *s.Minimum > *s.Maximum {
@@ -148,6 +146,30 @@ func (s *Schema) check() error {
 		}
 	}
 	return nil
+}
+
+// PortableFormat reports whether every client knows a format.
+func PortableFormat(format string) bool {
+	_, ok := formats[format]
+	return ok
+}
+
+// PortablePattern returns a pattern that every client reads as Go does, or else nil.
+func PortablePattern(pattern string) *regexp.Regexp {
+	if pattern == "" || unportable(pattern) != "" {
+		return nil
+	}
+	compiled, _ := regexp.Compile(pattern) // nil after an error
+	return compiled
+}
+
+func unportable(pattern string) string {
+	for _, piece := range patternPiece().FindAllStringSubmatch(pattern, -1) {
+		if piece[1] != "" {
+			return piece[1]
+		}
+	}
+	return ""
 }
 
 // patternPiece captures what Go's regular expressions have and ECMAScript's,

@@ -157,6 +157,19 @@ func (r *reflector) structSchema(t reflect.Type, path string) (*Schema, error) {
 	return s, nil
 }
 
+// FieldsOf returns the JSON names of those fields of the struct t that have the given type.
+func FieldsOf(t, fieldType reflect.Type) (names []string) {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	for _, f := range jsonFields(t, nil) {
+		if f.Type == fieldType {
+			names = append(names, f.name)
+		}
+	}
+	return names
+}
+
 type field struct {
 	reflect.StructField
 	name     string

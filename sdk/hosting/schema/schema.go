@@ -33,7 +33,7 @@ const maxDepth = 32
 
 // Schema describes one JSON value.
 type Schema struct {
-	// Type is empty only in the host's descriptions of its own replies.
+	// Type is empty only with AnyOf, and in the host's descriptions of its own replies.
 	Type        string `json:"type,omitempty"`
 	Title       string `json:"title,omitempty"`
 	Description string `json:"description,omitempty"`
@@ -42,6 +42,8 @@ type Schema struct {
 	Required   []string   `json:"required,omitempty"`
 	Additional Additional `json:"additionalProperties,omitzero"`
 	Items      *Schema    `json:"items,omitempty"`
+	// AnyOf is only for showing a raw capability's unions. Parse refuses it, and Validate cannot check it.
+	AnyOf []*Schema `json:"anyOf,omitempty"`
 
 	Enum      []json.RawMessage `json:"enum,omitempty"`
 	Format    string            `json:"format,omitempty"`

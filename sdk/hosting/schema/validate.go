@@ -51,7 +51,8 @@ func (fs Faults) String() string {
 	return strings.Join(parts, "; ")
 }
 
-var typeNames = map[string]string{
+// TypeNames has each type as a message names it.
+var TypeNames = map[string]string{
 	Object: "an object", Array: "an array", String: "a string",
 	Integer: "an integer", Number: "a number", Boolean: "a boolean",
 }
@@ -176,7 +177,7 @@ func (v *validator) value(s *Schema) {
 		}
 	default:
 		v.raw()
-		v.fault("must be %s", typeNames[s.Type])
+		v.fault("must be %s", TypeNames[s.Type])
 	}
 }
 
@@ -264,7 +265,7 @@ func (v *validator) number(s *Schema, raw jsontext.Value) {
 		v.fault("is out of the range of a 64-bit float")
 		return
 	case err != nil || s.Type == Integer && !isInteger(raw):
-		v.fault("must be %s", typeNames[s.Type])
+		v.fault("must be %s", TypeNames[s.Type])
 		return
 	}
 	against := func(bound float64) int {
