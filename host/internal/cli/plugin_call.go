@@ -56,6 +56,9 @@ func pluginCall() *cobra.Command {
 		reply, err := session.Call(ctx, call, timeout)
 		if err == nil {
 			fmt.Fprintln(os.Stderr, "units:", reply.Units)
+			if reply.Attachments != nil {
+				fmt.Fprintf(os.Stderr, "attachments: %d bytes, as clients get them\n", len(reply.Attachments))
+			}
 			return printJSON(json.RawMessage(reply.Result))
 		}
 		f, answered := errors.AsType[*hosting.Failure](err)

@@ -158,7 +158,8 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	if err != nil {
 		return refuseChild(err, notRun)
 	}
-	return &protocol.CallResponse{Result: reply.Result}
+	result, _ := call.Unpack(reply.Result) // Its attachments stay with its own execution.
+	return &protocol.CallResponse{Result: result}
 }
 
 // refuseChild gives a plugin its child's error. notRun says of an action that it was not done.

@@ -10,6 +10,7 @@ import (
 // Reply is a success, a call that goes on after its answer, or an execution that was read back.
 type Reply struct {
 	Execution call.Execution
+	// Result has its attachments packed in; see call.Unpack.
 	Result    []byte
 	// Only one that was read back has these: an action's arguments, and the
 	// error of one that did not succeed.
@@ -18,7 +19,7 @@ type Reply struct {
 }
 
 // AppendJSON appends {"execution":…,"result":…}, which both transports send.
-// The result goes out as the plugin wrote it. What is empty is left out.
+// The result goes out as the plugin wrote it, and "attachments" follows it. What is empty is left out.
 func (r *Reply) AppendJSON(dst []byte) []byte {
 	execution, _ := json.Marshal(&r.Execution, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
 	dst = append(append(dst, `{"execution":`...), execution...)

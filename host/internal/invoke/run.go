@@ -404,7 +404,7 @@ func (r *run) runProvider(t *turn) *call.Error {
 	if err != nil {
 		return r.providerFailure(t, err, ctx.Err() != nil)
 	}
-	t.result, t.units = reply.Result, reply.Units
+	t.result, t.units = call.Pack(reply.Result, reply.Attachments), reply.Units
 	return nil
 }
 

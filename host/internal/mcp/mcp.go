@@ -142,8 +142,12 @@ const textOpening = `"content":[{"type":"text","text":`
 func appendReply(dst []byte, reply *invoke.Reply) []byte {
 	dst = append(dst, `"structuredContent":`...)
 	from := len(dst)
-	dst = reply.AppendJSON(dst)
-	return append(jsonrpc.AppendString(append(dst, ","+textOpening...), dst[from:]), `}],"isError":false`...)
+	result, attachments := call.Unpack(reply.Result)
+	dst = (&invoke.Reply{Execution: reply.Execution, Result: result}).AppendJSON(dst)
+	if dst = append(jsonrpc.AppendString(append(dst, ","+textOpening...), dst[from:]), '}'); attachments != nil {
+		dst = append(append(dst, ','), attachments[1:len(attachments)-1]...) // Each is a block of content.
+	}
+	return append(dst, `],"isError":false`...)
 }
 
 func (e *exchange) appendError(dst []byte, err *call.Error) []byte {
