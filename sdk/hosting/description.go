@@ -63,6 +63,9 @@ func (c *Capability) Raw() bool { return c.raw != nil }
 // settings break the host's rules.
 type DescriptionError struct{ error }
 
+// Whole reports whether d has all of the plugin's capabilities. d may be nil.
+func (d *Description) Whole() bool { return d != nil && (!d.Lists || d.Listing != nil) }
+
 // Capability returns the named capability, or nil.
 func (d *Description) Capability(name string) *Capability {
 	for i := range d.Capabilities {

@@ -11,16 +11,26 @@ import (
 type Grants struct {
 	id               string
 	queries, actions Patterns
+	closed           []string // providers
 }
 
 // NewGrants reads the patterns of allow and allow_actions.
 func NewGrants(queries, actions []string) Grants {
 	sorted := func(patterns []string) string { return strings.Join(slices.Sorted(slices.Values(patterns)), " ") }
-	return Grants{sorted(queries) + "|" + sorted(actions), NewPatterns(queries), NewPatterns(actions)}
+	return Grants{sorted(queries) + "|" + sorted(actions), NewPatterns(queries), NewPatterns(actions), nil}
+}
+
+// Without returns the grants less all of one provider.
+func (g Grants) Without(provider string) Grants {
+	g.id, g.closed = g.id+"|"+provider, append(slices.Clip(g.closed), provider)
+	return g
 }
 
 // Allows reports whether the provider may be called for a capability with this effect.
 func (g Grants) Allows(effect call.Effect, capability, provider string) bool {
+	if slices.Contains(g.closed, provider) {
+		return false
+	}
 	if effect == call.Action {
 		return g.actions.Match(capability, provider)
 	}

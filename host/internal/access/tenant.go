@@ -14,6 +14,7 @@ type Tenant struct {
 	Grants       Grants
 	Quota        Quota
 	ReplayWindow time.Duration
+	Credentials  map[string]Credentials // by provider
 }
 
 // Quota is so many units in each calendar day or month. Zero units is no limit.

@@ -26,6 +26,7 @@ const (
 // circuit rests one capability of a provider after several faults in a row.
 // When the rest is over it is offered again, one call at a time, until one decides.
 type circuit struct {
+	scope     Scope
 	faults    int
 	tripped   bool
 	probing   bool
@@ -43,7 +44,7 @@ func (c *circuit) judge(era int, verdict Verdict, now time.Time) time.Duration {
 	c.probing = false
 	switch verdict {
 	case Healthy:
-		*c = circuit{era: c.era}
+		c.faults, c.tripped, c.rest, c.openUntil = 0, false, 0, time.Time{}
 	case Faulty:
 		if c.faults++; c.faults >= faultsToTrip {
 			c.rest = min(max(2*c.rest, firstRest), longestRest)

@@ -9,7 +9,6 @@ package admission
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -38,6 +37,19 @@ type Limits struct {
 	Concurrency int
 }
 
+// Scope is the calls that stand or fall together: those with the same
+// credentials, in the same process. The zero Scope is the provider's own.
+type Scope struct {
+	// Credentials is their digest, and Tenant is set if it has a process of its own.
+	Credentials, Tenant string
+}
+
+// Route is one capability in one scope. Each has a circuit, and each scope a pause.
+type Route struct {
+	Scope
+	Capability string
+}
+
 // Gate admits calls to one provider. It is safe for concurrent use.
 type Gate struct {
 	name    string
@@ -51,22 +63,31 @@ type Gate struct {
 	admits, starts pacer
 	queue          queue
 	wake           *time.Timer
-	heldUntil      time.Time
-	circuits       map[string]*circuit // by capability
+	heldUntil      map[Scope]time.Time
+	circuits       map[Route]*circuit
 }
 
 // NewGate returns an open gate with no limits. It calls changed, with no lock
 // held, whenever the answer of Tripped changes.
 func NewGate(provider string, changed func()) *Gate {
-	return &Gate{name: provider, changed: changed, circuits: map[string]*circuit{}}
+	return &Gate{name: provider, changed: changed, heldUntil: map[Scope]time.Time{}, circuits: map[Route]*circuit{}}
 }
 
-// circuit returns a capability's circuit. The caller holds the lock.
-func (g *Gate) circuit(capability string) *circuit {
-	if g.circuits[capability] == nil {
-		g.circuits[capability] = new(circuit)
+// circuit returns a route's circuit. The caller holds the lock.
+func (g *Gate) circuit(route Route) *circuit {
+	if g.circuits[route] == nil {
+		g.circuits[route] = &circuit{scope: route.Scope}
 	}
-	return g.circuits[capability]
+	return g.circuits[route]
+}
+
+// Prune forgets the scopes that are no longer in use.
+func (g *Gate) Prune(used map[Scope]bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	gone := func(scope Scope) bool { return scope != Scope{} && !used[scope] }
+	maps.DeleteFunc(g.circuits, func(route Route, _ *circuit) bool { return gone(route.Scope) })
+	maps.DeleteFunc(g.heldUntil, func(scope Scope, _ time.Time) bool { return gone(scope) })
 }
 
 // SetLimits changes the limits. Calls already made count against the new ones.
@@ -81,24 +102,25 @@ func (g *Gate) SetLimits(limits Limits) {
 
 // Limited reports whether a pass is worth anything: whether taking one can
 // make another call wait.
-func (g *Gate) Limited(capability string) bool {
+func (g *Gate) Limited(route Route) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.limits != Limits{} || g.circuit(capability).tripped
+	return g.limits != Limits{} || g.circuit(route).tripped
 }
 
-// Tripped reports whether a capability's circuit is open, and so refuses every call.
+// Tripped reports whether a capability's circuit in the provider's own scope is open, and so refuses every call.
 func (g *Gate) Tripped(capability string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return time.Now().Before(g.circuit(capability).openUntil)
+	c := g.circuits[Route{Capability: capability}]
+	return c != nil && time.Now().Before(c.openUntil)
 }
 
 // Unavailable returns the refusal for a provider that is down or tripped.
-func (g *Gate) Unavailable(capability string) *call.Error {
+func (g *Gate) Unavailable(route Route) *call.Error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if c, now := g.circuit(capability), time.Now(); now.Before(c.openUntil) {
+	if c, now := g.circuit(route), time.Now(); now.Before(c.openUntil) {
 		return g.blocked(c, now)
 	}
 	return call.Errorf(call.ProviderUnavailable, "provider %q is not running; try again later, or use another provider", g.name)
@@ -106,9 +128,9 @@ func (g *Gate) Unavailable(capability string) *call.Error {
 
 // Admit returns a pass, waiting its turn for at most wait. The caller must end
 // the pass with Done.
-func (g *Gate) Admit(tenant, capability string, wait time.Duration) (*Pass, *call.Error) {
+func (g *Gate) Admit(tenant string, route Route, wait time.Duration) (*Pass, *call.Error) {
 	g.mu.Lock()
-	c, now := g.circuit(capability), time.Now()
+	c, now := g.circuit(route), time.Now()
 	if refusal := g.blocked(c, now); refusal != nil {
 		g.mu.Unlock()
 		return nil, refusal
@@ -155,12 +177,15 @@ func (g *Gate) busy(wait time.Duration) *call.Error {
 // blocked returns the refusal that every call through c gets just now, if there is one.
 func (g *Gate) blocked(c *circuit, now time.Time) *call.Error {
 	switch {
+	case (now.Before(c.openUntil) || c.probing) && c.scope.Credentials != "":
+		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability with this tenant's credentials, so it is being rested; "+
+			"try again after retry_after_seconds, or ask the operator to check them", g.name).After(c.openUntil.Sub(now))
 	case now.Before(c.openUntil), c.probing:
 		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability, which is being rested; try again after retry_after_seconds, or use another provider", g.name).
 			After(c.openUntil.Sub(now))
-	case now.Before(g.heldUntil):
+	case now.Before(g.heldUntil[c.scope]):
 		return call.Errorf(call.ProviderBusy, "the source behind provider %q asked for a pause; try again after retry_after_seconds, or use another provider", g.name).
-			After(g.heldUntil.Sub(now))
+			After(g.heldUntil[c.scope].Sub(now))
 	}
 	return nil
 }
@@ -236,8 +261,8 @@ func (p *Pass) Done(verdict Verdict, pause time.Duration) {
 	g.mu.Lock()
 	now := time.Now()
 	g.running--
-	if until := now.Add(pause); pause > 0 && until.After(g.heldUntil) {
-		g.heldUntil = until
+	if until := now.Add(pause); pause > 0 && until.After(g.heldUntil[p.circuit.scope]) {
+		g.heldUntil[p.circuit.scope] = until
 	}
 	rest := p.circuit.judge(p.era, verdict, now)
 	if rest > 0 || pause > 0 {
@@ -245,42 +270,8 @@ func (p *Pass) Done(verdict Verdict, pause time.Duration) {
 	}
 	g.dispatch(now)
 	g.mu.Unlock()
-	if rest > 0 {
+	if rest > 0 && p.circuit.scope == (Scope{}) {
 		time.AfterFunc(rest, g.changed)
 		g.changed()
 	}
-}
-
-// State is a gate as an operator sees it.
-type State struct {
-	// CircuitState is that of the provider's best capability: it is open only
-	// if they all are, and until the first returns.
-	CircuitState
-	// Failing holds each capability whose circuit is not closed.
-	Failing     map[string]CircuitState `json:"failing,omitempty"`
-	PausedUntil call.Time               `json:"paused_until,omitzero"`
-	Running     int                     `json:"running"`
-	Queued      int                     `json:"queued"`
-}
-
-// State returns the gate's state now, for a provider of these capabilities.
-func (g *Gate) State(capabilities []string) State {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := time.Now()
-	s := State{CircuitState: CircuitState{Circuit: Closed}, Failing: map[string]CircuitState{}, Running: g.running, Queued: g.queue.length}
-	for _, name := range capabilities {
-		if state := g.circuit(name).state(now); state.Circuit != Closed {
-			s.Failing[name] = state
-		}
-	}
-	if len(s.Failing) > 0 && len(s.Failing) == len(capabilities) {
-		s.CircuitState = slices.MinFunc(slices.Collect(maps.Values(s.Failing)), func(a, b CircuitState) int {
-			return time.Time(a.OpenUntil).Compare(time.Time(b.OpenUntil))
-		})
-	}
-	if now.Before(g.heldUntil) {
-		s.PausedUntil = call.Time(g.heldUntil)
-	}
-	return s
 }

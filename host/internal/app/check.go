@@ -41,7 +41,7 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (problems, warni
 	for i, p := range cfg.Plugins {
 		providers[i] = newProvider(cfg, p, plugins.State(p.Name))
 		mistakes, doubts := checkPolicies(cfg, p, providers[i])
-		problems, warnings = append(problems, mistakes...), append(warnings, doubts...)
+		problems, warnings = append(problems, mistakes...), slices.Concat(warnings, doubts, checkCredentials(cfg, providers[i]))
 	}
 	offered := catalog.Build(providers, nil)
 	for name, why := range offered.KeptOut {
@@ -53,7 +53,7 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (problems, warni
 	unreadable, _ := errors.AsType[config.Problems](err)
 	problems = append(problems, unreadable...)
 	// A plugin that is disabled or did not start might offer any capability.
-	if whole && !slices.ContainsFunc(providers, func(p *catalog.Provider) bool { return p.Description == nil }) {
+	if whole && !slices.ContainsFunc(providers, func(p *catalog.Provider) bool { return !p.Description.Whole() }) {
 		problems = append(problems, unknownCapabilities(cfg, offered)...)
 	}
 	return slices.Concat(problems, missingFiles(cfg), locate(cfg, failures)), warnings, ctx.Err()
@@ -61,7 +61,7 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (problems, warni
 
 // checkPolicies judges a plugin's block against what the plugin offers.
 func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provider) (problems, warnings config.Problems) {
-	if provider.Description == nil {
+	if !provider.Description.Whole() {
 		return nil, nil
 	}
 	var names, cutShort, unguarded []string

@@ -23,10 +23,13 @@ const defaultRepeatWindow = 5 * time.Minute
 func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State) *catalog.Provider {
 	provider := &catalog.Provider{
 		Name: p.Name, Description: state.Description, Identity: state.Identity,
-		Acquire: state.Acquire, MaxWait: p.MaxWait, Calls: access.NewPatterns(p.Calls),
+		Acquire: state.Acquire, PerTenant: state.PerTenant, MaxWait: p.MaxWait, Calls: access.NewPatterns(p.Calls),
 	}
 	if state.Description == nil {
 		return provider
+	}
+	if listing := state.Description.Listing; listing != nil {
+		provider.Identity += listing.Digest
 	}
 	// A misspelt label must not let the action that it meant run unapproved.
 	var heldBack string

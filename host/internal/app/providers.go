@@ -32,7 +32,10 @@ func bundledCommand(name string) []string {
 func specs(cfg *config.Config, protected []string) []supervisor.Spec {
 	all := make([]supervisor.Spec, len(cfg.Plugins))
 	for i, p := range cfg.Plugins {
-		spec := supervisor.Spec{Name: p.Name, Disabled: !p.Enabled, Command: p.Command, Dir: cfg.Dir, SHA256: p.SHA256, Settings: p.Settings}
+		spec := supervisor.Spec{
+			Name: p.Name, Disabled: !p.Enabled, Command: p.Command, Dir: cfg.Dir, SHA256: p.SHA256, Settings: p.Settings,
+			Credentials: p.Credentials, PerTenant: p.PerTenant, MaxProcesses: p.MaxProcesses, IdleTimeout: p.IdleTimeout,
+		}
 		if p.Use != "" {
 			spec.Bundled, spec.Command = true, bundledCommand(p.Use)
 		}
@@ -40,7 +43,7 @@ func specs(cfg *config.Config, protected []string) []supervisor.Spec {
 			spec.Env = append(spec.Env, name+"="+p.Env[name])
 		}
 		if s := p.Sandbox; s.Enabled {
-			spec.Sandbox = &sandbox.Policy{Network: s.Network, Read: s.Read, Memory: s.Memory, Protected: protected}
+			spec.Sandbox = &sandbox.Policy{Network: s.Network, Read: s.Read, Write: s.Write, Memory: s.Memory, Protected: protected}
 		}
 		all[i] = spec
 	}
@@ -63,7 +66,6 @@ func (h *host) publish() {
 	cfg, peers := h.config.Load(), h.hosts.Load()
 	hosts := peers.Live
 	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout}
-	next.Tenants, next.Limiters = h.tenants(cfg, hosts)
 
 	providers := make([]*catalog.Provider, len(cfg.Plugins))
 	starting := false
@@ -86,6 +88,14 @@ func (h *host) publish() {
 		}
 		starting = starting || state.Phase == supervisor.Starting
 	}
+	next.Tenants, next.Limiters = h.tenants(cfg, providers, hosts)
+	for _, p := range providers {
+		used := map[admission.Scope]bool{}
+		for _, tenant := range next.Tenants {
+			used[p.Scope(tenant)] = true
+		}
+		p.Gate.Prune(used)
+	}
 
 	// At the start the file's order settles a disagreement, not the race to be up.
 	var previous *catalog.Catalog
@@ -107,16 +117,23 @@ func (h *host) publish() {
 	}
 }
 
-// tenants returns cfg's tenants, each with the limiter that it had before.
-func (h *host) tenants(cfg *config.Config, hosts int) (map[string]*access.Tenant, map[string]*admission.Limiter) {
+// tenants returns cfg's tenants, each with the limiter that it had before, and
+// without the providers that need a credential which it lacks.
+func (h *host) tenants(cfg *config.Config, providers []*catalog.Provider, hosts int) (map[string]*access.Tenant, map[string]*admission.Limiter) {
 	tenants := make(map[string]*access.Tenant, len(cfg.Tenants))
 	for _, t := range cfg.Tenants {
 		if h.limiters[t.Name] == nil {
 			h.limiters[t.Name] = new(admission.Limiter)
 		}
 		h.limiters[t.Name].SetRate(admission.Rate(t.RateLimit).Share(hosts))
+		grants, credentials := access.NewGrants(t.Allow, t.AllowActions), credentialsOf(t)
+		for _, p := range providers {
+			if len(lacking(p, credentials)) > 0 {
+				grants = grants.Without(p.Name)
+			}
+		}
 		tenants[t.Name] = &access.Tenant{
-			Name: t.Name, Grants: access.NewGrants(t.Allow, t.AllowActions), ReplayWindow: t.ReplayWindow,
+			Name: t.Name, Grants: grants, Credentials: credentials, ReplayWindow: t.ReplayWindow,
 			Quota: access.Quota{Units: t.Quota.Units, Monthly: t.Quota.Period == config.Month, Zone: h.first.Usage.Timezone},
 		}
 	}

@@ -6,13 +6,13 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/sdk/hosting"
@@ -47,14 +47,14 @@ func (h *host) status(ctx context.Context) status.Host {
 	snapshot := h.invoker.Snapshot()
 	for _, p := range h.config.Load().Plugins {
 		if provider := snapshot.Catalog.Provider(p.Name); provider != nil { // A reload may be under way.
-			s.Providers = append(s.Providers, h.providerStatus(p, provider, snapshot.Catalog))
+			s.Providers = append(s.Providers, h.providerStatus(p, provider, snapshot))
 		}
 	}
 	return s
 }
 
-func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, offered *catalog.Catalog) status.Provider {
-	state := h.supervisor.State(p.Name)
+func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snapshot *invoke.Snapshot) status.Provider {
+	state, offered := h.supervisor.State(p.Name), snapshot.Catalog
 	policy, limits := policy(p, config.Capability{}, new(hosting.Capability), state.Limits), limits(p, state.Limits)
 	s := status.Provider{
 		Name: p.Name, Capabilities: []string{}, State: state.Phase, Since: call.Time(state.Since), LastExit: state.LastExit,
@@ -64,6 +64,9 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, offer
 			Concurrency: limits.Concurrency, CacheTTLMS: policy.CacheTTL.Milliseconds(), Units: policy.Units,
 		},
 	}
+	if s.PerTenant, s.Tenants = provider.PerTenant, h.tenantsAt(provider, snapshot.Tenants); provider.Description != nil && provider.Description.Listing != nil {
+		s.Skipped = provider.Description.Listing.Skipped
+	}
 	var enabled []string
 	var heldBack string
 	for _, o := range provider.Offers {
@@ -71,7 +74,7 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, offer
 			enabled, heldBack = append(enabled, o.Name), cmp.Or(heldBack, o.HeldBack)
 		}
 		s.Offers = append(s.Offers, status.Offer{
-			Name: o.Name, Effect: o.Policy.Effect, Enabled: o.Enabled, Approval: o.Policy.Approval, Long: o.Policy.Long, Units: o.Policy.Units, Metered: o.Policy.Metered,
+			Name: o.Name, Origin: o.Origin, Effect: o.Policy.Effect, Enabled: o.Enabled, Approval: o.Policy.Approval, Long: o.Policy.Long, Units: o.Policy.Units, Metered: o.Policy.Metered,
 			TimeoutMS: o.Policy.Timeout.Milliseconds(), CacheTTLMS: o.Policy.CacheTTL.Milliseconds(), RepeatWindowMS: o.Policy.RepeatWindow.Milliseconds(),
 		})
 		s.Available = s.Available || o.Available && offered.Capability(o.Name).Offer(p.Name) != nil
@@ -81,6 +84,8 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, offer
 	switch keptOut := offered.KeptOut[p.Name]; {
 	case state.Problem != nil:
 		s.Problem = state.Problem.Error()
+	case state.Unlisted != nil:
+		s.Problem = "it has its last good list of capabilities, because " + state.Unlisted.Error()
 	case keptOut != "":
 		s.Problem = keptOut
 	case heldBack != "":
@@ -90,7 +95,7 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, offer
 	case !s.Admission.PausedUntil.IsZero():
 		s.Problem = "its upstream asked for a pause until " + s.Admission.PausedUntil.String()
 	case len(rested) > 0:
-		s.Problem = "these kept failing, and are being rested: " + strings.Join(rested, ", ")
+		s.Problem = "these kept failing, and are being rested: " + some(rested)
 	}
 	return s
 }

@@ -18,10 +18,12 @@ const overhead = 400
 // Key is what makes two calls equal. Tenants never share.
 type Key struct {
 	Tenant string
-	// Provider changes with the provider's program and settings.
-	Provider   string
-	Capability string
-	Arguments  [32]byte
+	// Provider changes with the provider's program, settings and listing.
+	Provider string
+	// Credentials is the digest of the tenant's for that provider.
+	Credentials string
+	Capability  string
+	Arguments   [32]byte
 }
 
 // Outcome is how a flight ended. The zero value means that its leader left for

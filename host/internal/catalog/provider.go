@@ -16,7 +16,7 @@ type Provider struct {
 	Name string
 	// Description is the plugin's latest, or nil if it has never given one.
 	Description *hosting.Description
-	// Identity changes with the provider's name, program and settings.
+	// Identity changes with the provider's name, program, settings and listing.
 	Identity string
 	// Gate holds its rate, concurrency and circuits, and outlives the catalog.
 	Gate    *admission.Gate
@@ -25,9 +25,23 @@ type Provider struct {
 	Calls  access.Patterns
 	Offers []*Offer
 
-	// Acquire returns the plugin process that serves now, or nil. That may be
-	// newer than this Provider.
-	Acquire func() Instance
+	// PerTenant says that each tenant has a process of its own.
+	PerTenant bool
+	Acquire   Acquire
+}
+
+// Acquire returns the plugin process that serves a tenant now, which may be newer
+// than the Provider. It waits at most so long for one to start. With neither a
+// process nor an error, the provider is not running.
+type Acquire func(tenant string, credentials access.Credentials, wait time.Duration) (Instance, *call.Error)
+
+// Scope returns whose circuits and pauses a tenant's calls share.
+func (p *Provider) Scope(tenant *access.Tenant) admission.Scope {
+	scope := admission.Scope{Credentials: tenant.Credentials[p.Name].Digest}
+	if p.PerTenant {
+		scope.Tenant = tenant.Name
+	}
+	return scope
 }
 
 // Offer is one provider's version of one capability.

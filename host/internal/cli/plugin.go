@@ -28,6 +28,7 @@ func (c *cli) plugin() *cobra.Command {
 type trial struct {
 	command             []string
 	settings, env, read []string
+	credentials         []string
 	actions             []string
 	sandbox, network    bool
 	memory, stateDir    string
@@ -60,10 +61,16 @@ func (t *trial) bind(use, short string, args cobra.PositionalArgs, run func(cont
 			return fmt.Errorf("making the plugin's state folder: %w", err)
 		}
 		log := func(line hosting.LogLine) { fmt.Fprintln(os.Stderr, "plugin:", line) }
-		return run(ctx, conform.Subject{Spec: spec.Hosting(state, log), StateDir: state, Actions: t.actions}, words[:len(words)-len(t.command)])
+		subject := conform.Subject{Spec: t.granting(ctx, spec, state).Hosting(state, log), StateDir: state, Actions: t.actions, Credentials: map[string]string{}}
+		for _, pair := range t.credentials {
+			name, value, _ := strings.Cut(pair, "=")
+			subject.Credentials[name] = value
+		}
+		return run(ctx, subject, words[:len(words)-len(t.command)])
 	})
 	flags := cmd.Flags()
 	flags.StringArrayVar(&t.settings, "set", nil, "a setting, as `name=value`")
+	flags.StringArrayVar(&t.credentials, "credential", nil, "a credential of the calling tenant, as `name=value`")
 	flags.StringArrayVar(&t.env, "env", nil, "a variable for the plugin, as `NAME=value`")
 	flags.StringArrayVar(&t.read, "read", nil, "a `path` that the plugin may read, beyond its own program")
 	flags.StringArrayVar(&t.actions, "action", nil, "treat the query of this `name`, which may end in *, as an action")
@@ -76,8 +83,8 @@ func (t *trial) bind(use, short string, args cobra.PositionalArgs, run func(cont
 
 // spec checks the flags, and makes the paths in them absolute.
 func (t *trial) spec() (spec supervisor.Spec, err error) {
-	if _, err := arguments(slices.Concat(t.settings, t.env), nil); err != nil {
-		return spec, misusef("--set and --env take name=value") // The word may be a secret.
+	if _, err := arguments(slices.Concat(t.settings, t.env, t.credentials), nil); err != nil {
+		return spec, misusef("--set, --credential and --env take name=value") // The word may be a secret.
 	}
 	policy := sandbox.Policy{Network: t.network, Read: t.read, Memory: config.DefaultMemory}
 	if t.memory != "" {
@@ -101,6 +108,22 @@ func (t *trial) spec() (spec supervisor.Spec, err error) {
 		}
 	}
 	return spec, nil
+}
+
+// granting adds the files and programs that the settings name to the sandbox.
+// Only a running plugin says which those are. Any failure here is met again, and reported, in the trial itself.
+func (t *trial) granting(ctx context.Context, spec supervisor.Spec, state string) supervisor.Spec {
+	if spec.Sandbox == nil || len(t.settings) == 0 {
+		return spec
+	}
+	process, err := hosting.Launch(ctx, spec.Hosting(state, nil))
+	if err != nil {
+		return spec
+	}
+	process.Kill()
+	spec.Settings, _ = t.typedSettings(process.Description())
+	spec, _, _ = spec.For("", process.Description())
+	return spec
 }
 
 func (t *trial) typedSettings(d *hosting.Description) ([]byte, error) {

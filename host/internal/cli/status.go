@@ -32,14 +32,29 @@ func (c *cli) status() *cobra.Command {
 			return printJSON(s)
 		}
 		printHost(s)
+		defer printTenants(s.Providers)
 		return printList(false, s.Providers, "PROVIDER\tCAPABILITIES\tSTATE\tCIRCUIT\tPID\tRESTARTS\tWHY", func(p status.Provider) string {
 			state := string(p.State)
 			if p.PID != 0 && s.Sandbox.Enforced && !p.Sandboxed {
 				state += " (no sandbox)"
 			}
-			return cells(p.Name, strings.Join(p.Capabilities, ","), state, p.Admission.Circuit, strings.TrimLeft(fmt.Sprint(p.PID), "0"), p.Restarts, p.Problem)
+			names := strings.Join(p.Capabilities, ",")
+			if len(p.Capabilities) > 3 && p.Offers[len(p.Offers)-1].Origin != "" {
+				names = fmt.Sprintf("%d tools", len(p.Capabilities))
+			}
+			return cells(p.Name, names, state, p.Admission.Circuit, strings.TrimLeft(fmt.Sprint(p.PID), "0"), p.Restarts, p.Problem)
 		})
 	})))
+}
+
+func printTenants(providers []status.Provider) {
+	gap := "\n"
+	for _, p := range providers {
+		for _, t := range p.Tenants {
+			fmt.Printf("%s%s, for tenant %s: %s\n", gap, p.Name, t.Name, cells(cmp.Or(t.Problem, fmt.Sprint("running, pid ", t.PID))))
+			gap = ""
+		}
+	}
 }
 
 // runningHost finds the host even if its file now has mistakes, which is just

@@ -43,7 +43,9 @@ func (c *checker) check() {
 	for i := range c.Plugins {
 		p := &c.Plugins[i]
 		c.checkProgram(p)
-		c.checkRead(p)
+		c.checkPaths("plugin."+p.Name+".sandbox.read", p.Sandbox.Read)
+		c.checkPaths("plugin."+p.Name+".sandbox.write", p.Sandbox.Write)
+		c.checkSharing(p)
 		c.checkPatterns("plugin."+p.Name+".calls", p.Calls, providers)
 		for _, capability := range p.Capabilities {
 			if window := capability.RepeatWindow; window != nil && *window > c.Ledger.Retention && !c.broken["ledger.retention"] {
@@ -54,6 +56,11 @@ func (c *checker) check() {
 	for _, t := range c.Tenants {
 		c.checkPatterns("tenant."+t.Name+".allow", t.Allow, providers)
 		c.checkPatterns("tenant."+t.Name+".allow_actions", t.AllowActions, providers)
+		for _, own := range t.Credentials {
+			if !slices.Contains(providers, own.Provider) {
+				c.fail("tenant."+t.Name+".credentials."+own.Provider, "no plugin block is labelled %q%s", own.Provider, Suggest(own.Provider, providers))
+			}
+		}
 		if t.ReplayWindow > c.Ledger.Retention && !c.broken["ledger.retention"] {
 			c.fail("tenant."+t.Name+".replay_window", "is longer than ledger.retention, after which no result is kept")
 		}
@@ -119,9 +126,38 @@ func (c *checker) checkPatterns(key string, patterns, providers []string) {
 	}
 }
 
-func (c *checker) checkRead(p *Plugin) {
-	key := "plugin." + p.Name + ".sandbox.read"
-	for _, path := range p.Sandbox.Read {
+const tenantMark = "{{tenant}}"
+
+// checkSharing also gives each tenant a process where a path of the sandbox is the tenant's own.
+func (c *checker) checkSharing(p *Plugin) {
+	key, shared := "plugin."+p.Name+".per_tenant", p.PerTenant != nil && !*p.PerTenant
+	if c.broken[key] {
+		return
+	}
+	if slices.ContainsFunc(slices.Concat(p.Sandbox.Read, p.Sandbox.Write), func(path string) bool { return strings.Contains(path, tenantMark) }) {
+		if p.PerTenant = new(true); shared {
+			c.fail(key, "false has tenants share one process, so a path of its sandbox cannot hold %s; remove one of the two", tenantMark)
+			return
+		}
+	}
+	for _, t := range c.Tenants {
+		if shared && slices.ContainsFunc(t.Credentials, func(own Credentials) bool { return own.Provider == p.Name }) {
+			c.fail(key, "false has tenants share one process and session, which cannot go with the credentials of tenant %q; remove one of the two", t.Name)
+			return
+		}
+	}
+}
+
+func (c *checker) checkPaths(key string, written []string) {
+	var paths []string
+	for _, path := range written {
+		if paths = append(paths, path); strings.Contains(path, tenantMark) {
+			for _, t := range c.Tenants {
+				paths = append(paths, strings.ReplaceAll(path, tenantMark, t.Name))
+			}
+		}
+	}
+	for _, path := range paths {
 		granted := resolve(path)
 		for _, s := range c.secrets() {
 			// The folder of a link counts too: an editor may put the file itself there.

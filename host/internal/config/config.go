@@ -78,6 +78,13 @@ type Plugin struct {
 	Env     map[string]string
 	Sandbox Sandbox
 
+	// Credentials are for the process of no tenant, which lists.
+	Credentials map[string]string
+	// PerTenant gives each tenant a process of its own. Nil leaves it to the plugin.
+	PerTenant    *bool
+	MaxProcesses int
+	IdleTimeout  time.Duration
+
 	// Nil leaves the plugin's own default. A zero rate or concurrency is no
 	// limit, and a zero CacheTTL is no cache.
 	Timeout     *time.Duration
@@ -114,8 +121,9 @@ type Capability struct {
 type Sandbox struct {
 	Enabled bool
 	Network bool
-	Read    []string
-	Memory  int64 // bytes; zero is no limit
+	// Read and Write may hold {{tenant}}.
+	Read, Write []string
+	Memory      int64 // bytes; zero is no limit
 }
 
 // Tenant is one caller's grants and limits.
@@ -126,6 +134,13 @@ type Tenant struct {
 	RateLimit    Rate
 	Quota        Quota
 	ReplayWindow time.Duration
+	Credentials  []Credentials // in the file's order
+}
+
+// Credentials are a tenant's secrets for one provider.
+type Credentials struct {
+	Provider string
+	Values   map[string]string
 }
 
 // Rate is so many calls in each span of time. The zero Rate is no limit.

@@ -130,7 +130,7 @@ func startable(name string, broken map[string]bool) bool {
 	for key := range broken {
 		if rest, ok := strings.CutPrefix(key+".", "plugin."+name+"."); ok {
 			setting, _, _ := strings.Cut(rest, ".")
-			if slices.Contains([]string{"", "enabled", "use", "command", "sha256", "env", "sandbox", "settings"}, setting) {
+			if slices.Contains([]string{"", "enabled", "use", "command", "sha256", "env", "sandbox", "settings", "credentials", "per_tenant"}, setting) {
 				return false
 			}
 		}

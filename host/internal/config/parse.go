@@ -133,10 +133,10 @@ func (p *parser) block(parent string, block *hclsyntax.Block, into map[string]an
 	case labelled && len(block.Labels) != 1:
 		p.problems.add(at, `%s takes one label: write %s "name" { … }`, kind, name)
 		return
-	case labelled && parent != "" && !namesPattern.MatchString(block.Labels[0]):
+	case labelled && name == "capability" && !namesPattern.MatchString(block.Labels[0]):
 		p.problems.add(at, "%s %q: a label is 1 to 64 of a-z, 0-9, _ and -, and may end in *", kind, block.Labels[0])
 		return
-	case labelled && parent == "" && !labelPattern.MatchString(block.Labels[0]):
+	case labelled && name != "capability" && !labelPattern.MatchString(block.Labels[0]):
 		p.problems.add(at, "%s %q: a label is 1 to 64 of a-z, 0-9, _ and -", kind, block.Labels[0])
 		return
 	case labelled:
@@ -151,6 +151,9 @@ func (p *parser) block(parent string, block *hclsyntax.Block, into map[string]an
 	case len(block.Labels) > 0 && p.labels[parent+".capability"] != nil && nearest(name, []string{"capability"}) != "":
 		p.problems.add(at, `%s takes no label; did you mean "capability"?`, key)
 		return
+	case len(block.Labels) > 0 && p.labels[parent+".credentials"] != nil && nearest(name, []string{"credentials"}) != "":
+		p.problems.add(at, `%s takes no label; did you mean "credentials"?`, key)
+		return
 	case len(block.Labels) > 0:
 		p.problems.add(at, "%s takes no label", key)
 		return
@@ -162,8 +165,11 @@ func (p *parser) block(parent string, block *hclsyntax.Block, into map[string]an
 	if labelled {
 		p.labels[kind] = append(p.labels[kind], name)
 	}
-	if kind == "plugin" {
+	switch kind {
+	case "plugin":
 		p.labels[key+".capability"] = []string{}
+	case "tenant":
+		p.labels[key+".credentials"] = []string{}
 	}
 	p.config.origins[key] = at
 	into[name] = p.body(key, block.Body)

@@ -40,11 +40,17 @@ func (c *Config) setDefaults(labels map[string][]string, present func(block stri
 			Enabled:      true,
 			Sandbox:      Sandbox{Enabled: true, Network: true, Memory: DefaultMemory},
 			MaxWait:      2 * time.Second,
+			MaxProcesses: 16,
+			IdleTimeout:  10 * time.Minute,
 			Settings:     json.RawMessage("{}"),
 		})
 	}
 	for _, name := range labels["tenant"] {
-		c.Tenants = append(c.Tenants, Tenant{Name: name})
+		tenant := Tenant{Name: name}
+		for _, provider := range labels["tenant."+name+".credentials"] {
+			tenant.Credentials = append(tenant.Credentials, Credentials{Provider: provider})
+		}
+		c.Tenants = append(c.Tenants, tenant)
 	}
 }
 
@@ -130,9 +136,14 @@ func (c *Config) settings() table {
 			bind(key+"max_wait", &p.MaxWait, duration),
 			bind(key+"calls", &p.Calls, listOf(text)),
 			bind(key+"settings", &p.Settings, object),
+			bind(key+"credentials", &p.Credentials, credentials),
+			bind(key+"per_tenant", &p.PerTenant, pointer(boolean)),
+			bind(key+"max_processes", &p.MaxProcesses, whole(1, 10_000)),
+			bind(key+"idle_timeout", &p.IdleTimeout, positiveDuration),
 			bind(key+"sandbox.enabled", &p.Sandbox.Enabled, boolean),
 			bind(key+"sandbox.network", &p.Sandbox.Network, boolean),
 			bind(key+"sandbox.read", &p.Sandbox.Read, listOf(path)),
+			bind(key+"sandbox.write", &p.Sandbox.Write, listOf(path)),
 			bind(key+"sandbox.memory", &p.Sandbox.Memory, orNone(size)),
 		)
 		for j := range p.Capabilities {
@@ -160,6 +171,9 @@ func (c *Config) settings() table {
 			bind(key+"quota", &tenant.Quota, orNone(quota)),
 			bind(key+"replay_window", &tenant.ReplayWindow, duration),
 		)
+		for j := range tenant.Credentials {
+			t = append(t, bind(key+"credentials."+tenant.Credentials[j].Provider, &tenant.Credentials[j].Values, credentials))
+		}
 	}
 	return t
 }

@@ -322,6 +322,16 @@ func environment(value any) (map[string]string, error) {
 	return env, nil
 }
 
+// credentials leaves out those that are empty, as from env("TOKEN", "").
+func credentials(value any) (map[string]string, error) {
+	if _, ok := value.(map[string]any); !ok {
+		return nil, errors.New(`expected a block of names and values, such as { token = env("TOKEN") }`)
+	}
+	values, err := environment(value)
+	maps.DeleteFunc(values, func(_, value string) bool { return value == "" })
+	return values, err
+}
+
 func object(value any) (json.RawMessage, error) {
 	values, ok := value.(map[string]any)
 	if !ok {

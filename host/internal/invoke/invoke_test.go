@@ -101,7 +101,7 @@ func TestAnyMixtureOfProvidersRunsEachIDOnceAndChargesWhatSucceeded(t *testing.T
 			name, script := fmt.Sprint("p", i), random.Perm(len(outcomes))
 			providers = append(providers, &catalog.Provider{
 				Name: name, Offers: offers(random.Int64N(4), time.Duration(random.IntN(2))*time.Hour),
-				Acquire: func() catalog.Instance {
+				Acquire: func(string, access.Credentials, time.Duration) (catalog.Instance, *call.Error) {
 					return instance(func(r *protocol.CallRequest) ([]byte, error) {
 						if _, again := ran.LoadOrStore(name+r.GetInvocationId(), true); again {
 							t.Errorf("seed %d: %s ran %s twice", seed, name, r.GetInvocationId())
@@ -110,7 +110,7 @@ func TestAnyMixtureOfProvidersRunsEachIDOnceAndChargesWhatSucceeded(t *testing.T
 							t.Errorf("seed %d: %s ran before that was written down: %+v (error: %v)", seed, name, record, err)
 						}
 						return r.GetArguments(), outcomes[script[int(r.GetArguments()[len(`{"n":`)]-'0')]]
-					})
+					}), nil
 				},
 			})
 		}
@@ -146,13 +146,13 @@ func TestAnyMixtureOfProvidersRunsEachIDOnceAndChargesWhatSucceeded(t *testing.T
 
 func TestAFaultOfTheHostLeavesNothingRunningOrHeld(t *testing.T) {
 	s, tenant := newSite(t), newTenant("t", 1)
-	s.serve(&catalog.Provider{Name: "p", Offers: offers(1, time.Hour), Acquire: func() catalog.Instance {
+	s.serve(&catalog.Provider{Name: "p", Offers: offers(1, time.Hour), Acquire: func(string, access.Credentials, time.Duration) (catalog.Instance, *call.Error) {
 		return instance(func(r *protocol.CallRequest) ([]byte, error) {
 			if r.GetInvocationId() == "first" {
 				panic("private words")
 			}
 			return r.GetArguments(), nil
-		})
+		}), nil
 	}})
 	const first = `{"n":1,"invocation_id":"first"}`
 	if _, err := s.call(tenant, first); err == nil || err.Code != call.Internal || strings.Contains(err.Message, "private") {

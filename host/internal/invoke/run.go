@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/cache"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
@@ -264,6 +265,7 @@ func (r *run) claimNext() *turn {
 // borrows its process.
 func (r *run) admit(t *turn) (err *call.Error) {
 	offer, p := t.offer, t.offer.Provider
+	route := admission.Route{Scope: p.Scope(r.Tenant), Capability: r.Capability}
 	for _, name := range r.args.names {
 		if !offer.Contract().Argument(name).Declared {
 			return about(p, call.NotCovered, " does not take %q; leave it out, or use another provider", name)
@@ -277,7 +279,7 @@ func (r *run) admit(t *turn) (err *call.Error) {
 	case offer.HeldBack != "":
 		return heldBack(p)
 	case !offer.Available:
-		return p.Gate.Unavailable(r.Capability)
+		return p.Gate.Unavailable(route)
 	case r.left() < minTime:
 		return outOfTime(p)
 	case offer.Policy.CacheTTL > 0:
@@ -285,24 +287,25 @@ func (r *run) admit(t *turn) (err *call.Error) {
 			return err
 		}
 	}
-	if p.Gate.Limited(r.Capability) || r.args.repeatOf != "" {
+	if p.Gate.Limited(route) || r.args.repeatOf != "" {
 		if err := r.precheck(offer); err != nil {
 			return err
 		}
 	}
-	if t.pass, err = p.Gate.Admit(r.Tenant.Name, r.Capability, min(p.MaxWait, r.left()/2)); err != nil {
+	if t.pass, err = p.Gate.Admit(r.Tenant.Name, route, min(p.MaxWait, r.left()/2)); err != nil {
 		return err
 	}
-	if t.instance = p.Acquire(); t.instance == nil {
-		return p.Gate.Unavailable(r.Capability)
+	if t.instance, err = p.Acquire(r.Tenant.Name, r.credentials(p), r.left()/2); t.instance == nil && err == nil {
+		return p.Gate.Unavailable(route)
 	}
-	return nil
+	return err
 }
 
 // share takes the outcome of an equal call, from the cache or once it has
 // ended. If there is none, this turn runs for all who come to wait.
 func (r *run) share(t *turn) *call.Error {
-	key := cache.Key{Tenant: r.Tenant.Name, Provider: t.offer.Provider.Identity, Capability: r.Capability, Arguments: r.args.sum}
+	p := t.offer.Provider
+	key := cache.Key{Tenant: r.Tenant.Name, Provider: p.Identity, Credentials: r.credentials(p).Digest, Capability: r.Capability, Arguments: r.args.sum}
 	for {
 		kept, flight, leads := r.cache.Join(key, t.offer.Policy.CacheTTL)
 		switch {
@@ -321,7 +324,7 @@ func (r *run) share(t *turn) *call.Error {
 		select {
 		case <-flight.Landed:
 		case <-time.After(r.left()):
-			return outOfTime(t.offer.Provider)
+			return outOfTime(p)
 		}
 		if flight.Outcome.Ran {
 			t.shared = &flight.Outcome
@@ -392,7 +395,7 @@ func (r *run) runProvider(t *turn) *call.Error {
 		Capability: r.Capability, Arguments: r.args.own, TimeoutMs: protocol.Millis(t.timeout),
 		Tenant: r.Tenant.Name, RequestId: r.RequestID, InvocationId: r.record.Execution.InvocationID,
 		ExecutionId: r.record.Execution.ID, Traceparent: t.trace.Parent, Tracestate: t.trace.State,
-		Action: r.action || t.offer.Action,
+		Action: r.action || t.offer.Action, Credentials: r.credentials(p).Values,
 	}
 	hooks := hosting.Hooks{Progress: r.progressed, Wanted: r.wanted}
 	if !p.Calls.Empty() {

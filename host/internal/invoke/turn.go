@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/cache"
 	"github.com/caphost/caphost/host/internal/call"
@@ -91,6 +92,10 @@ func (r *run) setDeadline() {
 }
 
 func (r *run) left() time.Duration { return time.Until(r.deadline) }
+
+func (r *run) credentials(p *catalog.Provider) access.Credentials {
+	return r.Tenant.Credentials[p.Name]
+}
 
 // turn returns the latest turn.
 func (r *run) turn() *turn { return r.turns[len(r.turns)-1] }

@@ -9,6 +9,7 @@ import (
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/host/internal/upkeep"
+	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // Host is one process at one moment.
@@ -79,11 +80,30 @@ type Provider struct {
 	Offers []Offer `json:"offers"`
 	// Admission is how much of the limits is in use.
 	Admission admission.State `json:"admission"`
+	// Skipped is what the plugin has, and could not be made a capability.
+	Skipped []hosting.Skipped `json:"skipped,omitempty"`
+	// PerTenant says that each tenant has a process of its own.
+	PerTenant bool `json:"per_tenant,omitempty"`
+	// Tenants has those with a process or a problem of their own.
+	Tenants []Tenant `json:"tenants,omitempty"`
+}
+
+// Tenant is how one tenant stands at a provider.
+type Tenant struct {
+	Name string `json:"name"`
+	PID  int    `json:"pid,omitempty"`
+	// Lacks names the credentials without which it is not offered the provider.
+	Lacks []string `json:"lacks,omitempty"`
+	admission.Trouble
+	// Problem puts what is wrong into words.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Offer is how one of a provider's capabilities is run and charged. A time of zero is none.
 type Offer struct {
-	Name           string      `json:"name"`
+	Name string `json:"name"`
+	// Origin is the plugin's own name for a raw capability, and empty for any other.
+	Origin         string      `json:"origin,omitempty"`
 	Effect         call.Effect `json:"effect"`
 	Enabled        bool        `json:"enabled"`
 	Approval       bool        `json:"approval"`

@@ -3,9 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -18,6 +15,8 @@ import (
 const (
 	healthEvery   = 2 * time.Second
 	healthTimeout = 4 * time.Second
+	// relistPause follows a listing that failed.
+	relistPause = 10 * time.Second
 )
 
 // instance is one process of a provider.
@@ -27,48 +26,17 @@ type instance struct {
 	limits   hosting.Limits
 	identity string
 	born     time.Time
+	// files are those that its settings name, and stamp how they were at its start.
+	files []string
+	stamp string
+	lists bool
+	// tenants is nil unless this process only lists, and each tenant has its own.
+	tenants *tenants
+	report  func(Phase, error)
 
 	calls   sync.WaitGroup
 	retired chan struct{} // closed once it gets no more calls
 	gone    chan struct{} // closed once it has ended, and the slot knows
-}
-
-// describedError is a failure to start that came after the plugin's description.
-type describedError struct {
-	error
-	description *hosting.Description
-}
-
-func (e describedError) Unwrap() error { return e.error }
-
-func (s *slot) start(ctx context.Context, spec Spec) (p *hosting.Process, stateDir string, err error) {
-	stateDir = filepath.Join(s.supervisor.dir, "state", s.name)
-	if err := os.MkdirAll(stateDir, 0o700); err != nil {
-		return nil, "", fmt.Errorf("making its state folder: %w", err)
-	}
-	p, err = hosting.Launch(ctx, spec.Hosting(stateDir, s.logLine))
-	return p, stateDir, err
-}
-
-// launch starts and configures a process.
-func (s *slot) launch(ctx context.Context, spec Spec) (*instance, error) {
-	identity := spec.identity() // After a crash, the program may be a newer one.
-	process, stateDir, err := s.start(ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	limits, err := process.Configure(ctx, hosting.Setup{Name: s.name, StateDir: stateDir}, spec.Settings)
-	if err == nil {
-		err = process.List(ctx)
-	}
-	if err != nil {
-		process.Kill()
-		return nil, describedError{err, process.Description()}
-	}
-	return &instance{
-		slot: s, process: process, limits: limits, identity: identity, born: time.Now(),
-		retired: make(chan struct{}), gone: make(chan struct{}),
-	}, nil
 }
 
 // Call implements catalog.Instance.
@@ -101,7 +69,16 @@ func (i *instance) exited() bool {
 func (i *instance) watch() {
 	defer close(i.gone)
 	defer i.process.Stop()
+	if i.tenants != nil {
+		defer i.tenants.close()
+	}
 	life := i.slot.supervisor.life
+	stale := make(chan struct{})
+	listing, stop := context.WithCancel(life)
+	defer stop()
+	if i.lists {
+		i.slot.supervisor.work.Go(func() { i.relist(listing, stale) })
+	}
 	ticker := time.NewTicker(healthEvery)
 	defer ticker.Stop()
 	for known := ""; ; {
@@ -115,37 +92,64 @@ func (i *instance) watch() {
 			i.calls.Wait()
 			return
 		case <-i.process.Exited():
-			i.slot.report(i, Down, errors.New(i.process.ExitReason()))
+			i.report(Down, errors.New(i.process.ExitReason()))
 			return
 		case <-ticker.C:
 		}
-		problem, err := i.health(life)
+		health, err := i.health(life)
 		if err != nil {
-			problem, err = i.health(life)
+			health, err = i.health(life)
 		}
+		if health.Stale {
+			select {
+			case stale <- struct{}{}:
+			default: // It is at it, or this process does not list.
+			}
+		}
+		problem := health.Problem
 		switch {
 		case life.Err() != nil:
 		case err != nil:
 			select {
 			case <-i.process.Exited(): // It was dying, and its exit says more.
 			case <-time.After(500 * time.Millisecond):
-				i.slot.report(i, Down, errors.New("it stopped answering health checks, and was killed"))
+				i.report(Down, errors.New("it stopped answering health checks, and was killed"))
 				i.process.Kill()
 				return
 			}
 		case problem == known:
 		case problem == "":
-			i.slot.report(i, Running, nil)
+			i.report(Running, nil)
 		default:
-			i.slot.report(i, Unhealthy, errors.New("it reports: "+problem))
+			i.report(Unhealthy, errors.New("it reports: "+problem))
 		}
 		known = problem
 	}
 }
 
-func (i *instance) health(ctx context.Context) (string, error) {
+// relist lists again whenever the plugin says that this is due. It may take minutes, so health is asked meanwhile.
+func (i *instance) relist(ctx context.Context, stale <-chan struct{}) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-stale:
+		}
+		err := i.process.List(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if i.slot.relisted(i, err); err != nil {
+			select {
+			case <-ctx.Done():
+			case <-time.After(relistPause):
+			}
+		}
+	}
+}
+
+func (i *instance) health(ctx context.Context) (hosting.Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
-	health, err := i.process.Health(ctx)
-	return health.Problem, err
+	return i.process.Health(ctx)
 }

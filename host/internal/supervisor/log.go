@@ -57,3 +57,8 @@ func (s *slot) logLine(line hosting.LogLine) {
 	}
 	s.log.Log(level, line.Message, fields...)
 }
+
+// note logs an error of the host's own finding, beside the plugin's lines.
+func (s *slot) note(message string, fields ...string) {
+	s.logLine(hosting.LogLine{Level: slog.LevelError, Message: message, Fields: fields})
+}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
@@ -89,9 +90,15 @@ func (r *rig) awaitState(name string, done func(supervisor.State) bool) supervis
 	}
 }
 
+// borrow returns the process that would get a call, or nil.
+func borrow(s supervisor.State) catalog.Instance {
+	instance, _ := s.Acquire("default", access.Credentials{}, time.Minute)
+	return instance
+}
+
 func (r *rig) acquire(name string) catalog.Instance {
 	r.t.Helper()
-	instance := r.State(name).Acquire()
+	instance := borrow(r.State(name))
 	if instance == nil {
 		r.t.Fatalf("%s takes no call: %+v", name, r.State(name))
 	}

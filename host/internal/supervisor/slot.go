@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"encoding/json"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/sdk/hosting"
 )
@@ -52,7 +53,11 @@ type State struct {
 	Description *hosting.Description
 	Limits      hosting.Limits
 	Identity    string
-	Acquire     func() catalog.Instance
+	Acquire     catalog.Acquire
+	// PerTenant says that each tenant has a process of its own.
+	PerTenant bool
+	// Unlisted says why its capabilities are those of an earlier listing.
+	Unlisted error
 }
 
 // slot is one provider's place, through all its processes.
@@ -107,14 +112,29 @@ func (s *slot) snapshot() State {
 	return s.state
 }
 
-func (s *slot) acquire() catalog.Instance {
+func (s *slot) acquire(tenant string, credentials access.Credentials, wait time.Duration) (catalog.Instance, *call.Error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.state.Phase != Running || s.serving.exited() {
-		return nil
+	inst := s.serving
+	if s.state.Phase != Running || inst.exited() {
+		s.mu.Unlock()
+		return nil, nil
 	}
-	s.serving.calls.Add(1)
-	return s.serving
+	inst.calls.Add(1)
+	s.mu.Unlock()
+	if inst.tenants == nil {
+		return inst, nil
+	}
+	defer inst.Release()
+	return inst.tenants.acquire(tenant, credentials, wait)
+}
+
+// outdated reports whether a file that the serving process's settings name has
+// changed. Its sandbox would not let it read a replacement.
+func (s *slot) outdated() bool {
+	s.mu.Lock()
+	inst := s.serving
+	s.mu.Unlock()
+	return inst != nil && stamp(inst.files) != inst.stamp
 }
 
 // enter changes the phase. The caller holds the lock.
@@ -160,9 +180,9 @@ func (s *slot) close() {
 func (s *slot) describe(ctx context.Context, spec Spec) {
 	description := s.snapshot().Description
 	if spec.Bundled {
-		if process, _, err := s.start(ctx, spec); err == nil {
-			description = process.Description()
-			process.Stop()
+		if inst, _, _, err := s.start(ctx, spec, ""); err == nil {
+			description = fuller(inst.process.Description(), description)
+			inst.process.Stop()
 		}
 	}
 	s.mu.Lock()
@@ -178,7 +198,7 @@ func (s *slot) keep(ctx context.Context, step *step) {
 	for backOff := time.Duration(0); ; tried = false {
 		if !tried {
 			var err error
-			if inst, err = s.launch(ctx, step.spec); ctx.Err() != nil {
+			if inst, err = s.launch(ctx, step.spec, ""); ctx.Err() != nil {
 				if inst != nil {
 					inst.process.Stop()
 				}
@@ -231,7 +251,36 @@ func (s *slot) started(inst *instance, err error) {
 	s.state.Problem = err
 	// Even a plugin that refused its settings has said what it provides.
 	if refused, ok := err.(describedError); ok && s.serving == nil { //nolint:errorlint // launch returns it unwrapped.
-		s.state.Description = refused.description
+		s.state.Description = fuller(refused.description, s.state.Description)
+	}
+}
+
+// fuller returns the fresh description, unless only the last one has a listing.
+func fuller(fresh, last *hosting.Description) *hosting.Description {
+	if !fresh.Whole() && last != nil && last.Listing != nil {
+		return last
+	}
+	return fresh
+}
+
+// relisted takes the result of listing again, if inst is still the one serving.
+func (s *slot) relisted(inst *instance, err error) {
+	d := inst.process.Description()
+	s.mu.Lock()
+	last := s.state
+	serving := s.serving == inst
+	if serving {
+		s.state.Description, s.state.Unlisted = d, err
+	}
+	s.mu.Unlock()
+	switch {
+	case !serving:
+	case err != nil && (last.Unlisted == nil || last.Unlisted.Error() != err.Error()):
+		s.note("the plugin keeps its last good list of capabilities", "reason", err.Error())
+	case d != last.Description:
+		s.remember(d)
+		s.log.Info("the plugin's capabilities have changed", "count", len(d.Capabilities))
+		s.supervisor.changed()
 	}
 }
 
@@ -250,6 +299,7 @@ func (s *slot) replace(inst *instance) {
 	s.enter(Running, nil)
 	s.state.Since, s.state.PID = inst.born, inst.process.PID()
 	s.state.Description, s.state.Limits, s.state.Identity = inst.process.Description(), inst.limits, inst.identity
+	s.state.PerTenant, s.state.Unlisted = inst.tenants != nil, nil
 }
 
 // report notes a change in inst's health, if it is still the one serving.
@@ -265,8 +315,7 @@ func (s *slot) report(inst *instance, phase Phase, problem error) {
 	}
 	s.mu.Unlock()
 	if problem != nil {
-		s.log.Error("the plugin is "+string(phase), "reason", problem.Error())
-		s.recent.add(LogLine{time.Now(), hosting.LogLine{Level: slog.LevelError, Message: "the plugin is " + string(phase), Fields: []string{"reason", problem.Error()}}})
+		s.note("the plugin is "+string(phase), "reason", problem.Error())
 	} else {
 		s.log.Info("the plugin is healthy again")
 	}

@@ -5,9 +5,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/sdk/hosting"
@@ -26,8 +27,16 @@ type Spec struct {
 	Env      []string
 	SHA256   string
 	Settings json.RawMessage
-	// Sandbox is nil to run unconfined. Its Write is filled in at the start.
+	// Credentials are those of the process of no tenant.
+	Credentials map[string]string
+	// Sandbox is nil to run unconfined. Spec.For and Spec.Hosting add to it.
 	Sandbox *sandbox.Policy
+
+	// PerTenant overrules the plugin's wish for a process for each tenant, unless it is nil.
+	PerTenant *bool
+	// MaxProcesses bounds those, and each is stopped after IdleTimeout without a call.
+	MaxProcesses int
+	IdleTimeout  time.Duration
 }
 
 // identity is a digest of the spec and of the files that its command names,
@@ -46,9 +55,8 @@ func (s Spec) identity() string {
 		} else if !filepath.IsAbs(word) {
 			word = filepath.Join(s.Dir, word)
 		}
-		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && !s.Bundled {
-			target, _ := filepath.EvalSymlinks(word)
-			fmt.Fprintln(hash, target, info.Size(), info.ModTime().UnixNano(), inode(info))
+		if !s.Bundled {
+			fmt.Fprint(hash, stamp([]string{word}))
 		}
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
@@ -63,7 +71,7 @@ func (s Spec) Hosting(stateDir string, log func(hosting.LogLine)) hosting.Spec {
 	if s.Sandbox != nil {
 		spec.Confine = func(cmd *exec.Cmd, socketDir string) error {
 			policy := *s.Sandbox
-			policy.Write = []string{stateDir, socketDir}
+			policy.Write = slices.Concat(policy.Write, []string{stateDir, socketDir})
 			return sandbox.Wrap(cmd, policy)
 		}
 	}

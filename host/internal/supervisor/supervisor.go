@@ -2,8 +2,8 @@
 // watches their health, restarts them with back-off, and replaces one without
 // dropping a call: the new process starts, calls switch to it, the old drains.
 //
-// Start at Supervisor.Start. slot.go keeps one provider running, and
-// instance.go is one process.
+// Start at Supervisor.Start. slot.go keeps one provider running, instance.go is
+// one process, and tenants.go has those that serve a single tenant.
 package supervisor
 
 import (
@@ -14,6 +14,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/sdk/hosting"
 )
@@ -74,7 +76,7 @@ func (s *Supervisor) plan(specs []Spec) *Change {
 			slot.state.Phase, slot.state.Description, slot.state.Limits = Disabled, last.Description, last.Limits
 		}
 		c.slots[spec.Name] = slot
-		if identity := spec.identity(); identity != slot.wanted {
+		if identity := spec.identity(); identity != slot.wanted || slot.outdated() {
 			c.steps = append(c.steps, &step{slot: slot, spec: spec, identity: identity})
 		}
 	}
@@ -89,7 +91,7 @@ func (s *Supervisor) Prepare(ctx context.Context, specs []Spec) *Change {
 	for _, step := range c.steps {
 		if !step.spec.Disabled {
 			step.tried = true
-			starting.Go(func() { step.instance, step.err = step.slot.launch(ctx, step.spec) })
+			starting.Go(func() { step.instance, step.err = step.slot.launch(ctx, step.spec, "") })
 		}
 	}
 	starting.Wait()
@@ -145,7 +147,19 @@ func (s *Supervisor) State(name string) State {
 	if slot := s.slot(name); slot != nil {
 		return slot.snapshot()
 	}
-	return State{Phase: Starting, Acquire: func() catalog.Instance { return nil }}
+	return State{Phase: Starting, Acquire: func(string, access.Credentials, time.Duration) (catalog.Instance, *call.Error) { return nil, nil }}
+}
+
+// TenantProcesses returns the named provider's processes for single tenants, by tenant.
+func (s *Supervisor) TenantProcesses(name string) map[string]TenantProcess {
+	if slot := s.slot(name); slot != nil {
+		slot.mu.Lock()
+		defer slot.mu.Unlock()
+		if slot.serving != nil && slot.serving.tenants != nil {
+			return slot.serving.tenants.states()
+		}
+	}
+	return nil
 }
 
 // RecentLog returns the last lines by or about the named provider, oldest first.

@@ -45,7 +45,7 @@ func TestEachProviderStartsOrSaysWhyNot(t *testing.T) {
 		t.Errorf("the running provider is %+v", s)
 	}
 	r.answers("one", "old")
-	if s := r.await("broken", supervisor.Down); !strings.Contains(fmt.Sprint(s.Problem), "does not exist") || s.Acquire() != nil {
+	if s := r.await("broken", supervisor.Down); !strings.Contains(fmt.Sprint(s.Problem), "does not exist") || borrow(s) != nil {
 		t.Errorf("the broken provider is %+v", s)
 	}
 }
@@ -105,7 +105,7 @@ func TestReplacementsDropNoCall(t *testing.T) {
 	for range 2 {
 		callers.Go(func() {
 			for {
-				instance := r.State("one").Acquire()
+				instance := borrow(r.State("one"))
 				if instance == nil {
 					t.Error("for a moment, no process took calls")
 					return
@@ -138,7 +138,7 @@ func TestAnAbortedChangeLeavesAllAsItWas(t *testing.T) {
 	change.Abort()
 	must.Succeed(t, errors.Join(gone(r.notedPID("one")), gone(r.notedPID("two"))))
 	r.answers("one", "old")
-	if r.State("one").PID != before.PID || r.State("two").Acquire() != nil {
+	if r.State("one").PID != before.PID || borrow(r.State("two")) != nil {
 		t.Errorf("one is %+v, and two %+v", r.State("one"), r.State("two"))
 	}
 	r.prepare(noted(fixture(t, "one", "new"))).Commit()
@@ -199,12 +199,12 @@ func TestOnlyABundledPluginIsRunWhileDisabled(t *testing.T) {
 	r, bundled, outside := newRig(t, t.TempDir()), noted(fixture(t, "bundled", "")), noted(fixture(t, "outside", ""))
 	bundled.Disabled, bundled.Bundled, outside.Disabled = true, true, true
 	r.Start([]supervisor.Spec{bundled, outside})
-	if s := r.await("bundled", supervisor.Disabled); !offersEcho(s) || s.Acquire() != nil {
+	if s := r.await("bundled", supervisor.Disabled); !offersEcho(s) || borrow(s) != nil {
 		t.Errorf("the bundled provider is %+v", s)
 	}
 	must.Succeed(t, gone(r.notedPID("bundled")))
 	s := r.await("outside", supervisor.Disabled)
-	if _, err := os.Stat(r.stateFile("outside", "pid")); err == nil || s.Description != nil || s.Acquire() != nil {
+	if _, err := os.Stat(r.stateFile("outside", "pid")); err == nil || s.Description != nil || borrow(s) != nil {
 		t.Errorf("the outside program was run: %+v", s)
 	}
 }
@@ -216,7 +216,7 @@ func TestADisabledProviderFinishesItsCallsAndCanReturn(t *testing.T) {
 	spec := fixture(t, "one", "old")
 	spec.Disabled = true
 	r.prepare(spec).Commit()
-	if s := r.State("one"); s.Phase != supervisor.Disabled || !offersEcho(s) || s.Acquire() != nil {
+	if s := r.State("one"); s.Phase != supervisor.Disabled || !offersEcho(s) || borrow(s) != nil {
 		t.Errorf("it is %+v", s)
 	}
 	release()
@@ -238,7 +238,7 @@ func TestStopLeavesNoProcess(t *testing.T) {
 	if a := <-held; a.err == nil {
 		t.Errorf("the call that was held got %s", a.result)
 	}
-	if r.State("one").Acquire() != nil {
+	if borrow(r.State("one")) != nil {
 		t.Error("a stopped supervisor lends a process")
 	}
 }

@@ -1,0 +1,130 @@
+package supervisor
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/caphost/caphost/sdk/hosting"
+	"github.com/caphost/caphost/sdk/hosting/schema"
+)
+
+const (
+	tenantMark = "{{tenant}}"
+	// noTenant stands for the mark in the process of no tenant. No tenant can have this name.
+	noTenant = ".none"
+
+	maxReferred   = 10_000
+	maxReferrer   = 64 << 20
+	referenceWord = "$ref"
+)
+
+// For returns the spec of one tenant's process, or with no tenant the first
+// process's. Its sandbox has the files and programs that the settings name,
+// going by d, which may be nil. The files are also returned.
+func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string, err error) {
+	fill := func(text string) string { return strings.ReplaceAll(text, tenantMark, cmp.Or(tenant, noTenant)) }
+	var commands [][]string
+	if d != nil && len(d.PathSettings)+len(d.CommandSettings) > 0 {
+		settings := []byte{'{'}
+		for name, value := range schema.Members(s.Settings) {
+			var path string
+			var command []string
+			switch {
+			case slices.Contains(d.PathSettings, name) && json.Unmarshal(value, &path) == nil && path != "":
+				files = append(files, referred(s.locate(path))...)
+			case slices.Contains(d.CommandSettings, name) && json.Unmarshal(value, &command) == nil && len(command) > 0:
+				for i := range command {
+					command[i] = fill(command[i])
+				}
+				commands = append(commands, command)
+				value, _ = json.Marshal(command)
+			}
+			settings = schema.AppendMember(settings, name, value)
+		}
+		s.Settings = append(settings, '}')
+	}
+	if s.Sandbox == nil {
+		return s, files, nil
+	}
+	policy := *s.Sandbox
+	policy.Read, policy.Write, policy.Commands = slices.Clone(files), nil, commands
+	for _, path := range s.Sandbox.Read {
+		if strings.HasSuffix(path, tenantMark) {
+			_ = os.MkdirAll(fill(path), 0o700) // Where the host may not write, the operator makes them.
+		}
+		// What is for each tenant need not be there for every one.
+		if _, err := os.Stat(fill(path)); err == nil || !strings.Contains(path, tenantMark) {
+			policy.Read = append(policy.Read, fill(path))
+		}
+	}
+	for _, path := range s.Sandbox.Write {
+		if _, err := os.Stat(fill(path)); err != nil {
+			if err := os.MkdirAll(fill(path), 0o700); err != nil {
+				return s, nil, fmt.Errorf("making a folder of sandbox.write: %w", err)
+			}
+		}
+		policy.Write = append(policy.Write, fill(path))
+	}
+	s.Sandbox = &policy
+	return s, files, nil
+}
+
+func (s Spec) locate(path string) string {
+	if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(s.Dir, path))
+	}
+	return path
+}
+
+var reference = regexp.MustCompile(`^["']?\s*:\s*(?:[>|]-?\s+)?(?:"([^"#]+)|'([^'#]+)|([^\s"'#,}]+))`)
+
+// referred returns a path that exists and, for JSON or YAML, each such file
+// beneath its folder to which a $ref leads. It reads them as text: a file too
+// many is one that the operator's own document names.
+func referred(path string) (found []string) {
+	root := filepath.Dir(path)
+	seen := map[string]bool{path: true}
+	for next := []string{path}; len(next) > 0 && len(found) < maxReferred; next = next[1:] {
+		info, err := os.Stat(next[0])
+		if err != nil {
+			continue
+		}
+		if found = append(found, next[0]); !info.Mode().IsRegular() || info.Size() > maxReferrer {
+			continue
+		}
+		text, _ := os.ReadFile(next[0]) // The plugin will say why it cannot be read.
+		for _, rest := range bytes.Split(text, []byte(referenceWord))[1:] {
+			match := reference.FindSubmatch(rest[:min(len(rest), 1024)])
+			if match == nil {
+				continue
+			}
+			name, _ := url.PathUnescape(strings.ReplaceAll(string(slices.Concat(match[1:]...)), `\/`, "/"))
+			target := filepath.Join(filepath.Dir(next[0]), name)
+			beneath, _ := filepath.Rel(root, target)
+			if !seen[target] && filepath.IsLocal(beneath) && slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(target))) {
+				next, seen[target] = append(next, target), true
+			}
+		}
+	}
+	return found
+}
+
+// stamp changes when one of the files is edited or replaced.
+func stamp(files []string) string {
+	var all strings.Builder
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+			target, _ := filepath.EvalSymlinks(file)
+			fmt.Fprintln(&all, target, info.Size(), info.ModTime().UnixNano(), inode(info))
+		}
+	}
+	return all.String()
+}
