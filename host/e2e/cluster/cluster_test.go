@@ -47,18 +47,6 @@ func awaitHosts(hosts ...*harness.Host) {
 	}
 }
 
-// insist makes a call, again if a busy machine made the ledger seem away.
-func insist(c harness.Client, arguments string) (a harness.Answer) {
-	c.Host.T.Helper()
-	testenv.Eventually(c.Host.T, func() (err error) {
-		if a, err = c.Try(harness.HTTP, "echo", arguments); err == nil && a.Code == call.LedgerUnavailable {
-			return &a.Error
-		}
-		return err
-	})
-	return a
-}
-
 // spread makes n calls at once, over all the hosts, and counts their codes.
 func spread(hosts []*harness.Host, key string, n int, arguments string) map[call.Code]int {
 	var mu sync.Mutex
@@ -66,7 +54,7 @@ func spread(hosts []*harness.Host, key string, n int, arguments string) map[call
 	codes := map[call.Code]int{}
 	for i := range n {
 		calls.Go(func() {
-			a := insist(harness.Client{Host: hosts[i%len(hosts)], Key: key}, arguments)
+			a := harness.Client{Host: hosts[i%len(hosts)], Key: key}.Insist(arguments)
 			mu.Lock()
 			defer mu.Unlock()
 			codes[a.Code]++
@@ -160,7 +148,7 @@ tenant "hungry" { allow = ["echo/scarce"] }`)
 	hosts[1].Stop()
 	awaitHosts(hosts[2])
 	testenv.Eventually(t, func() error {
-		if a := insist(harness.Client{Host: hosts[2], Key: hungry}, `{}`); a.Code != "" {
+		if a := (harness.Client{Host: hosts[2], Key: hungry}).Insist(`{}`); a.Code != "" {
 			return errors.New(a.String())
 		}
 		return nil
@@ -175,7 +163,7 @@ func TestPausedHostCannotOverturnTheVerdict(t *testing.T) {
 	other := harness.Client{Host: hosts[1], Key: paused.Key}
 	const arguments = `{"invocation_id":"held","do":"hold","text":"a"}`
 	told := make(chan harness.Answer, 1)
-	go func() { told <- insist(paused, arguments) }()
+	go func() { told <- paused.Insist(arguments) }()
 	testenv.Eventually(t, func() error {
 		if runs(hosts, "first") == 0 {
 			return errors.New("it has not run")
@@ -187,7 +175,7 @@ func TestPausedHostCannotOverturnTheVerdict(t *testing.T) {
 	paused.Host.Release("first", "a") // Its success is waiting when it wakes.
 	var verdict harness.Answer
 	testenv.Eventually(t, func() error {
-		if verdict = insist(other, arguments); verdict.Code != call.OutcomeUnknown {
+		if verdict = other.Insist(arguments); verdict.Code != call.OutcomeUnknown {
 			return errors.New(verdict.String())
 		}
 		return nil
@@ -199,7 +187,7 @@ func TestPausedHostCannotOverturnTheVerdict(t *testing.T) {
 		t.Errorf("its client was told %s after %d runs; the verdict was %s", a, runs(hosts, "first"), verdict)
 	}
 	awaitHosts(hosts...)
-	if a := insist(paused, `{}`); a.Code != "" && a.Code != call.OutcomeUnknown || paused.Host.Status().Ledger.Boot == boot {
+	if a := paused.Insist(`{}`); a.Code != "" && a.Code != call.OutcomeUnknown || paused.Host.Status().Ledger.Boot == boot {
 		t.Errorf("under the boot %s: %s", paused.Host.Status().Ledger.Boot, a)
 	}
 }
@@ -219,7 +207,7 @@ func TestNoProviderRunsWhilePostgreSQLIsAway(t *testing.T) {
 		"silent":  {network.Freeze, network.Thaw},
 	} {
 		unseen := h.NewClient("default")
-		if a := insist(known, `{}`); a.Code != "" {
+		if a := known.Insist(`{}`); a.Code != "" {
 			t.Fatal(a)
 		}
 		before := len(h.Journal("first"))
@@ -238,7 +226,7 @@ func TestNoProviderRunsWhilePostgreSQLIsAway(t *testing.T) {
 		}
 		calls.Wait()
 		outage[1]()
-		if a := insist(unseen, `{}`); a.Code != "" || len(h.Journal("first")) != before+1 {
+		if a := unseen.Insist(`{}`); a.Code != "" || len(h.Journal("first")) != before+1 {
 			t.Errorf("once it was no longer %s: %s, after %d runs", name, a, len(h.Journal("first"))-before)
 		}
 	}
@@ -279,7 +267,7 @@ func TestMigrate(t *testing.T) {
 		arguments string
 		want      call.Code
 	}{{`{"invocation_id":"before","text":"国庆"}`, call.DuplicateInvocation}, {`{}`, ""}, {`{}`, call.QuotaExceeded}} {
-		if a := insist(c, step.arguments); a.Code != step.want {
+		if a := c.Insist(step.arguments); a.Code != step.want {
 			t.Errorf("%s: want %q, got %s", step.arguments, step.want, a)
 		}
 	}

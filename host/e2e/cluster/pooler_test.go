@@ -52,7 +52,7 @@ func TestAnsweredCallsSurviveACrashBehindPgbouncer(t *testing.T) {
 			for i := range 10 {
 				h.Settle() // The consumers' transactions, which are not synced, have just used the sessions.
 				arguments := fmt.Sprintf(`{"invocation_id":"call-%d"}`, i)
-				if a := insist(c, arguments); a.Code == "" { // A busy machine can make one unknown.
+				if a := c.Insist(arguments); a.Code == "" { // A busy machine can make one unknown.
 					answered[arguments] = a.Execution.ID
 				}
 			}
@@ -61,7 +61,7 @@ func TestAnsweredCallsSurviveACrashBehindPgbouncer(t *testing.T) {
 
 			ran := len(h.Journal("first"))
 			for arguments, id := range answered {
-				if a := insist(c, arguments); a.Code != call.DuplicateInvocation || a.Execution.ID != id || a.Execution.Status != call.Succeeded {
+				if a := c.Insist(arguments); a.Code != call.DuplicateInvocation || a.Execution.ID != id || a.Execution.Status != call.Succeeded {
 					t.Errorf("%s succeeded as %s, and its retry gets %s", arguments, id, a)
 				}
 			}

@@ -11,20 +11,7 @@ import (
 	"github.com/caphost/caphost/host/internal/harness/natstest"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
-	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
-
-// insist makes a call, again if a busy machine made the ledger seem unavailable.
-func insist(c harness.Client, arguments string) (a harness.Answer) {
-	c.Host.T.Helper()
-	testenv.Eventually(c.Host.T, func() (err error) {
-		if a, err = c.Try(harness.HTTP, "echo", arguments); err == nil && a.Code == call.LedgerUnavailable {
-			return &a.Error
-		}
-		return err
-	})
-	return a
-}
 
 // keepCalling makes calls until ctx ends, and returns the executions that
 // succeeded. Only a slow ledger, as on a busy machine, may fail a call.
@@ -58,7 +45,7 @@ tenant "metered" {
 	on := func(h *harness.Host, c harness.Client) harness.Client { return harness.Client{Host: h, Key: c.Key} }
 	expect := func(code call.Code, c harness.Client, arguments string) {
 		t.Helper()
-		if a := insist(c, arguments); a.Code != code {
+		if a := c.Insist(arguments); a.Code != code {
 			t.Errorf("%s on %s: want %q, got %s", arguments, c.Host.Program, code, a)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
 // Transport is a way to make a call: HTTP, or a version of MCP.
@@ -154,6 +155,18 @@ func (c Client) Expect(code call.Code, via Transport, capability, arguments stri
 	if err != nil || a.Code != code {
 		c.Host.T.Fatalf("%s %.200s over %s: want %q, got %s (error: %v)", capability, arguments, via, code, a, err)
 	}
+	return a
+}
+
+// Insist calls echo over HTTP, again if a busy machine made the ledger seem unavailable.
+func (c Client) Insist(arguments string) (a Answer) {
+	c.Host.T.Helper()
+	testenv.Eventually(c.Host.T, func() (err error) {
+		if a, err = c.Try(HTTP, "echo", arguments); err == nil && a.Code == call.LedgerUnavailable {
+			return &a.Error
+		}
+		return err
+	})
 	return a
 }
 
