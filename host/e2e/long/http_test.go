@@ -2,19 +2,13 @@ package long
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
@@ -205,23 +199,11 @@ func TestHangingUpCancelsNothing(t *testing.T) {
 	}
 }
 
-// certify gives a host a certificate, and returns a pool that trusts it.
-func certify(t *testing.T, h *harness.Host) *x509.CertPool {
-	public, private, err := ed25519.GenerateKey(nil)
-	must.Succeed(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must.Get(x509.CreateCertificate(rand.Reader, template, template, public, private))})
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(private))})
-	h.Env = append(h.Env, "CAPHOST_SERVER__TLS_CERT="+h.Write("cert.pem", string(certificate)), "CAPHOST_SERVER__TLS_KEY="+h.Write("key.pem", string(key)))
-	pool := x509.NewCertPool()
-	pool.AppendCertsFromPEM(certificate)
-	return pool
-}
-
 func TestHTTPCallerWaitsAsLongAsItTakes(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t, jobs(t)+harness.Trusted, shortLimit, promptReply)
-	trusted := certify(t, h)
+	trusted := h.Certify()
+	h.Env = append(h.Env, "CAPHOST_SERVER__TLS_CERT=cert.pem", "CAPHOST_SERVER__TLS_KEY=key.pem")
 	h.Start()
 	answers := map[string]func() string{}
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {

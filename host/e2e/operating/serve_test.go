@@ -3,19 +3,13 @@
 package operating
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
@@ -147,22 +141,6 @@ func TestASecondHostIsRefusedAndHarmsNothing(t *testing.T) {
 	c.Expect("", harness.HTTP, "echo", `{}`)
 }
 
-// certify writes a new certificate and its key, and returns a pool that trusts only it.
-func certify(h *harness.Host) *x509.CertPool {
-	public, private, err := ed25519.GenerateKey(nil)
-	must.Succeed(h.T, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must.Succeed(h.T, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	must.Succeed(h.T, err)
-	certificate, pool := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), x509.NewCertPool()
-	h.Write("cert.pem", string(certificate))
-	h.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	pool.AppendCertsFromPEM(certificate)
-	return pool
-}
-
 func TestTLSTakesARenewedCertificate(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t, `server {
@@ -170,7 +148,7 @@ func TestTLSTakesARenewedCertificate(t *testing.T) {
 		tls_key  = "key.pem"
 	}`+plain, "SSL_CERT_FILE=cert.pem")
 	contains(t, exits(h, 1, "serve"), "plugins.hcl:2", "cert.pem")
-	first := certify(h)
+	first := h.Certify()
 	h.Start()
 	h.Env = append(h.Env, "CAPHOST_URL="+h.URL(), "CAPHOST_KEY="+h.Client().Key)
 	handshake := func(config *tls.Config) error {
@@ -188,7 +166,7 @@ func TestTLSTakesARenewedCertificate(t *testing.T) {
 	h.Write("key.pem", "half of a renewal")
 	contains(t, h.Reload().Problem, "tls_key")
 	must.Succeed(t, handshake(&tls.Config{RootCAs: first}))
-	second := certify(h)
+	second := h.Certify()
 	h.Reload()
 	must.Succeed(t, handshake(&tls.Config{RootCAs: second}))
 	contains(t, h.Run("call", "echo", "text=private"), `"private"`)
