@@ -86,15 +86,5 @@ func live(t *testing.T, h *harness.Host) {
 	h.Start()
 	client.Expect("", harness.HTTP, "echo", `{"invocation_id":"uncounted"}`)
 	h.Await(func(s status.Host) bool { return s.Events.Backlog.Unsent == 0 })
-	ran := len(h.Journal("a"))
-	held := make(chan error, 1)
-	go func() {
-		_, err := client.Try(harness.HTTP, "echo", heldCall)
-		held <- err
-	}()
-	h.Await(func(status.Host) bool { return len(h.Journal("a")) > ran })
-	h.Kill()
-	if <-held == nil {
-		t.Fatal("the call that the kill should have interrupted was answered")
-	}
+	client.KillDuring("a", heldCall)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
-	"github.com/caphost/caphost/host/internal/status"
 )
 
 // retried are calls whose ids the release spent. Each has its arguments as they
@@ -71,18 +70,9 @@ tenant "metered" {
 	h.Env = append(slices.Clone(env), "CAPHOST_NATS__CONSUMERS=false")
 	h.Start()
 	metered.Expect("", harness.HTTP, "echo", `{}`)
-	held, ran := withID("interrupted", `"do":"hold"`), len(h.Journal("a"))
-	interrupted := make(chan error, 1)
-	go func() {
-		_, err := c.Try(harness.HTTP, "echo", held)
-		interrupted <- err
-	}()
-	h.Await(func(status.Host) bool { return len(h.Journal("a")) > ran })
-	h.Kill()
-	if <-interrupted == nil {
-		t.Fatal("the held call was answered")
-	}
-	ran = len(h.Journal("a")) + len(h.Journal("b"))
+	held := withID("interrupted", `"do":"hold"`)
+	c.KillDuring("a", held)
+	ran := len(h.Journal("a")) + len(h.Journal("b"))
 
 	h.Program, h.Env = harness.Caphost(t), env
 	h.Start()

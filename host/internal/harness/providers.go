@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness/must"
+	"github.com/caphost/caphost/host/internal/status"
 )
 
 // Fixture returns the block of a provider that runs the fixture plugin, with
@@ -45,6 +46,23 @@ func (h *Host) Journal(provider string) []Run {
 func (h *Host) Release(provider, text string) {
 	h.T.Helper()
 	must.Succeed(h.T, os.WriteFile(h.StateFile(provider, "release-"+text), nil, 0o600))
+}
+
+// KillDuring makes a call of echo that a fixture provider holds, and kills the
+// host once the provider has it.
+func (c Client) KillDuring(provider, arguments string) {
+	h := c.Host
+	h.T.Helper()
+	ran, interrupted := len(h.Journal(provider)), make(chan error, 1)
+	go func() {
+		_, err := c.Try(HTTP, "echo", arguments)
+		interrupted <- err
+	}()
+	h.Await(func(status.Host) bool { return len(h.Journal(provider)) > ran })
+	h.Kill()
+	if <-interrupted == nil {
+		h.T.Fatal("the call that the kill should have interrupted was answered")
+	}
 }
 
 // Shop returns the block of a provider that runs the shop plugin, with further
