@@ -142,6 +142,9 @@ func TestEventsArePublishedAsCloudEvents(t *testing.T) {
 		if m.Subject != eventType+".acme" || e.Type != eventType || e.SpecVersion != "1.0" || e.ID != m.Header.Get(jetstream.MsgIDHeader) || e.Data.Execution.InvocationID != "1" {
 			t.Errorf("%s %v %s", m.Subject, m.Header, m.Data)
 		}
+		if m.Header.Get("Content-Type") != "application/cloudevents+json" {
+			t.Errorf("%s is not marked as a structured CloudEvent: it has the headers %v", m.Subject, m.Header)
+		}
 	}
 }
 
