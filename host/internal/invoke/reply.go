@@ -11,7 +11,7 @@ import (
 type Reply struct {
 	Execution call.Execution
 	// Result has its attachments packed in; see call.Unpack.
-	Result    []byte
+	Result []byte
 	// Only one that was read back has these: an action's arguments, and the
 	// error of one that did not succeed.
 	Arguments []byte
