@@ -113,11 +113,21 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 		Principal: parent.Principal, RequestID: call.RequestID.New(time.Now()), Transport: childTransport,
 		Capability: sibling.GetCapability(), Arguments: child.GetArguments(), Trace: c.turn.trace,
 	}
+	snapshot := parent.snapshot
+	if parent.long { // Hours may have passed, in which a grant went or an approval came to be needed.
+		snapshot = parent.Snapshot()
+		req.Principal = req.Under(cmp.Or(snapshot.Tenants[req.Tenant.Name], &access.Tenant{Name: req.Tenant.Name}))
+	}
+	capability := snapshot.Catalog.Capability(req.Capability)
+	acts := capability != nil && capability.Effect == call.Action
 	c.mu.Lock()
 	over := c.over
 	if !over {
 		parent.inFlight.Add(1)
 		defer parent.inFlight.Add(-1)
+		if acts { // Under the lock, so that a parent which ends now still counts it.
+			c.turn.childActions.Add(1)
+		}
 		if c.made = true; req.Capability == parent.Capability {
 			c.asked = append(c.asked, sibling.GetProvider())
 		}
@@ -133,16 +143,6 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	}
 	left := time.Until(c.deadline)
 	timeout := min(cmp.Or(protocol.Duration(child.GetTimeoutMs()), left), left)
-	snapshot := parent.snapshot
-	if parent.long { // Hours may have passed, in which a grant went or an approval came to be needed.
-		snapshot = parent.Snapshot()
-		req.Principal = req.Under(cmp.Or(snapshot.Tenants[req.Tenant.Name], &access.Tenant{Name: req.Tenant.Name}))
-	}
-	capability := snapshot.Catalog.Capability(req.Capability)
-	acts := capability != nil && capability.Effect == call.Action
-	if acts {
-		c.turn.childActions.Add(1)
-	}
 	r := parent.newRun(snapshot, req, &family{c, sibling.GetProvider(), time.Now().Add(timeout)})
 	reply, err := r.answer()
 	notRun := acts && err != nil && (!r.claimed || err.Execution != nil && err.Execution.Status == call.Failed)

@@ -51,10 +51,15 @@ type site struct {
 	store *store.Store
 }
 
-func newSite(t *testing.T) site {
+func newSite(t *testing.T, onFailure ...func()) site {
+	failed := func(string, hosting.LogLine) {
+		for _, do := range onFailure {
+			do()
+		}
+	}
 	s := must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), sqlite.FileName)))))
 	l := must.Get(ledger.Open(t.Context(), ledger.Options{Store: s, Log: hclog.NewNullLogger(), Upkeep: upkeep.New(hclog.NewNullLogger()), Timeout: time.Minute}))
-	iv := invoke.New(l, s, hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: func(string, hosting.LogLine) {}})
+	iv := invoke.New(l, s, hclog.NewNullLogger(), invoke.Watchers{Meter: unwatched{}, Failed: failed})
 	t.Cleanup(func() { iv.Close(); l.Close(); _ = s.Close() })
 	return site{iv, s}
 }
@@ -166,5 +171,45 @@ func TestAFaultOfTheHostLeavesNothingRunningOrHeld(t *testing.T) {
 	})
 	if _, err := s.call(tenant, `{"n":1}`); err != nil {
 		t.Errorf("the quota, the flight or the provider's one place is still held: %v", err)
+	}
+}
+
+// hooked is an instance that is given the host's hooks.
+type hooked func(hosting.Hooks) error
+
+func (f hooked) Call(_ context.Context, r *protocol.CallRequest, hooks hosting.Hooks) (hosting.Reply, error) {
+	return hosting.Reply{Result: r.GetArguments()}, f(hooks)
+}
+func (hooked) Release() {}
+
+// A child travels on a goroutine of its own, so it can reach the host after its parent's answer.
+func TestNoChildActsOnceItsParentIsJudgedToHaveDoneNothing(t *testing.T) {
+	var ask hosting.SiblingFunc
+	var late *protocol.CallResponse
+	s := newSite(t, func() {
+		late = ask(&protocol.SiblingCall{Sibling: &protocol.Sibling{Capability: "c", Provider: "child"}, Arguments: []byte(`{"n":2}`)})
+	})
+	provider := func(name string, run hooked) *catalog.Provider {
+		return &catalog.Provider{
+			Name: name, Calls: access.NewPatterns([]string{"*"}), Offers: []*catalog.Offer{{Policy: catalog.Policy{Effect: call.Action}}},
+			Acquire: func(string, access.Credentials, time.Duration) (catalog.Instance, *call.Error) { return run, nil },
+		}
+	}
+	acted := false
+	s.serve(provider("parent", func(hooks hosting.Hooks) error {
+		ask = hooks.Sibling
+		return &hosting.Failure{Code: "provider_failed", NotRun: true}
+	}), provider("child", func(hosting.Hooks) error {
+		acted = true
+		return nil
+	}))
+	tenant := newTenant("t", 0)
+	tenant.Grants = access.NewGrants(nil, []string{"*"})
+	_, err := s.call(tenant, `{"n":1,"invocation_id":"i"}`)
+	if err == nil || err.Code != call.ProviderFailed || err.Execution.Partial {
+		t.Fatalf("the parent got %v", err)
+	}
+	if acted || late.GetFailure() == nil {
+		t.Errorf("the parent's client was told %q, and then its child got %v", err.Message, late)
 	}
 }

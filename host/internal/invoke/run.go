@@ -397,18 +397,24 @@ func (r *run) runProvider(t *turn) *call.Error {
 		ExecutionId: r.record.Execution.ID, Traceparent: t.trace.Parent, Tracestate: t.trace.State,
 		Action: r.action || t.offer.Action, Credentials: r.credentials(p).Values,
 	}
-	hooks := hosting.Hooks{Progress: r.progressed, Wanted: r.wanted}
-	if !p.Calls.Empty() {
-		children := r.newChildren(t)
-		defer children.end()
-		request.Siblings, hooks.Sibling = children.siblings, children.call
-	}
-	reply, err := t.instance.Call(ctx, request, hooks)
+	reply, err := r.handOver(ctx, t, request)
 	if err != nil {
 		return r.providerFailure(t, err, ctx.Err() != nil)
 	}
 	t.result, t.units = call.Pack(reply.Result, reply.Attachments), reply.Units
 	return nil
+}
+
+// handOver makes the call. No child begins once it has returned, so the turn's
+// count of them can then be relied on.
+func (r *run) handOver(ctx context.Context, t *turn, request *protocol.CallRequest) (hosting.Reply, error) {
+	hooks := hosting.Hooks{Progress: r.progressed, Wanted: r.wanted}
+	if !t.offer.Provider.Calls.Empty() {
+		children := r.newChildren(t)
+		defer children.end()
+		request.Siblings, hooks.Sibling = children.siblings, children.call
+	}
+	return t.instance.Call(ctx, request, hooks)
 }
 
 // decides reports whether no further provider could change how a turn ended.
