@@ -1,6 +1,7 @@
 package hosting
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -172,7 +173,12 @@ func readRaw(library *foreign.Library, r *protocol.Capability, action bool) (c C
 		return c, fmt.Errorf("the input schema: %w", err)
 	}
 	c.Input = c.raw.Shown
-	c.Digest = digest(marshal(r), c.Input.JSON(), fmt.Append(nil, action))
+	// It is stored, and a pinned tool must not seem changed because the host was upgraded.
+	c.Digest = digest(fmt.Appendf(nil, "%q %v", []string{r.GetName(), r.GetOrigin(), r.GetTitle(), r.GetDescription(), string(r.GetInputSchema()), string(r.GetOutputSchema())},
+		[]bool{action, c.Policy.Additive, c.Policy.Idempotent, c.Policy.Approval}))
+	if bytes.Contains(r.GetInputSchema(), []byte(`"shared:`)) {
+		c.Digest = digest([]byte(c.Digest), c.Input.JSON())
+	}
 	return c, nil
 }
 

@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"catalog"},
 	{"admission", "cache", "ledger", "tracing"},
 	{"access"},
-	{"upkeep", "search"},
+	{"upkeep", "pins", "search"},
 	{"call"},
 }
 

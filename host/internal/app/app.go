@@ -31,6 +31,7 @@ import (
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/metrics"
+	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store"
@@ -89,6 +90,7 @@ type host struct {
 	mu       sync.Mutex // for what follows, and for making snapshots in turn
 	gates    map[string]*admission.Gate
 	limiters map[string]*admission.Limiter
+	pins     map[string]pins.Record // by provider
 	reloads  status.Config
 	// switching holds snapshots back while a reload takes effect.
 	switching bool
@@ -104,7 +106,7 @@ func Serve(ctx context.Context, opts Options) error {
 	h := &host{
 		Options: opts, log: NewLogger(cfg, opts.Log), startedAt: time.Now(), first: cfg,
 		started: make(chan struct{}), open: make(chan struct{}), rehosted: make(chan struct{}, 1),
-		gates: map[string]*admission.Gate{}, limiters: map[string]*admission.Limiter{},
+		gates: map[string]*admission.Gate{}, limiters: map[string]*admission.Limiter{}, pins: map[string]pins.Record{},
 	}
 	h.upkeep = upkeep.New(h.log)
 	h.config.Store(cfg)
@@ -142,6 +144,10 @@ func Serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer h.ledger.Close()
+	listed := &listings{host: h, recorded: map[string]string{}}
+	if _, err := listed.read(ctx); err != nil {
+		return err
+	}
 	h.keys = access.NewKeyring(h.store)
 	defer h.every(upkeep.Revocations, h.refreshKeys)()
 	defer h.every(upkeep.Retention, h.prune)()
@@ -166,6 +172,7 @@ func Serve(ctx context.Context, opts Options) error {
 	h.supervisor.Start(h.specs(cfg))
 	h.publish()
 	defer background(h.followHosts)()
+	defer h.every(upkeep.Listings, listed.follow)()
 	if s := sandbox.Support(); len(s.Gaps) > 0 {
 		h.log.Warn("the sandbox is " + s.String())
 	}

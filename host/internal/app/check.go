@@ -26,6 +26,27 @@ import (
 // that what is only unlikely to be meant. whole says that cfg is no draft, from
 // which plugins may be missing.
 func Check(ctx context.Context, cfg *config.Config, whole bool) (problems, warnings config.Problems, err error) {
+	offered, failures, err := try(ctx, cfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, p := range cfg.Plugins {
+		mistakes, doubts := checkPolicies(cfg, p, offered.Providers[i])
+		problems, warnings = append(problems, mistakes...), slices.Concat(warnings, doubts, checkCredentials(cfg, offered.Providers[i]))
+	}
+	_, err = loadCertificate(cfg)
+	unreadable, _ := errors.AsType[config.Problems](err)
+	problems = append(problems, unreadable...)
+	// A plugin that is disabled or did not start might offer any capability.
+	if whole && !slices.ContainsFunc(offered.Providers, func(p *catalog.Provider) bool { return !p.Description.Whole() }) {
+		problems = append(problems, unknownCapabilities(cfg, offered)...)
+	}
+	return slices.Concat(problems, missingFiles(cfg), locate(cfg, failures)), warnings, nil
+}
+
+// try starts cfg's plugins in a temporary folder, and stops them again. It
+// returns what they offered, and why any could not serve.
+func try(ctx context.Context, cfg *config.Config) (*catalog.Catalog, map[string]error, error) {
 	dir, err := hosting.MkdirTemp("caphost-check")
 	if err != nil {
 		return nil, nil, err
@@ -36,27 +57,17 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (problems, warni
 	change := plugins.Prepare(ctx, specs(cfg, cfg.Protected()))
 	change.Commit()
 
-	failures := change.Failures()
 	providers := make([]*catalog.Provider, len(cfg.Plugins))
 	for i, p := range cfg.Plugins {
-		providers[i] = newProvider(cfg, p, plugins.State(p.Name))
-		mistakes, doubts := checkPolicies(cfg, p, providers[i])
-		problems, warnings = append(problems, mistakes...), slices.Concat(warnings, doubts, checkCredentials(cfg, providers[i]))
+		providers[i] = newProvider(cfg, p, plugins.State(p.Name), nil)
 	}
-	offered := catalog.Build(providers, nil)
+	offered, failures := catalog.Build(providers, nil), change.Failures()
 	for name, why := range offered.KeptOut {
 		if failures[name] == nil {
 			failures[name] = errors.New(why)
 		}
 	}
-	_, err = loadCertificate(cfg)
-	unreadable, _ := errors.AsType[config.Problems](err)
-	problems = append(problems, unreadable...)
-	// A plugin that is disabled or did not start might offer any capability.
-	if whole && !slices.ContainsFunc(providers, func(p *catalog.Provider) bool { return !p.Description.Whole() }) {
-		problems = append(problems, unknownCapabilities(cfg, offered)...)
-	}
-	return slices.Concat(problems, missingFiles(cfg), locate(cfg, failures)), warnings, ctx.Err()
+	return offered, failures, ctx.Err()
 }
 
 // checkPolicies judges a plugin's block against what the plugin offers.

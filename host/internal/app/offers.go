@@ -12,6 +12,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/sdk/hosting"
 )
@@ -20,7 +21,8 @@ import (
 
 const defaultRepeatWindow = 5 * time.Minute
 
-func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State) *catalog.Provider {
+// newProvider judges a listing by its record, unless that is nil.
+func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State, record *pins.Record) *catalog.Provider {
 	provider := &catalog.Provider{
 		Name: p.Name, Description: state.Description, Identity: state.Identity,
 		Acquire: state.Acquire, PerTenant: state.PerTenant, MaxWait: p.MaxWait, Calls: access.NewPatterns(p.Calls),
@@ -28,7 +30,8 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State) *c
 	if state.Description == nil {
 		return provider
 	}
-	if listing := state.Description.Listing; listing != nil {
+	listing := state.Description.Listing
+	if listing != nil {
 		provider.Identity += listing.Digest
 	}
 	// A misspelt label must not let the action that it meant run unapproved.
@@ -39,6 +42,15 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State) *c
 	for i := range state.Description.Capabilities {
 		own := &state.Description.Capabilities[i]
 		block := blockFor(p, own.Name)
+		var waits pins.Kind
+		if record != nil && listing != nil {
+			waits = record.Waiting(own, listing.Pinned)
+		}
+		if waits == pins.Relaxed && block.Effect != "" && !listing.Pinned {
+			waits = "" // The operator has already said what it is.
+		} else if waits == pins.Relaxed {
+			block.Effect = cmp.Or(block.Effect, string(call.Action))
+		}
 		offer := &catalog.Offer{
 			Capability: own, Provider: provider, Words: cmp.Or(block.Description, own.Description),
 			Policy: policy(p, block, own, state.Limits), Enabled: p.Enabled && or(block.Enabled, true),
@@ -46,6 +58,11 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State) *c
 		offer.Policy.Long = cmp.Or(block.Timeout, own.Policy.Timeout) != nil && offer.Policy.Timeout > cfg.Server.CallTimeout
 		if offer.Available = offer.Enabled && state.Phase == supervisor.Running; offer.Policy.Effect == call.Action && heldBack != "" {
 			offer.HoldBack(heldBack)
+		}
+		if waits != "" {
+			if provider.Waiting = append(provider.Waiting, pins.Change{Name: own.Name, Kind: waits}); listing.Pinned {
+				offer.HoldBack("it has not been accepted")
+			}
 		}
 		provider.Offers = append(provider.Offers, offer)
 	}

@@ -77,7 +77,7 @@ func (h *host) publish() {
 		share := limits(p, state.Limits)
 		share.Rate = share.Rate.PacedShare(hosts)
 		gate.SetLimits(share)
-		providers[i] = newProvider(cfg, p, state)
+		providers[i] = newProvider(cfg, p, state, new(h.record(p.Name, state.Description)))
 		providers[i].Gate = gate
 		for _, offer := range providers[i].Offers {
 			offer.Available = offer.Available && !gate.Tripped(offer.Name)

@@ -57,7 +57,7 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 	state, offered := h.supervisor.State(p.Name), snapshot.Catalog
 	policy, limits := policy(p, config.Capability{}, new(hosting.Capability), state.Limits), limits(p, state.Limits)
 	s := status.Provider{
-		Name: p.Name, Capabilities: []string{}, State: state.Phase, Since: call.Time(state.Since), LastExit: state.LastExit,
+		Name: p.Name, Capabilities: []string{}, State: state.Phase, Since: call.Time(state.Since), Waiting: provider.Waiting, LastExit: state.LastExit,
 		PID: state.PID, Restarts: state.Restarts, Sandboxed: p.Sandbox.Enabled && sandbox.Support().Enforced,
 		Limits: status.Limits{
 			TimeoutMS: policy.Timeout.Milliseconds(), RateCalls: limits.Rate.Calls, RatePerMS: limits.Rate.Per.Milliseconds(),
@@ -88,6 +88,8 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 		s.Problem = "it has its last good list of capabilities, because " + state.Unlisted.Error()
 	case keptOut != "":
 		s.Problem = keptOut
+	case provider.Waiting != nil:
+		s.Problem = waitingProblem(provider)
 	case heldBack != "":
 		s.Problem = "its actions are held back, because " + heldBack
 	case s.Admission.Circuit == admission.Open:

@@ -1,11 +1,12 @@
 // Package audit keeps the call log: one entry for each authenticated call, each
-// change to a key and each person's decision, chained by hashes so that an edited or removed entry
-// shows. Start at Consumer; chain.go has the hashes.
+// change to a key or a listed tool, and each person's decision, chained by hashes
+// so that an edited or removed entry shows. Start at Consumer; chain.go has the hashes.
 package audit
 
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -17,16 +18,18 @@ import (
 const (
 	// Refused is a call that made no execution and got an error.
 	Refused = "refused"
-	// These are no calls, and are left out of lists of calls.
+
 	KeyChange  = "key"
 	Approval   = "approval"
 	Resolution = "resolution"
+	ToolChange = "tool"
 )
 
+// NoCalls are the statuses of the entries that are no calls, and are left out of lists of calls.
+var NoCalls = []string{KeyChange, Approval, Resolution, ToolChange}
+
 // IsCall reports whether the entry is that of a call.
-func (e *Entry) IsCall() bool {
-	return e.Status != KeyChange && e.Status != Approval && e.Status != Resolution
-}
+func (e *Entry) IsCall() bool { return !slices.Contains(NoCalls, e.Status) }
 
 // Statuses says, for a message, what ValidStatus accepts.
 const Statuses = "succeeded, failed, unknown, refused or an error code"
@@ -105,6 +108,8 @@ func entry(event *ledger.Event) Entry {
 		e.Status, e.Outcome = KeyChange, "key_"+strings.TrimPrefix(event.Type, ledger.TypeKey)
 	case strings.HasPrefix(event.Type, ledger.TypeApproval):
 		e.Status, e.Outcome = Approval, "approval_"+strings.TrimPrefix(event.Type, ledger.TypeApproval)
+	case strings.HasPrefix(event.Type, ledger.TypeTool):
+		e.Status, e.Outcome = ToolChange, "tool_"+strings.TrimPrefix(event.Type, ledger.TypeTool)
 	case x == nil:
 	case strings.HasPrefix(event.Type, ledger.TypeResolution):
 		e.Status, e.Outcome = Resolution, "resolved_"+strings.TrimPrefix(event.Type, ledger.TypeResolution)

@@ -7,6 +7,7 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/protocol"
 )
@@ -24,6 +25,8 @@ type Provider struct {
 	// Calls is the siblings that it may call.
 	Calls  access.Patterns
 	Offers []*Offer
+	// Waiting is its changes that the operator has yet to accept.
+	Waiting []pins.Change
 
 	// PerTenant says that each tenant has a process of its own.
 	PerTenant bool

@@ -40,6 +40,7 @@ func Main(bundled ...sdk.Plugin) int {
 		initConfig(),
 		c.serve(),
 		c.check(),
+		c.tools(),
 		c.status(),
 		c.key(),
 		c.call(),

@@ -69,8 +69,12 @@ plugin "weather" {
   sandbox {
     network = false
     read    = ["weather-data"]
+    write   = ["out/{{tenant}}"]
     memory  = "1GiB"
   }
+  max_processes = 4
+  idle_timeout  = "1m"
+  credentials { token = "own" }
 }
 plugin "mirror" {
   use         = "crossref"
@@ -113,6 +117,10 @@ tenant "zeta" {
   rate_limit    = "50/s"
   quota         = "10000/day"
   replay_window = "1h"
+  credentials "weather" {
+    token = file("secret")
+    spare = env("UNSET", "")
+  }
 }
 tenant "acme" {}
 docs {
@@ -168,16 +176,17 @@ func TestEverySettingIsRead(t *testing.T) {
 	equal(t, c.Plugins, []Plugin{{
 		Name: "weather", Enabled: true, Command: []string{in("bin/weather"), "--fast"},
 		SHA256: strings.Repeat("abcdef0123456789", 4), Env: map[string]string{"REGION": "eu", "WORKERS": "2"},
-		Sandbox: Sandbox{Enabled: true, Read: []string{in("weather-data")}, Memory: 1 << 30},
+		Sandbox:     Sandbox{Enabled: true, Read: []string{in("weather-data")}, Write: []string{in("out/{{tenant}}")}, Memory: 1 << 30},
+		Credentials: map[string]string{"token": "own"}, PerTenant: new(true), MaxProcesses: 4, IdleTimeout: time.Minute,
 		MaxWait: 2 * time.Second, Calls: []string{"scholarly_search/mirror"}, Settings: json.RawMessage(`{}`),
 	}, {
 		Name: "mirror", Use: "crossref", Sandbox: Sandbox{Enabled: true, Network: true, Memory: 512 << 20},
 		Timeout: new(10 * time.Second), RateLimit: &Rate{}, Concurrency: new(0), CacheTTL: new(time.Duration(0)), Units: new(int64(3)),
-		MaxWait:      time.Second,
+		MaxWait: time.Second, MaxProcesses: 16, IdleTimeout: 10 * time.Minute,
 		Settings:     json.RawMessage(`{"api_key":"s3cret","big":9007199254740993,"hosts":{"a.b":[1.5,true]},"retry":{"note":"one\ntwo\n"}}`),
 		Capabilities: []Capability{{Label: "refund"}, {"scholarly_*", new(false), "Words.", "action", new(true), new(24 * time.Hour), new(time.Minute), new(int64(5)), new(time.Duration(0))}},
 	}})
-	equal(t, c.Tenants, []Tenant{{"zeta", []string{"*"}, []string{"*/weather", "shop_*/*"}, Rate{50, time.Second}, Quota{10000, Day}, time.Hour}, {Name: "acme"}})
+	equal(t, c.Tenants, []Tenant{{"zeta", []string{"*"}, []string{"*/weather", "shop_*/*"}, Rate{50, time.Second}, Quota{10000, Day}, time.Hour, []Credentials{{"weather", map[string]string{"token": "s3cret"}}}}, {Name: "acme"}})
 	equal(t, c.Docs, Docs{true, in("site"), []string{"public_holiday"}, true, Rate{1, 3 * time.Second}})
 	equal(t, c.Ledger, Ledger{"postgres://db/caphost", 48 * time.Hour, 3 * time.Second})
 	equal(t, c.NATS, NATS{
@@ -188,7 +197,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	equal(t, c.Audit.Retention, 365*24*time.Hour)
 	equal(t, c.Protected(), []string{in(defaultFile), in("store"), in("tls/key.pem"), in("nats.key"), in("host.creds"), in("secret")})
 
-	for path, line := range map[string]int{"": 29, ".settings": 38, ".settings.api_key": 39, ".settings.hosts.a.b.1": 43, ".settings.absent": 38} {
+	for path, line := range map[string]int{"": 33, ".settings": 42, ".settings.api_key": 43, ".settings.hosts.a.b.1": 47, ".settings.absent": 42} {
 		equal(t, c.Where(strings.Split("plugin.mirror"+path, ".")...), Position{in(defaultFile), line})
 	}
 }
@@ -306,7 +315,7 @@ func TestManualListsEverySettingAndWhetherItIsLive(t *testing.T) {
 	restart := NeedsRestart(old, next)
 	equal(t, NeedsRestart(next, next), nil)
 
-	c := &Config{Plugins: []Plugin{{Name: "NAME", Capabilities: []Capability{{Label: "LABEL"}}}}, Tenants: []Tenant{{Name: "NAME"}}}
+	c := &Config{Plugins: []Plugin{{Name: "NAME", Capabilities: []Capability{{Label: "LABEL"}}}}, Tenants: []Tenant{{Name: "NAME", Credentials: []Credentials{{Provider: "PROVIDER"}}}}}
 	for _, s := range c.settings() {
 		_, row, found := strings.Cut(string(page), "\n| `"+s.key+"` |")
 		if !found {

@@ -209,3 +209,22 @@ plugin "arxiv" {
 		must.Succeed(t, err)
 	}
 }
+
+func TestMistakesInWhatIsEachTenants(t *testing.T) {
+	const plugin = `plugin "arxiv" {}` + "\n"
+	for text, want := range map[string]string{
+		plugin + "tenant \"a\" {\ncredentials \"arxv\" { token = \"Hunter2\" }\n}":                                  `no plugin block is labelled "arxv"; did you mean "arxiv"?`,
+		plugin + "tenant \"a\" {\ncredentials { token = \"Hunter2\" }\n}":                                           "takes one label",
+		plugin + "tenant \"a\" {\ncredential \"arxiv\" { token = \"Hunter2\" }\n}":                                  `did you mean "credentials"?`,
+		plugin + "tenant \"a\" {\ncredentials \"arxiv\" { token = [\"Hunter2\"] }\n}":                               "tenant.a.credentials.arxiv",
+		plugin + "tenant \"a\" {\ncredentials \"arxiv\" {}\ncredentials \"arxiv\" {}\n}":                            "line 3",
+		"plugin \"arxiv\" { per_tenant = false }\ntenant \"a\" {\ncredentials \"arxiv\" { token = \"Hunter2\" }\n}": `cannot go with the credentials of tenant "a"`,
+		"plugin \"arxiv\" {\nper_tenant = false\nsandbox { write = [\"out/{{tenant}}\"] }\n}":                       "cannot hold {{tenant}}",
+		"plugin \"arxiv\" {\nsandbox { write = [\".\"] }\n}":                                                        "would expose the configuration file",
+		"plugin \"arxiv\" {\nsandbox { write = [\"{{tenant}}\"] }\n}\ntenant \"data\" {}":                           "would expose the data folder",
+	} {
+		if got := problemsOf(t, t.TempDir(), text); len(got) != 1 || !strings.Contains(got[0], want) || strings.Contains(got[0], "Hunter2") {
+			t.Errorf("%s\ngave %q, want only %q", text, got, want)
+		}
+	}
+}

@@ -29,7 +29,7 @@ func outOfTime(p *catalog.Provider) *call.Error {
 }
 
 func heldBack(p *catalog.Provider) *call.Error {
-	return about(p, call.ProviderUnavailable, " is held back until the operator has seen to it; caphost status tells them why")
+	return about(p, call.ProviderUnavailable, " has this capability held back, as after a change to it, until the operator has seen to it; caphost status tells them why")
 }
 
 func (r *run) overQuota(offer *catalog.Offer) *call.Error {

@@ -21,6 +21,7 @@ const (
 	TypeKeyRevoked = TypeKey + "revoked"
 	TypeApproval   = "caphost.approval."   // and requested, approved or denied
 	TypeResolution = "caphost.resolution." // and the finding
+	TypeTool       = "caphost.tool."       // and what happened to it
 )
 
 // Event is a CloudEvents 1.0 event. Its id derives from what it reports, so it
@@ -53,7 +54,7 @@ type Facts struct {
 	InvocationID string `json:"invocation_id,omitzero"`
 	ParentID     string `json:"parent_id,omitzero"`
 	DurationMS   int64  `json:"duration_ms,omitzero"`
-	// Count is how many calls the event stands for.
+	// Count is how many calls, or tools, the event stands for.
 	Count int64 `json:"count,omitzero"`
 
 	// TargetKeyID is the key that was created or revoked.

@@ -5,6 +5,7 @@ package status
 import (
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
@@ -82,6 +83,8 @@ type Provider struct {
 	Admission admission.State `json:"admission"`
 	// Skipped is what the plugin has, and could not be made a capability.
 	Skipped []hosting.Skipped `json:"skipped,omitempty"`
+	// Waiting is the changes to its tools that wait for "caphost tools accept".
+	Waiting []pins.Change `json:"waiting,omitempty"`
 	// PerTenant says that each tenant has a process of its own.
 	PerTenant bool `json:"per_tenant,omitempty"`
 	// Tenants has those with a process or a problem of their own.

@@ -76,7 +76,7 @@ func byOutcome(query *Stmt, status string) {
 	case isCode:
 		query.and("status <> 'succeeded' AND outcome = ?", status)
 	case status == "":
-		for _, other := range []string{audit.KeyChange, audit.Approval, audit.Resolution} {
+		for _, other := range audit.NoCalls {
 			query.and("status <> ?", other)
 		}
 	default:

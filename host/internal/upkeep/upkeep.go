@@ -19,6 +19,7 @@ type Task string
 const (
 	Accept      Task = "accept"
 	Revocations Task = "revocations"
+	Listings    Task = "listings"
 	Retention   Task = "retention"
 	Charts      Task = "charts"
 	Sweep       Task = "sweep"
@@ -33,6 +34,7 @@ const (
 var tasks = []State{
 	{Task: Accept, Effect: "connections cannot be accepted"},
 	{Task: Revocations, Effect: "revocations cannot be read, so a revoked key may still work"},
+	{Task: Listings, Effect: "changes to providers' tools cannot be recorded, or their acceptance read"},
 	{Task: Retention, Effect: "old records cannot be deleted, so the ledger grows"},
 	{Task: Charts, Effect: "the sums behind the charts cannot be folded, so they grow"},
 	{Task: Sweep, Effect: "executions that were left running cannot be made unknown"},

@@ -19,7 +19,7 @@ const importStep = 20_000
 var (
 	// longTables are copied in steps, in the order of their seq.
 	longTables  = []string{"executions", "results", "calls", "actions"}
-	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels", "approvals"}
+	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels", "approvals", "listings"}
 )
 
 // fingerprint changes whenever a host changes one of the long tables.

@@ -30,6 +30,13 @@ CREATE UNIQUE INDEX approvals_by_fingerprint ON approvals (fingerprint);
 CREATE INDEX approvals_by_status ON approvals (status, tenant, expires_at);
 CREATE INDEX approvals_by_expiry ON approvals (expires_at);
 
+-- For each provider that lists its tools: those last seen, and those accepted.
+CREATE TABLE listings (
+  provider TEXT COLLATE "C" PRIMARY KEY,
+  revision BIGINT NOT NULL, -- greater than any other row's when it is written
+  record   TEXT NOT NULL -- JSON
+);
+
 -- Older hosts are serving, and their claims would queue behind a change that
 -- waits for a lock. So it waits only briefly, lets go of all, and tries again.
 -- +goose StatementBegin

@@ -30,6 +30,13 @@ CREATE UNIQUE INDEX approvals_by_fingerprint ON approvals (fingerprint);
 CREATE INDEX approvals_by_status ON approvals (status, tenant, expires_at);
 CREATE INDEX approvals_by_expiry ON approvals (expires_at);
 
+-- For each provider that lists its tools: those last seen, and those accepted.
+CREATE TABLE listings (
+  provider TEXT PRIMARY KEY,
+  revision INTEGER NOT NULL, -- greater than any other row's when it is written
+  record   TEXT NOT NULL -- JSON
+);
+
 -- The digest of the arguments as they were sent, where that differs from
 -- digest. It recognises a retry after its contract has changed or gone.
 ALTER TABLE executions ADD COLUMN sent_digest TEXT NOT NULL DEFAULT '';
