@@ -35,6 +35,9 @@ type Description struct {
 	// needs, and whether it asks for a process for each tenant.
 	Credentials []string
 	PerTenant   bool
+
+	// places spares a call the search through a long listing.
+	places map[string]int
 }
 
 // Capability is one plugin's version of a capability's contract.
@@ -68,6 +71,9 @@ func (d *Description) Whole() bool { return d != nil && (!d.Lists || d.Listing !
 
 // Capability returns the named capability, or nil.
 func (d *Description) Capability(name string) *Capability {
+	if i := d.places[name]; i < len(d.Capabilities) && d.Capabilities[i].Name == name {
+		return &d.Capabilities[i]
+	}
 	for i := range d.Capabilities {
 		if c := &d.Capabilities[i]; c.Name == name {
 			return c

@@ -142,6 +142,10 @@ func (d *Description) withListing(r *protocol.ListResponse) *Description {
 		}
 		next.Capabilities, taken[c.Name] = append(next.Capabilities, c), true
 	}
+	next.places = make(map[string]int, len(next.Capabilities))
+	for i, c := range next.Capabilities {
+		next.places[c.Name] = i
+	}
 	for _, s := range r.GetSkipped() {
 		next.Listing.Skipped = append(next.Listing.Skipped, Skipped{s.GetOrigin(), s.GetReason()})
 	}

@@ -2,7 +2,7 @@
 // capability, its contract, and its providers' offers in configured order. Any
 // change builds a new Catalog, so a call reads it without locks.
 //
-// Start at Build; tools.go renders what a caller is shown.
+// Start at Build; tools.go renders what a caller is shown, and find.go searches it.
 package catalog
 
 import (
@@ -27,7 +27,8 @@ type Capability struct {
 	Contract hosting.Contract
 	Offers   []*Offer
 
-	tools sync.Map // provider names to *Tool
+	// tools maps provider names to *Tool. It passes to the next catalog's capability, if that looks the same.
+	tools *sync.Map
 }
 
 // Catalog is safe for concurrent use.
@@ -40,13 +41,15 @@ type Catalog struct {
 	KeptOut map[string]string
 
 	byName   map[string]*Capability
-	listings sync.Map // grants' ID to *Listing
+	callable map[string][]*Offer // by the provider that may call them
+	listings sync.Map            // grants' ID to *Listing
+	index    *index
 }
 
 // Build makes a catalog of providers in configured order. Where contracts
 // disagree, those that were serving in previous, which may be nil, prevail.
 func Build(providers []*Provider, previous *Catalog) *Catalog {
-	c := &Catalog{Providers: providers, KeptOut: map[string]string{}, byName: map[string]*Capability{}}
+	c := &Catalog{Providers: providers, KeptOut: map[string]string{}, byName: map[string]*Capability{}, callable: map[string][]*Offer{}}
 	offers := map[string][]*Offer{}
 	for _, p := range providers {
 		for _, offer := range p.Offers {
@@ -55,10 +58,35 @@ func Build(providers []*Provider, previous *Catalog) *Catalog {
 	}
 	for _, name := range slices.Sorted(maps.Keys(offers)) {
 		capability := c.agree(offers[name], previous.Capability(name))
+		if capability.tools = new(sync.Map); capability.looksLike(previous.Capability(name)) {
+			capability.tools = previous.Capability(name).tools
+		}
 		c.Capabilities, c.byName[name] = append(c.Capabilities, capability), capability
+	}
+	if c.index = new(index); previous != nil && slices.EqualFunc(c.Capabilities, previous.Capabilities, (*Capability).readsLike) {
+		c.index = previous.index
+	}
+	for _, p := range providers {
+		if !p.Calls.Empty() {
+			c.callable[p.Name] = c.matching(p.Calls)
+		}
 	}
 	return c
 }
+
+func (c *Catalog) matching(patterns access.Patterns) (offers []*Offer) {
+	for _, capability := range c.Capabilities {
+		for _, o := range capability.Offers {
+			if patterns.Match(o.Name, o.Provider.Name) {
+				offers = append(offers, o)
+			}
+		}
+	}
+	return offers
+}
+
+// Callable returns the offers that a provider's Calls names, in the order of their capabilities.
+func (c *Catalog) Callable(by *Provider) []*Offer { return c.callable[by.Name] }
 
 // agree merges the contracts for one capability, leaving out those that differ.
 func (c *Catalog) agree(offers []*Offer, previous *Capability) *Capability {

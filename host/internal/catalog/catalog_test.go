@@ -110,3 +110,43 @@ func TestAnActionIsGrantedApartAndIsNeverAlsoAQuery(t *testing.T) {
 		t.Errorf("the query is kept out because %q", why)
 	}
 }
+
+func TestAChangeOfHealthRendersNothingAgain(t *testing.T) {
+	steady, shaky := provider("steady", "one n:integer", "two n:integer"), provider("shaky", "three n:integer")
+	var rendered []string
+	form := &catalog.Form{Render: func(tool *catalog.Tool) []byte {
+		rendered = append(rendered, tool.Name)
+		return []byte(tool.Description)
+	}}
+	var c *catalog.Catalog
+	// publish makes new providers and offers of the same capabilities, as the host does at every change.
+	publish := func(change func(*catalog.Offer), wantListed, wantRendered string) {
+		t.Helper()
+		providers := []*catalog.Provider{{Name: steady.Name}, {Name: shaky.Name}}
+		for i, p := range []*catalog.Provider{steady, shaky} {
+			for _, o := range p.Offers {
+				offer := *o
+				offer.Provider = providers[i]
+				change(&offer)
+				providers[i].Offers = append(providers[i].Offers, &offer)
+			}
+		}
+		c, rendered = build(c, providers...), nil
+		lists(t, c, wantListed, "*")
+		for _, tool := range c.List(access.NewGrants([]string{"*"}, nil)).Tools {
+			tool.Text(form)
+		}
+		if got := strings.Join(rendered, " "); got != wantRendered {
+			t.Errorf("with %s, %q were rendered, want %q", wantListed, got, wantRendered)
+		}
+	}
+	const all = "one[steady] three[shaky] two[steady]"
+	publish(func(*catalog.Offer) {}, all, "one three two")
+	publish(func(o *catalog.Offer) { o.Available = o.Provider.Name == "steady" }, "one[steady] two[steady]", "")
+	shaky = provider("shaky", "three n:integer") // A new process describes itself anew.
+	publish(func(*catalog.Offer) {}, all, "three")
+	publish(func(o *catalog.Offer) { o.Policy.Approval = o.Name == "two" }, all, "two")
+	publish(func(o *catalog.Offer) {
+		o.Policy.Approval, o.Words = o.Name == "two", strings.Replace(o.Words, "shaky", "elsewhere", 1)
+	}, all, "three")
+}

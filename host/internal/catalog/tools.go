@@ -29,6 +29,20 @@ type Tool struct {
 	// Of an action, by its authors' word.
 	Destructive bool `json:"-"`
 	Idempotent  bool `json:"-"`
+
+	texts sync.Map // *Form to []byte
+}
+
+// Form is one way to write a tool as JSON.
+type Form struct{ Render func(*Tool) []byte }
+
+// Text returns the tool in a form, rendered on first use.
+func (t *Tool) Text(form *Form) []byte {
+	text, ok := t.texts.Load(form)
+	if !ok {
+		text, _ = t.texts.LoadOrStore(form, form.Render(t))
+	}
+	return text.([]byte)
 }
 
 // Listing is all that one set of grants is shown. Callers with equal grants
@@ -38,6 +52,11 @@ type Listing struct {
 	Tools []*Tool
 	// Actions and Long say whether any of that kind is granted, available or not.
 	Actions, Long bool
+	// Providers has those of the tools, in configured order.
+	Providers []string
+
+	catalog *Catalog
+	placed  []*Tool // as in the catalog's Capabilities, and nil for what is not shown
 }
 
 // List returns what grants are shown.
@@ -45,18 +64,25 @@ func (c *Catalog) List(grants access.Grants) *Listing {
 	if listing, ok := c.listings.Load(grants.ID()); ok {
 		return listing.(*Listing)
 	}
-	listing := &Listing{Tools: []*Tool{}}
-	for _, capability := range c.Capabilities {
+	listing := &Listing{Tools: []*Tool{}, catalog: c, placed: make([]*Tool, len(c.Capabilities))}
+	shown := map[*Provider]bool{}
+	for i, capability := range c.Capabilities {
 		var names []string
 		for _, o := range capability.Granted(grants) {
 			if o.Available {
-				names = append(names, o.Provider.Name)
+				names, shown[o.Provider] = append(names, o.Provider.Name), true
 			}
 			listing.Actions = listing.Actions || o.Enabled && o.Policy.Effect == call.Action
 			listing.Long = listing.Long || o.Enabled && o.Policy.Long
 		}
 		if names != nil {
-			listing.Tools = append(listing.Tools, capability.Tool(names))
+			listing.placed[i] = capability.Tool(names)
+			listing.Tools = append(listing.Tools, listing.placed[i])
+		}
+	}
+	for _, p := range c.Providers {
+		if shown[p] {
+			listing.Providers = append(listing.Providers, p.Name)
 		}
 	}
 	c.listings.Store(grants.ID(), listing)
@@ -80,6 +106,15 @@ const (
 		"After outcome_unknown, check whether it happened before you do anything else."
 	approvalNote = "A person approves each call: after approval_required, wait and send the same call again."
 )
+
+// looksLike reports whether Tool has all the same to go by in other, which may be nil.
+// Health is no part of that.
+func (c *Capability) looksLike(other *Capability) bool {
+	return other != nil && c.Title == other.Title && c.Description == other.Description && c.Effect == other.Effect &&
+		slices.EqualFunc(c.Offers, other.Offers, func(a, b *Offer) bool {
+			return a.Capability == b.Capability && a.Provider.Name == b.Provider.Name && a.Policy.Approval == b.Policy.Approval
+		})
+}
 
 // Tool returns the capability with a choice of the named providers. With none,
 // it names none.

@@ -6,12 +6,14 @@ package harness
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -192,6 +194,19 @@ func (h *Host) Reload() status.Config {
 	before := h.Status().Config.Reloads
 	h.Signal(syscall.SIGHUP)
 	return h.Await(func(s status.Host) bool { return s.Config.Reloads > before }).Config
+}
+
+// Series returns the lines of /metrics that are samples. The host must have an admin listener.
+func (h *Host) Series() []string {
+	h.T.Helper()
+	request := must.Get(http.NewRequest(http.MethodGet, h.Status().AdminURL+"/metrics", nil))
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(h.read(filepath.Join(h.DataDir, "admin.key"))))
+	response := must.Get(httpClient.Do(request))
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		h.T.Fatalf("/metrics answered %s", response.Status)
+	}
+	return slices.DeleteFunc(slices.Collect(strings.Lines(string(must.Get(io.ReadAll(response.Body))))), func(line string) bool { return line[0] == '#' })
 }
 
 // URL returns where the host last listened, which changes at each start.

@@ -17,7 +17,6 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
-	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/host/internal/web"
@@ -146,10 +145,6 @@ func (a *API) cancel(w http.ResponseWriter, r *http.Request, caller access.Princ
 	return sendReply(w, reply, err, http.StatusAccepted)
 }
 
-func (a *API) capabilities(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
-	return sendPage(w, page[*catalog.Tool]{Items: a.Invoker.Snapshot().Catalog.List(caller.Grants()).Tools})
-}
-
 const opening = `{"data":`
 
 // sendReply answers with whileRunning in place of 200 if the execution has not ended.
@@ -180,5 +175,10 @@ func sendPage[T any](w http.ResponseWriter, p page[T]) error {
 }
 
 func finish(w http.ResponseWriter, status int, body []byte) {
-	web.Send(w, status, append(append(append(body, `,"request_id":"`...), web.RequestID(w)...), "\"}\n"...))
+	web.Send(w, status, closed(w, body))
+}
+
+// closed appends what follows a reply's data.
+func closed(w http.ResponseWriter, body []byte) []byte {
+	return append(append(append(body, `,"request_id":"`...), web.RequestID(w)...), "\"}\n"...)
 }

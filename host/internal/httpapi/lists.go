@@ -140,11 +140,17 @@ func (q *query) filter(caller access.Principal, ids call.Prefix) call.Filter {
 	}
 	_, isID := ids.Time(f.Before)
 	q.check("cursor", isID, "must be the next_cursor of an earlier page of this list")
-	limit, err := strconv.Atoi(q.Get("limit"))
-	if q.check("limit", err == nil && limit > 0, "must be a whole number above zero"); limit > 0 {
+	if limit := q.limit(); limit > 0 {
 		f.Limit = min(limit, maxLimit) + 1
 	}
 	return f
+}
+
+// limit is zero if there is none.
+func (q *query) limit() int {
+	limit, err := strconv.Atoi(q.Get("limit"))
+	q.check("limit", err == nil && limit > 0, "must be a whole number above zero")
+	return limit
 }
 
 func (q *query) err() error {

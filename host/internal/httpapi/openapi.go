@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
@@ -14,6 +15,7 @@ import (
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/host/internal/web"
+	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
@@ -21,31 +23,55 @@ import (
 type object = map[string]any
 
 func (a *API) openAPI(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
-	web.Send(w, http.StatusOK, a.OpenAPI(a.Invoker.Snapshot().Catalog.List(caller.Grants()).Tools))
+	web.Send(w, http.StatusOK, a.describe(a.Invoker.Snapshot().Catalog.List(caller.Grants()).Tools)...)
 	return nil
 }
 
 // OpenAPI describes the API in OpenAPI 3.1, with an operation for each tool.
-func (a *API) OpenAPI(tools []*catalog.Tool) []byte {
-	paths := recordPaths()
-	for _, t := range tools {
-		post := operation("call_"+t.Name, "Capabilities", t.Title, t.Description, envelope(t.Output))
-		post["requestBody"] = object{"required": true, "content": content(t.Input)}
-		post["responses"].(object)["202"] = object{"$ref": "#/components/responses/Accepted"}
-		post["parameters"] = []object{{"$ref": "#/components/parameters/Prefer"}}
-		paths["/v1/capabilities/"+t.Name] = object{"post": post}
-	}
-	var codes []string
-	for _, code := range slices.Sorted(maps.Keys(call.HTTPStatus)) {
-		codes = append(codes, fmt.Sprintf("%s (%d)", code, call.HTTPStatus[code]))
-	}
-	text, _ := json.Marshal(object{ // Maps, strings and schemas always encode.
+func (a *API) OpenAPI(tools []*catalog.Tool) []byte { return slices.Concat(a.describe(tools)...) }
+
+// describe returns the document in pieces. All but the first were rendered once.
+func (a *API) describe(tools []*catalog.Tool) [][]byte {
+	pieces := [][]byte{members(object{
 		"openapi":  "3.1.0",
 		"info":     object{"title": "caphost", "version": a.Version, "description": "Call capabilities, and read back what was run and what it cost."},
 		"servers":  []object{{"url": a.BaseURL()}},
 		"security": []object{{"key": []string{}}},
-		"paths":    paths,
+	}), []byte(`,"paths":{`)}
+	for _, t := range tools {
+		pieces = append(pieces, t.Text(asPath), comma)
+	}
+	return slices.Concat([][]byte{[]byte("{")}, pieces, [][]byte{ending()})
+}
+
+// members returns an object's JSON without its braces.
+func members(o object) []byte {
+	text, _ := json.Marshal(o) // Maps, strings and schemas always encode.
+	return text[1 : len(text)-1]
+}
+
+var asPath = &catalog.Form{Render: func(t *catalog.Tool) []byte {
+	post := operation("call_"+t.Name, "Capabilities", t.Title, t.Description, envelope(object{
+		"type": schema.Object, "required": t.Output.Required,
+		"properties": object{"execution": t.Output.Property("execution"), "result": t.Output.Property("result"), "attachments": attachments},
+	}))
+	post["requestBody"] = object{"required": true, "content": content(t.Input)}
+	post["responses"].(object)["202"] = object{"$ref": "#/components/responses/Accepted"}
+	post["parameters"] = []object{{"$ref": "#/components/parameters/Prefer"}}
+	return members(object{"/v1/capabilities/" + t.Name: object{"post": post}})
+}}
+
+var attachments = object{"$ref": "#/components/schemas/Attachments"}
+
+// ending is all that follows the tools' paths.
+var ending = sync.OnceValue(func() []byte {
+	var codes []string
+	for _, code := range slices.Sorted(maps.Keys(call.HTTPStatus)) {
+		codes = append(codes, fmt.Sprintf("%s (%d)", code, call.HTTPStatus[code]))
+	}
+	return fmt.Appendf(nil, "%s},%s}", members(recordPaths()), members(object{
 		"components": object{
+			"schemas":         object{"Attachments": catalog.SchemaOf[stored]().Property("attachments")},
 			"securitySchemes": object{"key": object{"type": "http", "scheme": "bearer", "description": "A tenant's key, which begins with zsk_."}},
 			"parameters": object{"Prefer": object{
 				"name": "Prefer", "in": "header", "schema": object{"type": schema.String, "enum": []string{respondAsync}},
@@ -59,16 +85,16 @@ func (a *API) OpenAPI(tools []*catalog.Tool) []byte {
 				"content":     content(catalog.SchemaOf[call.Error]()),
 			}},
 		},
-	})
-	return text
-}
+	}))
+})
 
 // stored is an execution as it is read back.
 type stored struct {
-	Execution call.Execution `json:"execution" doc:"The record."`
-	Result    map[string]any `json:"result,omitempty" doc:"The result, if it succeeded."`
-	Arguments map[string]any `json:"arguments,omitempty" doc:"An action's arguments."`
-	Error     *call.Error    `json:"error" doc:"What its caller was told, if it did not succeed."`
+	Execution   call.Execution       `json:"execution" doc:"The record."`
+	Result      map[string]any       `json:"result,omitempty" doc:"The result, if it succeeded."`
+	Attachments []hosting.Attachment `json:"attachments,omitempty" doc:"Images, sounds, files and links that go with the result."`
+	Arguments   map[string]any       `json:"arguments,omitempty" doc:"An action's arguments."`
+	Error       *call.Error          `json:"error" doc:"What its caller was told, if it did not succeed."`
 }
 
 // recordPaths describes the routes that are the same for every tenant.
@@ -106,7 +132,7 @@ func recordPaths() object {
 	cancel := get("cancel_execution", "Cancel an execution", "Asks its provider to stop. An action may still have happened.", catalog.SchemaOf[stored](), "id")["get"].(object)
 	cancel["responses"].(object)["202"] = object{"$ref": "#/components/responses/Accepted"}
 	return object{
-		"/v1/capabilities":           get("list_capabilities", "List capabilities", "Each capability that this tenant can call now.", catalog.SchemaOf[page[tool]]()),
+		"/v1/capabilities":           get("list_capabilities", "List capabilities", "Each capability that this tenant can call now, or those that best match q.", catalog.SchemaOf[page[tool]](), searchParameters...),
 		"/v1/executions/{id}":        get("get_execution", "Read an execution", "One execution and its result, as after a lost answer.", catalog.SchemaOf[stored](), "id", "wait"),
 		"/v1/executions/{id}/cancel": object{"post": cancel},
 		"/v1/executions":             get("list_executions", "List executions", "The calls that were admitted.", catalog.SchemaOf[page[call.Execution]](), listParameters...),
@@ -120,28 +146,29 @@ func recordPaths() object {
 
 var parameterDocs = map[string]string{
 	"id":         "An execution's id, or an invocation_id.",
+	"q":          "Words to search for, or a capability's name.",
 	"wait":       "How long to wait for it to end, such as 30s. At most a minute is waited.",
 	"capability": "Only this capability.",
 	"provider":   "Only this provider.",
 	"status":     "running, succeeded, failed or unknown. In the call log, also refused or an error code.",
 	"since":      "From this RFC 3339 time, or the start of this date.",
 	"until":      "Before this RFC 3339 time, or through the end of this date.",
-	"limit":      fmt.Sprintf("Items on a page: %d by default, and at most %d.", defaultLimit, maxLimit),
+	"limit":      fmt.Sprintf("Items on a page: %d by default, and at most %d. With q, %d and %d.", defaultLimit, maxLimit, catalog.DefaultFound, catalog.MaxFound),
 	"cursor":     "The next_cursor of the page before.",
 	"format":     "json, the default, or csv.",
 }
 
-func operation(id, tag, summary, description string, success *schema.Schema) object {
+func operation[S *schema.Schema | object](id, tag, summary, description string, success S) object {
 	return object{"operationId": id, "tags": []string{tag}, "summary": summary, "description": description, "responses": object{
 		"200":     object{"description": "Success.", "content": content(success)},
 		"default": object{"$ref": "#/components/responses/Error"},
 	}}
 }
 
-func content(s *schema.Schema) object { return object{"application/json": object{"schema": s}} }
+func content[S *schema.Schema | object](s S) object {
+	return object{"application/json": object{"schema": s}}
+}
 
-func envelope(data *schema.Schema) *schema.Schema {
-	return &schema.Schema{Type: schema.Object, Required: []string{"data", "request_id"}, Properties: schema.Properties{
-		{Name: "data", Schema: data}, {Name: "request_id", Schema: &schema.Schema{Type: schema.String}},
-	}}
+func envelope[S *schema.Schema | object](data S) object {
+	return object{"type": schema.Object, "required": []string{"data", "request_id"}, "properties": object{"data": data, "request_id": object{"type": schema.String}}}
 }

@@ -96,11 +96,10 @@ func (r *run) newChildren(t *turn) *children {
 	if len(c.ancestors) > maxGenerations {
 		return c
 	}
-	for _, capability := range r.snapshot.Catalog.Capabilities {
-		for _, offer := range capability.Granted(r.Grants()) {
-			if sibling := offer.Provider; offer.Enabled && c.mayCall(offer) && p.Calls.Match(capability.Name, sibling.Name) && !slices.Contains(c.ancestors, sibling.Name) {
-				c.siblings = append(c.siblings, &protocol.Sibling{Capability: capability.Name, Provider: sibling.Name})
-			}
+	for _, offer := range r.snapshot.Catalog.Callable(p) {
+		sibling := offer.Provider.Name
+		if offer.Enabled && r.Grants().Allows(offer.Policy.Effect, offer.Name, sibling) && c.mayCall(offer) && !slices.Contains(c.ancestors, sibling) {
+			c.siblings = append(c.siblings, &protocol.Sibling{Capability: offer.Name, Provider: sibling})
 		}
 	}
 	return c

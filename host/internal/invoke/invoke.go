@@ -61,6 +61,8 @@ type Request struct {
 	RequestID  string
 	Transport  string
 	Capability string
+	// Effect, if set, is the one that the capability must have.
+	Effect call.Effect
 	// Arguments is the caller's JSON, unchecked.
 	Arguments []byte
 	// Trace is the caller's, unchecked.

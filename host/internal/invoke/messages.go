@@ -46,6 +46,11 @@ func (r *run) overQuota(offer *catalog.Offer) *call.Error {
 	return call.Errorf(call.QuotaExceeded, "this tenant %s", problem).After(time.Until(end))
 }
 
+// wrongEffect answers call_query for an action, and call_action for a query.
+func wrongEffect(c *catalog.Capability) *call.Error {
+	return call.Errorf(call.InvalidArgument, "the effect of %s is %q, so nothing ran; call it with call_%[2]s", c.Name, c.Effect)
+}
+
 func cancelled() *call.Error { return call.Errorf(call.Cancelled, "the call was cancelled") }
 
 // providerFailure turns a plugin's error into the client's, and logs its

@@ -137,6 +137,9 @@ func (r *run) check() *call.Error {
 	}
 	r.action = capability.Effect == call.Action
 	r.args, faults = readArguments(r.Request, capability.Contract, r.action)
+	if r.Effect != "" && r.Effect != capability.Effect {
+		return wrongEffect(capability)
+	}
 	if r.guard.RepeatOf = r.args.repeatOf; r.parent != nil {
 		r.args.provider, r.guard.RepeatOf = r.parent.provider, cmp.Or(r.guard.RepeatOf, r.parent.repeatOf())
 	}

@@ -19,10 +19,9 @@ import (
 // joined from their tools for each request.
 const maxKept = 32 << 20
 
-// lists holds the JSON of one catalog's tools, each made once.
+// lists holds one catalog's whole lists. The text of each tool outlives it.
 type lists struct {
 	catalog   *catalog.Catalog
-	tools     sync.Map // *catalog.Tool to []byte
 	byGrants  sync.Map // their ID to []byte
 	byContent sync.Map // a digest of names to []byte, so that equal lists are kept once
 	kept      atomic.Int64
@@ -47,7 +46,7 @@ func (l *lists) of(grants access.Grants) []byte {
 	content := sha256.Sum256(names)
 	list, ok := l.byContent.Load(content)
 	if !ok {
-		fresh := l.join(tools)
+		fresh := join(tools, listed)
 		if l.kept.Load() >= maxKept {
 			return fresh
 		}
@@ -59,14 +58,10 @@ func (l *lists) of(grants access.Grants) []byte {
 	return list.([]byte)
 }
 
-func (l *lists) join(tools []*catalog.Tool) []byte {
+func join(tools []*catalog.Tool, form *catalog.Form) []byte {
 	texts := make([][]byte, len(tools))
 	for i, tool := range tools {
-		text, ok := l.tools.Load(tool)
-		if !ok {
-			text, _ = l.tools.LoadOrStore(tool, render(tool))
-		}
-		texts[i] = text.([]byte)
+		texts[i] = tool.Text(form)
 	}
 	return slices.Concat([]byte("["), bytes.Join(texts, []byte(",")), []byte("]"))
 }
@@ -78,8 +73,10 @@ type annotations struct {
 	OpenWorld   bool  `json:"openWorldHint"`
 }
 
+var listed = &catalog.Form{Render: render}
+
 func render(t *catalog.Tool) []byte {
-	hints := annotations{ReadOnly: t.Effect == call.Query, Destructive: t.Destructive, OpenWorld: t.Name != getExecutionName || t.Providers != nil}
+	hints := annotations{ReadOnly: t.Effect == call.Query, Destructive: t.Destructive, OpenWorld: t.Providers != nil || t.Name != getExecutionName && t.Name != findToolsName}
 	if t.Effect == call.Action {
 		hints.Idempotent = &t.Idempotent
 	}
@@ -88,7 +85,7 @@ func render(t *catalog.Tool) []byte {
 		Title       string         `json:"title,omitempty"`
 		Description string         `json:"description"`
 		Input       *schema.Schema `json:"inputSchema"`
-		Output      *schema.Schema `json:"outputSchema"`
+		Output      *schema.Schema `json:"outputSchema,omitempty"`
 		Annotations annotations    `json:"annotations"`
 	}{t.Name, t.Title, t.Description, t.Input, t.Output, hints})
 	return text

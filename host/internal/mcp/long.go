@@ -3,7 +3,6 @@ package mcp
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/jsonrpc"
-	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
 const (
@@ -34,10 +32,8 @@ type executionQuery struct {
 }
 
 var getExecutionTool = sync.OnceValue(func() *catalog.Tool {
-	input, _ := schema.For(reflect.TypeFor[executionQuery](), schema.In, nil) // The type is ours, and tests render it.
-	input.Additional.Refused = true
 	return &catalog.Tool{
-		Name: getExecutionName, Title: "Get execution", Effect: call.Query, Input: input,
+		Name: getExecutionName, Title: "Get execution", Effect: call.Query, Input: ownInput[executionQuery](),
 		Description: "Says how an earlier call stands, and gives its result or its error once it has ended. " +
 			"Use it after invocation_in_progress, or when a call got no answer. It runs nothing, and is free.",
 		Output: catalog.SchemaOf[struct {
@@ -66,31 +62,10 @@ func (e *exchange) stillRunning(x call.Execution) *call.Error {
 	return err.After(time.Second)
 }
 
-// readQuery reads get_execution's object as a query's arguments are read.
-func readQuery(arguments []byte) (q executionQuery, _ schema.Faults) {
-	object, err := schema.Canonical(arguments)
-	if err != nil {
-		return q, schema.Faults{{Problem: "is not valid JSON"}}
-	}
-	given := []byte{'{'}
-	for name, value := range schema.Members(object) {
-		if string(value) != `""` && string(value) != "null" { // Models send these for an option that they mean to leave out.
-			given = schema.AppendMember(given, name, value)
-		}
-	}
-	input := getExecutionTool().Input
-	given = input.Coerce(append(given, '}'))
-	faults := input.Validate(given)
-	if faults == nil && json.Unmarshal(given, &q) != nil {
-		faults = schema.Faults{{Path: "wait_seconds", Problem: "is too large"}}
-	}
-	return q, faults
-}
-
 func (e *exchange) getExecution(ctx context.Context, dst, arguments []byte) []byte {
-	q, faults := readQuery(arguments)
-	if faults != nil {
-		return e.appendError(dst, call.Errorf(call.InvalidArgument, "%s; correct the arguments and call again", faults))
+	q, err := readOwn[executionQuery](getExecutionTool().Input, arguments)
+	if err != nil {
+		return e.appendError(dst, err)
 	}
 	wait := time.Duration(min(q.WaitSeconds, e.Limits().ReplyWithin.Seconds()) * float64(time.Second))
 	reply, err := e.Invoker.Read(ctx, e.caller, q.ID, wait)

@@ -1,12 +1,14 @@
 // Package mcp serves each capability as an MCP tool. It only translates:
 // package jsonrpc speaks the protocol, and package invoke makes the call.
-// long.go has the two ways to follow a call that outlasts its reply.
+// long.go has the two ways to follow a call that outlasts its reply, and
+// search.go the tools that stand in for a list that would be too long.
 package mcp
 
 import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -71,14 +73,24 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	body, fault := web.ReadBody(w, r, envelope)
+	e := &exchange{h, w, caller, web.Trace(r)}
+	tools, depth := jsonrpc.Tools(e), envelope
+	switch strings.ToLower(r.URL.Query().Get("tools")) {
+	case "":
+	case "search":
+		tools, depth = searching{e}, envelope+1
+	default:
+		web.Fail(w, call.Errorf(call.InvalidArgument, `"tools" in the address must be search, or be left out to have every tool listed`))
+		return
+	}
+	body, fault := web.ReadBody(w, r, depth)
 	if fault != nil {
 		// It may have been a call, so it is logged as one.
-		_, err := h.Invoker.Invoke(invoke.Request{Principal: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Trace: web.Trace(r)})
+		_, err := h.Invoker.Invoke(invoke.Request{Principal: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Trace: e.trace})
 		web.Fail(w, err)
 		return
 	}
-	h.server.Serve(w, r, body, &exchange{h, w, caller, web.Trace(r)})
+	h.server.Serve(w, r, body, tools)
 }
 
 // exchange is one request's view of the tools. It implements jsonrpc.Tools and jsonrpc.Tasks.
@@ -110,8 +122,18 @@ func (e *exchange) List() []byte {
 }
 
 func (e *exchange) Call(ctx context.Context, dst []byte, c jsonrpc.Call) ([]byte, *jsonrpc.Error) {
+	reply, err := e.call(ctx, dst, c, "", nil)
+	if err != nil {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "unknown tool; call tools/list to see which are open to this key"}
+	}
+	return reply, nil
+}
+
+// call makes c, with an effect and a fault as for invoke.Request. It
+// returns an error only for an unknown tool: any other is in the answer.
+func (e *exchange) call(ctx context.Context, dst []byte, c jsonrpc.Call, effect call.Effect, fault *call.Error) (_ []byte, unknown *call.Error) {
 	defer web.Waiting(e.w)()
-	if c.Name == getExecutionName && hasGetExecution(e.catalog(), e.caller.Grants()) {
+	if fault == nil && c.Name == getExecutionName && hasGetExecution(e.catalog(), e.caller.Grants()) {
 		return e.getExecution(ctx, dst, c.Arguments), nil
 	}
 	within := e.Limits().ReplyWithin
@@ -121,11 +143,12 @@ func (e *exchange) Call(ctx context.Context, dst []byte, c jsonrpc.Call) ([]byte
 	}
 	reply, err := e.Invoker.Invoke(invoke.Request{
 		Principal: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments, Wait: wait,
+		Effect: effect, Fault: fault,
 		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent, State: c.Tracestate}.Checked(), e.trace),
 	})
 	switch {
 	case err != nil && err.Code == call.NotFound:
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "unknown tool; call tools/list to see which are open to this key"}
+		return nil, err
 	case err != nil:
 		return e.appendError(dst, err), nil
 	case reply.Execution.Status != call.Running:
@@ -136,14 +159,21 @@ func (e *exchange) Call(ctx context.Context, dst []byte, c jsonrpc.Call) ([]byte
 	return e.appendError(dst, e.stillRunning(reply.Execution)), nil
 }
 
-const textOpening = `"content":[{"type":"text","text":`
+const (
+	structuredOpening = `"structuredContent":`
+	textOpening       = `"content":[{"type":"text","text":`
+)
 
 // appendReply appends the members of a tool's result.
 func appendReply(dst []byte, reply *invoke.Reply) []byte {
-	dst = append(dst, `"structuredContent":`...)
+	dst = append(dst, structuredOpening...)
 	from := len(dst)
 	result, attachments := call.Unpack(reply.Result)
-	dst = (&invoke.Reply{Execution: reply.Execution, Result: result}).AppendJSON(dst)
+	return appendContent((&invoke.Reply{Execution: reply.Execution, Result: result}).AppendJSON(dst), from, attachments)
+}
+
+// appendContent ends a result whose structuredContent is dst[from:].
+func appendContent(dst []byte, from int, attachments []byte) []byte {
 	if dst = append(jsonrpc.AppendString(append(dst, ","+textOpening...), dst[from:]), '}'); attachments != nil {
 		dst = append(append(dst, ','), attachments[1:len(attachments)-1]...) // Each is a block of content.
 	}

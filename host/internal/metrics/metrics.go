@@ -1,5 +1,6 @@
-// Package metrics serves /metrics for Prometheus. The configuration alone
-// decides which series there are, and each exists from the first scrape.
+// Package metrics serves /metrics for Prometheus. No caller can add a series of
+// its choosing. Each exists from the first scrape, except that those of a raw
+// capability, of which there may be thousands, wait for its first call.
 //
 // Start at Meter.Handler. calls.go counts on the path of a call; all else is
 // read from the host's status when it is scraped.
@@ -40,9 +41,11 @@ func (m *Meter) Handler(host Host) http.Handler {
 			m.tenants.get(name)
 		}
 		for _, p := range s.Providers {
-			for _, capability := range p.Capabilities {
-				m.capabilities.get(capability)
-				m.routes.get([2]string{capability, p.Name})
+			for _, o := range p.Offers {
+				if o.Origin == "" {
+					m.capabilities.get(o.Name)
+					m.routes.get([2]string{o.Name, p.Name})
+				}
 			}
 		}
 		now := prometheus.NewRegistry()

@@ -1,5 +1,5 @@
-// Package search ranks documents in Chinese and English for a question, by
-// BM25 over words and pairs of characters. It needs no dictionary.
+// Package search ranks pages, operations and tools in Chinese and English for a
+// question, by BM25 over stems and pairs of characters. It needs no dictionary.
 package search
 
 import (
@@ -49,16 +49,17 @@ func New(docs []Document) *Index {
 		}
 		counts[d.Kind], lengths[d.Kind] = counts[d.Kind]+1, sums
 	}
-	lists := map[string]*[]posting{}
+	lists, byWord := map[string]*[]posting{}, map[string]*[]posting{} // Each word is stemmed once.
 	for i, d := range docs {
 		for f, text := range d.fields() {
 			average := float64(lengths[d.Kind][f]) / float64(counts[d.Kind])
 			weight := float32(fieldWeights[f] / (1 - lengthBias + lengthBias*float64(len(text))/average))
-			eachTerm(text, func(term []byte, offset int) {
-				list := lists[string(term)]
+			eachWord(text, func(word []byte, offset int) {
+				list := byWord[string(word)]
 				if list == nil {
-					list = new([]posting)
-					lists[string(term)] = list
+					term := stem(string(word))
+					list = cmp.Or(lists[term], new([]posting))
+					lists[term], byWord[string(word)] = list, list
 				}
 				if n := len(*list); n == 0 || (*list)[n-1].doc != int32(i) {
 					*list = append(*list, posting{doc: int32(i), offset: -1})
@@ -87,19 +88,41 @@ type Hit struct {
 	offset int
 }
 
-// Find returns the documents that share a term with query, best first.
-func (x *Index) Find(query string) []Hit {
-	hits := make([]Hit, len(x.docs))
-	for _, term := range queryTerms(query) {
-		list := x.postings[term]
-		rarity := math.Log(1 + (float64(len(x.docs)-len(list))+0.5)/(float64(len(list))+0.5))
-		if r, size := utf8.DecodeRuneInString(term); size == len(term) && isIdeograph(r) {
+// stopWeight is enough for a stop word to tell "turn on" from "turn off".
+const stopWeight = 0.1
+
+// Find returns the documents that share a term with query's subject, best first.
+func (x *Index) Find(query string) []Hit { return x.FindAmong(query, func(int) bool { return true }) }
+
+// FindAmong is Find among some of the documents. The words of the others do not make a term common.
+func (x *Index) FindAmong(query string, among func(doc int) bool) []Hit {
+	hits, searched, total := make([]Hit, len(x.docs)), make([]bool, len(x.docs)), 0.0
+	for i := range searched {
+		if searched[i] = among(i); searched[i] {
+			total++
+		}
+	}
+	subject, stop := queryTerms(query)
+	for i, term := range slices.Concat(subject, stop) {
+		list, holders, isStop := x.postings[term], 0.0, i >= len(subject)
+		for _, p := range list {
+			if searched[p.doc] {
+				holders++
+			}
+		}
+		rarity := math.Log(1 + (total-holders+0.5)/(holders+0.5))
+		if isStop {
+			rarity *= stopWeight
+		} else if r, size := utf8.DecodeRuneInString(term); size == len(term) && isIdeograph(r) {
 			rarity /= 3 // Most words are two characters; one alone says little.
 		}
 		for _, p := range list {
 			h, weight := &hits[p.doc], float64(p.weight)
+			if !searched[p.doc] || isStop && h.score == 0 {
+				continue
+			}
 			h.Doc, h.score = int(p.doc), h.score+rarity*weight/(weight+saturation)
-			if p.offset >= 0 && rarity > h.rarity {
+			if p.offset >= 0 && rarity > h.rarity && !isStop {
 				h.rarity, h.offset = rarity, int(p.offset)
 			}
 		}

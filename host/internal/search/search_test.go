@@ -1,6 +1,7 @@
 package search_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -53,4 +54,26 @@ func TestAWordIsFoundAndShownWhereverItIs(t *testing.T) {
 			t.Fatalf("the snippet is %q", got)
 		}
 	})
+}
+
+func TestNamesAndSmallWords(t *testing.T) {
+	index := search.New([]search.Document{
+		{Title: "light_turn_on"}, {Title: "light_turn_off"}, {Title: "github_star"}, {Body: "Posts to LinkedIn."}, {Body: "It is off the subject."},
+	})
+	for query, want := range map[string][]int{"turn the light off": {1, 0}, "turn on": {0, 1}, "GitHub": {2}, "linkedin": {3}, "linked": {3}, "off": {1, 4}} {
+		var got []int
+		for _, hit := range index.Find(query) {
+			got = append(got, hit.Doc)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s finds %v, want %v", query, got, want)
+		}
+	}
+}
+
+func TestWhatIsNotSearchedDoesNotShowInTheRanking(t *testing.T) {
+	index := search.New([]search.Document{{Body: "merger"}, {Body: "salary"}, {Body: "merger"}, {Body: "merger"}})
+	if hits := index.FindAmong("merger salary", func(doc int) bool { return doc < 2 }); len(hits) != 2 || hits[0].Doc != 0 {
+		t.Errorf("found %v", hits)
+	}
 }

@@ -1,11 +1,11 @@
 package search
 
 import (
-	"bytes"
 	"slices"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/kljensen/snowball/english"
 	"golang.org/x/text/width"
 )
 
@@ -13,18 +13,21 @@ func isIdeograph(r rune) bool {
 	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana)
 }
 
-// eachTerm visits the terms of text: words in lower case and without their
-// endings, split at camelCase; and of scripts written without spaces, each
-// character and each pair. The term's bytes are reused.
-func eachTerm(text string, visit func(term []byte, offset int)) {
+// eachWord visits the words of text in lower case, those in camelCase both whole
+// and in parts; and of scripts written without spaces, each character and each
+// pair. The word's bytes are reused.
+func eachWord(text string, visit func(word []byte, offset int)) {
 	var word []byte
-	var start int
+	var start, part, partStart int // part is where the last part begins in word
 	var last rune
 	flush := func() {
-		if len(word) > 0 {
-			visit(stem(word), start)
-			word = word[:0]
+		if part > 0 {
+			visit(word[part:], partStart)
 		}
+		if len(word) > 0 {
+			visit(word, start)
+		}
+		word, part = word[:0], 0
 	}
 	for i, r := range text {
 		if r >= 0xff00 { // Full-width letters and digits, as Chinese keyboards type them.
@@ -41,11 +44,11 @@ func eachTerm(text string, visit func(term []byte, offset int)) {
 			visit(utf8.AppendRune(word, r), i)
 			start = i
 		case unicode.IsLetter(r) || unicode.IsDigit(r):
-			if unicode.IsUpper(r) && unicode.IsLower(last) {
-				flush()
-			}
 			if len(word) == 0 {
-				start = i
+				start, partStart = i, i
+			} else if unicode.IsUpper(r) && unicode.IsLower(last) {
+				visit(word[part:], partStart)
+				part, partStart = len(word), i
 			}
 			word = utf8.AppendRune(word, unicode.ToLower(r))
 		default:
@@ -56,42 +59,38 @@ func eachTerm(text string, visit func(term []byte, offset int)) {
 	flush()
 }
 
-var endings = [][]string{{"ies", "ied", "s"}, {"ing", "ion", "ed"}, {"e", "y"}}
+// stem brings the forms of an English word together: retry, retries and retried.
+func stem(word string) string {
+	const longest = 40 // Anything longer is an id or a digest.
+	if word[0] > unicode.MaxASCII || len(word) > longest {
+		return word
+	}
+	return english.Stem(word, true)
+}
 
-// stem brings the regular forms of an English word together: retry, retries
-// and retried; create, creating and creation.
-func stem(word []byte) []byte {
-	const shortest = 3
-	for _, group := range endings {
-		for _, ending := range group {
-			if n := len(word) - len(ending); n >= shortest && string(word[n:]) == ending && !bytes.HasSuffix(word, []byte("ss")) {
-				word = word[:n]
-				break
-			}
+// asking has the words of a request that Snowball's stop words lack.
+var asking = func() map[string]bool {
+	words := map[string]bool{}
+	eachWord("could would please 如何 怎么 怎样 什么 哪些 哪个 哪里 我 的 吗 呢 请问", func(word []byte, _ int) { words[string(word)] = true })
+	return words
+}()
+
+// queryTerms tells a query's subject from its stop words. Those are rare in
+// documentation, and so would outweigh the subject.
+func queryTerms(query string) (subject, stop []string) {
+	words := map[string]bool{}
+	eachWord(query, func(word []byte, _ int) { words[string(word)] = true })
+	for word := range words {
+		if asking[word] || english.IsStopWord(word) {
+			stop = append(stop, stem(word))
+		} else {
+			subject = append(subject, stem(word))
 		}
 	}
-	if n := len(word); n > shortest && word[n-1] == word[n-2] && 'a' <= word[n-1] && word[n-1] <= 'z' {
-		word = word[:n-1] // running, cancelled
+	if subject == nil {
+		subject, stop = stop, nil
 	}
-	return word
-}
-
-// questionWords are rare in documentation, and so would outweigh the subject.
-var questionWords = terms("how do does i my me can could should what which where when why is are a an the to of for in on with and " +
-	"如何 怎么 怎样 什么 哪些 哪个 哪里 我 的 吗 呢 请问")
-
-func terms(text string) []string {
-	var all []string
-	eachTerm(text, func(term []byte, _ int) { all = append(all, string(term)) })
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-func queryTerms(query string) []string {
-	all := terms(query)
-	subject := slices.DeleteFunc(slices.Clone(all), func(term string) bool { return slices.Contains(questionWords, term) })
-	if len(subject) == 0 {
-		return all
-	}
-	return subject
+	slices.Sort(subject)
+	slices.Sort(stop)
+	return slices.Compact(subject), slices.Compact(stop)
 }

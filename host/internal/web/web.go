@@ -70,12 +70,18 @@ func ErrorJSON(w http.ResponseWriter, err *call.Error) []byte {
 
 var jsonType = []string{"application/json"}
 
-// Send answers with a JSON body.
-func Send(w http.ResponseWriter, status int, body []byte) {
+// Send answers with a JSON body, which may come in pieces.
+func Send(w http.ResponseWriter, status int, body ...[]byte) {
+	size := 0
+	for _, piece := range body {
+		size += len(piece)
+	}
 	w.Header()["Content-Type"] = jsonType
-	w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	w.Header()["Content-Length"] = []string{strconv.Itoa(size)}
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // A client that has gone can read its execution back.
+	for _, piece := range body {
+		_, _ = w.Write(piece) // A client that has gone can read its execution back.
+	}
 }
 
 // WriteTimeout is how long a client has to take an answer, beyond the time

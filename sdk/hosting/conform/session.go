@@ -95,6 +95,9 @@ func (s *Session) Configure(ctx context.Context, settings []byte) (err error) {
 
 func (s *Session) names() (names []string) {
 	for _, c := range s.Description().Capabilities {
+		if len(names) == 20 {
+			return append(names, "…")
+		}
 		names = append(names, c.Name)
 	}
 	return names
