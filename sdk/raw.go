@@ -63,6 +63,9 @@ type RawCapability struct {
 	// Output may be nil. It only tells clients what to expect: a result that
 	// differs is still delivered.
 	Output json.RawMessage
+	// Cosmetic names the arguments that only shape the result. The host takes
+	// actions that differ in nothing else to be repeats of each other.
+	Cosmetic []string
 	// Policy is as for [Part.With].
 	Policy Policy
 }
@@ -91,7 +94,7 @@ func (s *server) List(ctx context.Context, _ *protocol.ListRequest) (*protocol.L
 		}
 		described := &protocol.Capability{
 			Name: wireText(c.Name), Origin: wireText(c.Origin), Title: wireText(c.Title), Description: wireText(c.Description),
-			InputSchema: c.Input, OutputSchema: c.Output, Policy: c.Policy.describe(),
+			InputSchema: c.Input, OutputSchema: c.Output, Cosmetic: c.Cosmetic, Policy: c.Policy.describe(),
 		}
 		if c.Action {
 			response.Actions = append(response.Actions, described)

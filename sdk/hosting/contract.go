@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
@@ -31,6 +32,8 @@ type Argument struct {
 	Declared, Required bool
 	// Nullable means that null is one of its values, and not a way to leave it out.
 	Nullable bool
+	// Cosmetic means that it only shapes the result.
+	Cosmetic bool
 }
 
 // Contract returns the capability's contract.
@@ -85,7 +88,7 @@ var errRaw = errors.New("a listed capability agrees only with one that is the sa
 type rawContract Capability
 
 func (c *rawContract) Argument(name string) Argument {
-	return Argument{Declared: c.raw.Takes(name), Required: c.Input.Requires(name), Nullable: c.raw.Nullable(name)}
+	return Argument{Declared: c.raw.Takes(name), Required: c.Input.Requires(name), Nullable: c.raw.Nullable(name), Cosmetic: slices.Contains(c.cosmetic, name)}
 }
 
 func (c *rawContract) ReadArguments(object []byte, _ bool) ([]byte, schema.Faults) {

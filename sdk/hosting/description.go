@@ -54,9 +54,10 @@ type Capability struct {
 
 	// Only a raw capability has these: the plugin's own name for it, and what
 	// changes with anything that it says of it. Its Input and Output are only shown.
-	Origin string `json:"-"`
-	Digest string `json:"-"`
-	raw    *foreign.Input
+	Origin   string `json:"-"`
+	Digest   string `json:"-"`
+	raw      *foreign.Input
+	cosmetic []string
 }
 
 // Raw reports whether the capability comes from a listing.

@@ -160,7 +160,7 @@ func (d *Description) described() []Capability {
 func readRaw(library *foreign.Library, r *protocol.Capability, action bool) (c Capability, err error) {
 	c = Capability{
 		Name: r.GetName(), Origin: r.GetOrigin(), Title: r.GetTitle(), Description: fit(r.GetDescription(), maxDescription), Action: action,
-		Output: &schema.Schema{Type: schema.Object},
+		Output: &schema.Schema{Type: schema.Object}, cosmetic: r.GetCosmetic(),
 	}
 	if !capabilityName.MatchString(c.Name) {
 		return c, fmt.Errorf("its name %.80q does not match %s", c.Name, capabilityName)

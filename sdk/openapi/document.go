@@ -1,6 +1,7 @@
 // Package openapi reads OpenAPI 3.0 to 3.2 and Swagger 2.0, in one file or
 // many, and shows each operation in one form and a bounded size. It serves
-// what it can read of an invalid document. Begin at [Load] and [Operation.View].
+// what it can read of an invalid document. Begin at [Load] and [Operation.View],
+// or at [Read] to make requests.
 //
 // It is shared by the host and the bundled plugins. Provider authors do not
 // need it, and it has no stable API.
@@ -42,6 +43,19 @@ func (d *Document) Operation(id string) *Operation { return d.byID[id] }
 // file's text from read, once, by a slash-separated name that never leads
 // above the folder that entry is named from.
 func Load(entry string, read func(name string) (string, error)) (*Document, error) {
+	l, views, err := load(entry, read)
+	if err != nil {
+		return nil, err
+	}
+	for i, op := range l.doc.Operations {
+		op.view = l.fitView(views[i])
+	}
+	l.linkTargets()
+	return l.doc, nil
+}
+
+// load also returns all that applies to each operation.
+func load(entry string, read func(name string) (string, error)) (*loader, []*tree.Node, error) {
 	l := &loader{
 		entry: entry, read: read, doc: &Document{},
 		files: map[string]file{}, warned: map[tree.Error]bool{},
@@ -49,20 +63,20 @@ func Load(entry string, read func(name string) (string, error)) (*Document, erro
 	}
 	var err error
 	if l.root, err = l.file(entry); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	version := cmp.Or(l.root.Get("openapi"), l.root.Get("swagger"))
 	if version == nil {
-		return nil, ErrNotOpenAPI
+		return nil, nil, ErrNotOpenAPI
 	}
 	l.swagger = strings.HasPrefix(version.Text(), "2")
 	if !l.swagger && !strings.HasPrefix(version.Text(), "3") {
-		return nil, fmt.Errorf("version %q is neither OpenAPI 3 nor Swagger 2.0", version.Text())
+		return nil, nil, fmt.Errorf("version %q is neither OpenAPI 3 nor Swagger 2.0", version.Text())
 	}
 	// Info says whether the document is published, so it cannot be read past.
 	info := l.resolve(l.root.Get("info"))
 	if l.root.Get("info") != nil && (info.Kind() != tree.Object || isRef(info)) {
-		return nil, errors.New("info cannot be read")
+		return nil, nil, errors.New("info cannot be read")
 	}
 	l.doc.Title, l.doc.Extensions = clip(strings.TrimSpace(info.Get("title").Text()), maxLabel), tree.NewObject()
 	for key, value := range info.Members() {
@@ -70,9 +84,7 @@ func Load(entry string, read func(name string) (string, error)) (*Document, erro
 			l.doc.Extensions.Set(key, value)
 		}
 	}
-	l.readPaths()
-	l.linkTargets()
-	return l.doc, nil
+	return l, l.readPaths(), nil
 }
 
 type loader struct {
@@ -83,6 +95,7 @@ type loader struct {
 	doc     *Document
 	files   map[string]file
 	warned  map[tree.Error]bool
+	unread  []Unread
 
 	parts   map[linkKey]*part
 	targets map[linkKey]*target
@@ -137,7 +150,7 @@ func (l *loader) lookup(ref *tree.Node) (to *tree.Node, name string, err error) 
 		source = path.Join(path.Dir(ref.File), address)
 		switch {
 		case strings.Contains(address, ":") || strings.HasPrefix(address, "/") || strings.HasPrefix(source, "../"):
-			return nil, "", errors.New("only files inside the docs folder are followed")
+			return nil, "", errors.New("nothing remote, and no file outside the folder, is followed")
 		case !IsSource(source):
 			return nil, "", errors.New("only YAML and JSON files are followed")
 		}
@@ -175,13 +188,15 @@ func (l *loader) dangle(ref *tree.Node, why error) {
 	l.warn(&l.doc.Dangling, ref, "$ref %q: %v", clip(ref.Text(), maxLabel), why)
 }
 
+var errEndless = errors.New("it leads only to further references")
+
 // resolve follows n for as long as it is a reference, with the members beside
 // each $ref taking precedence. It returns a reference only if that dangles.
 func (l *loader) resolve(n *tree.Node) *tree.Node {
 	for hops := 0; isRef(n); hops++ {
 		to, _, err := l.lookup(n.Get("$ref"))
 		if err == nil && hops == maxHops {
-			err = errors.New("it leads only to further references")
+			err = errEndless
 		}
 		if err != nil {
 			l.dangle(n.Get("$ref"), err)

@@ -17,6 +17,8 @@ type Operation struct {
 	Summary, Description string
 	Tags                 []string
 	Deprecated           bool
+	// Internal is x-internal, and FormData says that its body is Swagger's formData parameters.
+	Internal, FormData bool
 	// Fields are the names of its parameters and of its body's properties.
 	Fields []string
 
@@ -36,14 +38,16 @@ var methods = []string{"GET", "PUT", "POST", "DELETE", "OPTIONS", "HEAD", "PATCH
 // source is where an operation is written.
 type source struct{ item, node *tree.Node }
 
-func (l *loader) readPaths() {
+func (l *loader) readPaths() (views []*tree.Node) {
 	var sources []source
 	add := func(method, path string, item, node *tree.Node) {
 		if node = l.resolve(node); isRef(node) {
+			l.unread = append(l.unread, Unread{method + " " + path, l.whyDangling(node)})
 			return
 		}
 		if node.Kind() != tree.Object {
 			l.warn(&l.doc.Invalid, node, "%s %s is not an object, and is left out", method, path)
+			l.unread = append(l.unread, Unread{method + " " + path, "it is not an object"})
 			return
 		}
 		op := &Operation{
@@ -53,6 +57,7 @@ func (l *loader) readPaths() {
 			Summary:     clip(cmp.Or(node.Get("summary"), item.Get("summary")).Text(), maxLabel),
 			Description: cmp.Or(node.Get("description"), item.Get("description")).Text(),
 			Deprecated:  node.Get("deprecated").True(),
+			Internal:    cmp.Or(node.Get("x-internal"), item.Get("x-internal")).True(),
 		}
 		for _, tag := range node.Get("tags").List() {
 			op.Tags = append(op.Tags, clip(tag.Text(), maxLabel))
@@ -67,7 +72,9 @@ func (l *loader) readPaths() {
 		if strings.HasPrefix(path, "x-") {
 			continue
 		}
-		item = l.resolve(item)
+		if item = l.resolve(item); isRef(item) {
+			l.unread = append(l.unread, Unread{path, l.whyDangling(item)})
+		}
 		for key, node := range item.Members() {
 			if method := strings.ToUpper(key); slices.Contains(methods, method) {
 				add(method, path, item, node)
@@ -79,8 +86,9 @@ func (l *loader) readPaths() {
 	}
 	l.assignIDs(sources)
 	for i, op := range l.doc.Operations {
-		op.view = l.fitView(l.describe(op, sources[i]))
+		views = append(views, l.describe(op, sources[i]))
 	}
+	return views
 }
 
 var notInID = regexp.MustCompile(`[^\pL\pN]+`)
@@ -122,6 +130,7 @@ func (l *loader) describe(op *Operation, src source) *tree.Node {
 	body, responses := l.resolve(src.node.Get("requestBody")), l.resolve(src.node.Get("responses"))
 	var servers *tree.Node
 	if l.swagger {
+		op.FormData = slices.ContainsFunc(parameters, func(p *tree.Node) bool { return p.Get("in").Text() == "formData" })
 		parameters, body = l.swaggerRequest(src.node, parameters)
 		responses, servers = l.swaggerResponses(src.node, responses), l.swaggerServers(src.node)
 	} else {

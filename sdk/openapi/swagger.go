@@ -71,6 +71,7 @@ func (l *loader) swaggerRequest(op *tree.Node, all []*tree.Node) (parameters []*
 
 func (l *loader) swaggerForm(op *tree.Node, fields []*tree.Node) *tree.Node {
 	properties, fallback := tree.NewObject(), formType
+	var encoding *tree.Node
 	var required []*tree.Node
 	for _, field := range fields {
 		name := field.Get("name").Text()
@@ -80,6 +81,9 @@ func (l *loader) swaggerForm(op *tree.Node, fields []*tree.Node) *tree.Node {
 		}
 		if field.Get("type").Text() == "file" {
 			fallback = multipartType
+		}
+		if field.Get("type").Text() == "array" && field.Get("collectionFormat").Text() != "multi" {
+			encoding = cmp.Or(encoding, tree.NewObject()).Set(name, withStyle(tree.NewObject(), field))
 		}
 	}
 	schema := tree.NewObject().Set("type", tree.NewString("object")).Set("properties", properties)
@@ -93,7 +97,7 @@ func (l *loader) swaggerForm(op *tree.Node, fields []*tree.Node) *tree.Node {
 		types = []string{fallback}
 	}
 	for _, mediaType := range types {
-		content.Set(mediaType, tree.NewObject().Set("schema", schema))
+		content.Set(mediaType, tree.NewObject().Set("schema", schema).Set("encoding", encoding))
 	}
 	return form.Set("content", content)
 }
@@ -115,12 +119,18 @@ func swaggerParameter(p *tree.Node) *tree.Node {
 			schema.Set(key, value)
 		}
 	}
-	if p.Get("type").Text() == "array" && p.Get("in").Text() == "query" {
-		format := cmp.Or(p.Get("collectionFormat").Text(), "csv")
-		styles := map[string]string{"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
-		out.Set("style", tree.NewString(cmp.Or(styles[format], "form"))).Set("explode", tree.NewBool(format == "multi"))
+	if p.Get("type").Text() == "array" && (p.Get("in").Text() == "query" || delimitedStyles[p.Get("collectionFormat").Text()] != "") {
+		withStyle(out, p)
 	}
 	return out.Set("schema", schema)
+}
+
+var delimitedStyles = map[string]string{"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
+
+// withStyle says in out how the array p is written.
+func withStyle(out, p *tree.Node) *tree.Node {
+	format := p.Get("collectionFormat").Text()
+	return out.Set("style", tree.NewString(cmp.Or(delimitedStyles[format], "form"))).Set("explode", tree.NewBool(format == "multi"))
 }
 
 func (l *loader) swaggerResponses(op, responses *tree.Node) *tree.Node {

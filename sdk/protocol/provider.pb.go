@@ -13,11 +13,12 @@
 package protocol
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -201,7 +202,10 @@ type Capability struct {
 	Examples [][]byte `protobuf:"bytes,6,rep,name=examples,proto3" json:"examples,omitempty"`
 	Policy   *Policy  `protobuf:"bytes,7,opt,name=policy,proto3" json:"policy,omitempty"`
 	// In a listing: the plugin's own name for it, which comes back with each call.
-	Origin        string `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin string `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
+	// In a listing: the arguments that only shape the result. Actions that differ
+	// in nothing else are repeats of each other.
+	Cosmetic      []string `protobuf:"bytes,9,rep,name=cosmetic,proto3" json:"cosmetic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +294,13 @@ func (x *Capability) GetOrigin() string {
 		return x.Origin
 	}
 	return ""
+}
+
+func (x *Capability) GetCosmetic() []string {
+	if x != nil {
+		return x.Cosmetic
+	}
+	return nil
 }
 
 type ListRequest struct {
@@ -1885,7 +1896,7 @@ const file_provider_proto_rawDesc = "" +
 	"\x05lists\x18\b \x01(\bR\x05lists\x12#\n" +
 	"\rpath_settings\x18\t \x03(\tR\fpathSettings\x12)\n" +
 	"\x10command_settings\x18\n" +
-	" \x03(\tR\x0fcommandSettings\"\x89\x02\n" +
+	" \x03(\tR\x0fcommandSettings\"\xa5\x02\n" +
 	"\n" +
 	"Capability\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1895,7 +1906,8 @@ const file_provider_proto_rawDesc = "" +
 	"\routput_schema\x18\x05 \x01(\fR\foutputSchema\x12\x1a\n" +
 	"\bexamples\x18\x06 \x03(\fR\bexamples\x123\n" +
 	"\x06policy\x18\a \x01(\v2\x1b.caphost.provider.v1.PolicyR\x06policy\x12\x16\n" +
-	"\x06origin\x18\b \x01(\tR\x06origin\"\r\n" +
+	"\x06origin\x18\b \x01(\tR\x06origin\x12\x1a\n" +
+	"\bcosmetic\x18\t \x03(\tR\bcosmetic\"\r\n" +
 	"\vListRequest\"\xaa\x03\n" +
 	"\fListResponse\x129\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\aqueries\x129\n" +

@@ -21,6 +21,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"path"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -52,6 +53,8 @@ type Client struct {
 	MaxBytes int64
 	// Trace sends the call's trace context. Leave it off for a third party.
 	Trace bool
+	// Within, if set, is the only URL to which, or beneath which, a redirect is followed.
+	Within *url.URL
 }
 
 // Request is one request for [Client.Do].
@@ -156,7 +159,9 @@ func (c *Client) exchange(ctx context.Context, r Request) (Response, *sdk.Error)
 		}
 	}
 	if max(reply.ContentLength, int64(len(body))) > limit {
-		return Response{}, c.fail(sdk.KindFailed, nil, fmt.Sprintf("sent a reply over the limit of %d bytes", limit)+effects.AskForLess)
+		tooLarge := c.fail(sdk.KindFailed, nil, fmt.Sprintf("sent a reply over the limit of %d bytes", limit)+effects.AskForLess)
+		tooLarge.NoFault = true // One caller's large requests must not close the capability to others.
+		return Response{}, tooLarge
 	}
 	return Response{reply.StatusCode, reply.Header, body}, nil
 }
@@ -225,7 +230,7 @@ func setAll(to, from http.Header) {
 // redirect keeps credentials at home. net/http alone would pass on headers
 // such as X-Api-Key, and would put the first URL, key and all, in Referer.
 func (c *Client) redirect(next *http.Request, via []*http.Request) error {
-	if len(via) > maxRedirects {
+	if len(via) > maxRedirects || c.Within != nil && !beneath(c.Within, next.URL) {
 		return http.ErrUseLastResponse
 	}
 	next.Header.Del("Referer")
@@ -249,6 +254,11 @@ func (c *Client) redirect(next *http.Request, via []*http.Request) error {
 		next.URL.RawQuery = query.Encode()
 	}
 	return nil
+}
+
+func beneath(base, u *url.URL) bool {
+	folder := func(u *url.URL) string { return strings.TrimSuffix(path.Clean("/"+u.Path), "/") + "/" }
+	return u.Scheme == base.Scheme && strings.EqualFold(u.Host, base.Host) && strings.HasPrefix(folder(u), folder(base))
 }
 
 var userAgent = sync.OnceValue(func() string {

@@ -15,6 +15,7 @@ import (
 	holidaycn "github.com/caphost/caphost/plugins/holiday-cn"
 	holidayworld "github.com/caphost/caphost/plugins/holiday-world"
 	"github.com/caphost/caphost/plugins/openalex"
+	"github.com/caphost/caphost/plugins/openapi"
 	"github.com/caphost/caphost/plugins/pubmed"
 	semanticscholar "github.com/caphost/caphost/plugins/semantic-scholar"
 )
@@ -22,6 +23,7 @@ import (
 func main() {
 	sandbox.Launch()
 	os.Exit(cli.Main(
+		openapi.Plugin(),
 		holidaycn.Plugin(), holidayworld.Plugin(),
 		allsources.Plugin(), crossref.Plugin(), openalex.Plugin(), arxiv.Plugin(),
 		semanticscholar.Plugin(), pubmed.Plugin(), europepmc.Plugin(),

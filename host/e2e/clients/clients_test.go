@@ -49,38 +49,10 @@ func keyed(t *testing.T, c harness.Client) string {
 	return proxy.URL + "/v1/mcp"
 }
 
-// node runs a script in host/e2e/node, which must succeed, and returns all that it printed.
-func node(t *testing.T, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "node"), args...)
-	cmd.Dir = filepath.Join(harness.Root(), "host", "e2e", "node")
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "NO_COLOR=1"}
-	if _, err := os.Stat(filepath.Join(cmd.Dir, "node_modules")); err != nil {
-		testenv.Missing(t, "needs Node 22, and npm ci in host/e2e/node")
-	}
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v: %.8000s", err, out)
-	}
-	return string(out)
-}
-
-// inspect returns the tools of a list in which the inspector's strict check finds nothing.
-func inspect(t *testing.T, endpoint, key string) []struct{ Name string } {
-	t.Helper()
-	out := node(t, "node_modules/.bin/mcp-inspector", "--cli", endpoint, "--transport", "http", "--header", "Authorization: Bearer "+key, "--method", "tools/list", "--strict")
-	// Findings, warnings too, are printed beside the list.
-	var list struct{ Tools []struct{ Name string } }
-	if err := json.Unmarshal([]byte(out), &list); err != nil {
-		t.Fatalf("%v: %.600s … %s", err, out, out[max(len(out)-2000, 0):])
-	}
-	return list.Tools
-}
-
 // conform runs the conformance suite, which fails for any check that expected-failures.yml does not list.
 func conform(t *testing.T, endpoint string, args ...string) string {
 	t.Helper()
-	return node(t, append([]string{
+	return harness.Node(t, append([]string{
 		"node_modules/.bin/conformance", "server", "--url", endpoint, "--expected-failures", "expected-failures.yml", "--timeout", "120000",
 	}, args...)...)
 }
@@ -104,14 +76,6 @@ func expect(t *testing.T, got any, parts ...string) {
 			t.Errorf("no %s in %.2000s", part, text)
 		}
 	}
-}
-
-type bearer string
-
-func (key bearer) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+string(key))
-	return http.DefaultTransport.RoundTrip(r)
 }
 
 func TestClientsOfAnUneditedHost(t *testing.T) {
@@ -139,7 +103,7 @@ func TestClientsOfAnUneditedHost(t *testing.T) {
 	for _, version := range versions {
 		t.Run("go-sdk "+version, func(t *testing.T) {
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(),
-				&mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: &http.Client{Transport: bearer(c.Key)}}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+				&mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: &http.Client{Transport: harness.Bearer(c.Key)}}, &mcp.ClientSessionOptions{ProtocolVersion: version})
 			must.Succeed(t, err)
 			defer func() { must.Succeed(t, session.Close()) }()
 			expect(t, session.InitializeResult().ProtocolVersion, version)
@@ -179,13 +143,13 @@ func TestClientsOfAnUneditedHost(t *testing.T) {
 
 	t.Run("TypeScript", func(t *testing.T) {
 		const saw = " 2 3 duplicate_invocation\n"
-		if got, want := node(t, "holidays.js", endpoint, c.Key, goldenWeek), "sdk 2025-11-25"+saw+"client-legacy 2025-11-25"+saw+"client-auto 2026-07-28"+saw; got != want {
+		if got, want := harness.Node(t, "holidays.js", endpoint, c.Key, goldenWeek), "sdk 2025-11-25"+saw+"client-legacy 2025-11-25"+saw+"client-auto 2026-07-28"+saw; got != want {
 			t.Errorf("the clients saw\n%s\nwant\n%s", got, want)
 		}
 	})
 
 	t.Run("inspector", func(t *testing.T) {
-		if tools := inspect(t, endpoint, c.Key); len(tools) != 2 {
+		if tools := harness.Inspect(t, endpoint, c.Key); len(tools) != 2 {
 			t.Errorf("it lists %v", tools)
 		}
 	})

@@ -26,14 +26,14 @@ func TestClientsFollowLongCalls(t *testing.T) {
 	t.Run("TypeScript", func(t *testing.T) {
 		const want = "tasks, working, 1 of 2: half way, completed, task-fetched, cancelled\n" +
 			"sdk, invocation_in_progress, half way, succeeded, sdk-fetched, cancelled\n"
-		if got := node(t, "jobs.js", endpoint, c.Key, h.StateFile("jobs", "")); got != want {
+		if got := harness.Node(t, "jobs.js", endpoint, c.Key, h.StateFile("jobs", "")); got != want {
 			t.Errorf("the clients saw\n%s\nwant\n%s", got, want)
 		}
 		c.Books()
 	})
 
 	t.Run("inspector", func(t *testing.T) {
-		expect(t, inspect(t, endpoint, c.Key), "held_action", "get_execution")
+		expect(t, harness.Inspect(t, endpoint, c.Key), "held_action", "get_execution")
 	})
 }
 

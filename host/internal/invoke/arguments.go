@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -30,7 +31,8 @@ type arguments struct {
 	// were sent empty, and with strings as the types that they stand for.
 	own   []byte
 	names []string // of the fields in own
-	sum   [sha256.Size]byte
+	// sum is of own, and deed of what in it is not cosmetic.
+	sum, deed [sha256.Size]byte
 }
 
 // readArguments returns what could be read, and every fault that contract
@@ -62,7 +64,7 @@ func readArguments(req Request, contract hosting.Contract, action bool) (argumen
 					hostFaults = append(hostFaults, args.readHostField(name, value)...)
 				}
 				continue
-			case !action && empty && argument.Declared && !argument.Required && (!argument.Nullable || value.Kind() != 'n'):
+			case (!action || argument.Cosmetic) && empty && argument.Declared && !argument.Required && (!argument.Nullable || value.Kind() != 'n'):
 				continue
 			}
 		}
@@ -71,13 +73,30 @@ func readArguments(req Request, contract hosting.Contract, action bool) (argumen
 	if args.sent, args.own = append(args.sent, '}'), append(args.own, '}'); contract != nil {
 		args.own, faults = contract.ReadArguments(args.own, action)
 	}
-	switch args.sum = sha256.Sum256(args.own); {
+	if args.sum = sha256.Sum256(args.own); action {
+		args.deed = args.sumOfDeed(contract)
+	}
+	switch {
 	case req.Transport == childTransport:
 		args.invocationID = "" // Ids are the tenant's, and not its providers'.
 	case hostFaults == nil && (action || contract == nil): // What is gone may have been an action.
 		hostFaults = args.requireID(req.IdempotencyKey)
 	}
 	return args, append(faults, hostFaults...)
+}
+
+func (a *arguments) sumOfDeed(contract hosting.Contract) [sha256.Size]byte {
+	cosmetic := func(name string) bool { return contract != nil && contract.Argument(name).Cosmetic }
+	if !slices.ContainsFunc(a.names, cosmetic) {
+		return a.sum
+	}
+	deed := []byte{'{'}
+	for name, value := range schema.Members(a.own) {
+		if !cosmetic(name) {
+			deed = schema.AppendMember(deed, name, value)
+		}
+	}
+	return sha256.Sum256(append(deed, '}'))
 }
 
 // requireID sees that an action has an id, from its arguments or its header.
@@ -155,7 +174,7 @@ func (a *arguments) digests() (read, sent string) {
 
 // fingerprint stands for what a caller asks to have done, whichever provider does it.
 func (a *arguments) fingerprint(caller access.Principal) string {
-	sum := sha256.Sum256(fmt.Appendf(a.sum[:len(a.sum):len(a.sum)], "%s/%s", a.capability, caller.Tenant.Name))
+	sum := sha256.Sum256(fmt.Appendf(a.deed[:len(a.deed):len(a.deed)], "%s/%s", a.capability, caller.Tenant.Name))
 	return hex.EncodeToString(sum[:16])
 }
 

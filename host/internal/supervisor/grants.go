@@ -84,7 +84,7 @@ func (s Spec) locate(path string) string {
 	return path
 }
 
-var reference = regexp.MustCompile(`^["']?\s*:\s*(?:[>|]-?\s+)?(?:"([^"#]+)|'([^'#]+)|([^\s"'#,}]+))`)
+var reference = regexp.MustCompile(`^["']?\s*:\s*(?:[>|]-?\s+)?(?:"([^"#]+)|'([^'#]+)|((?:\{[^\s{}]*\}|[^\s"'#,}])+))`)
 
 // referred returns a path that exists and, for JSON or YAML, each such file
 // beneath its folder to which a $ref leads. It reads them as text: a file too

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind is the JSON type of a node.
@@ -148,6 +150,36 @@ func (n *Node) Without(keys ...string) *Node {
 		}
 	}
 	return out
+}
+
+// AppendJSON appends n as compact JSON. Bad UTF-8 is replaced.
+func (n *Node) AppendJSON(to []byte) []byte {
+	switch n.Kind() {
+	case Null:
+		return append(to, "null"...)
+	case Bool, Number:
+		return append(to, n.text...)
+	case String:
+		to, _ = jsontext.AppendQuote(to, n.text)
+		return to
+	default:
+	}
+	brackets := "[]"
+	if n.kind == Object {
+		brackets = "{}"
+	}
+	to = append(to, brackets[0])
+	for i, item := range n.items {
+		if i > 0 {
+			to = append(to, ',')
+		}
+		if n.kind == Object {
+			to, _ = jsontext.AppendQuote(to, n.keys[i])
+			to = append(to, ':')
+		}
+		to = item.AppendJSON(to)
+	}
+	return append(to, brackets[1])
 }
 
 func (n *Node) find(key string) int {
