@@ -48,6 +48,9 @@ func Serve(p Plugin) {
 		},
 	})
 	stop()
+	if fn := s.atStop.Load(); fn != nil {
+		(*fn)()
+	}
 	os.Exit(0)
 }
 

@@ -36,6 +36,7 @@ type server struct {
 	credentials map[string]string
 	required    []string
 	perTenant   bool
+	atStop      atomic.Pointer[func()]
 }
 
 func (s *server) Describe(context.Context, *protocol.DescribeRequest) (*protocol.DescribeResponse, error) {

@@ -87,6 +87,15 @@ func (s Setup) Relist() {
 	}
 }
 
+// AtStop has fn run when the host stops the plugin, once its calls have ended.
+// The process is killed if that takes two seconds, and fn does not run if the
+// host itself dies. A later call replaces fn.
+func (s Setup) AtStop(fn func()) {
+	if s.server != nil {
+		s.server.atStop.Store(&fn)
+	}
+}
+
 // Path is a top-level setting that names a file or a folder, which the sandbox
 // lets the plugin read. For a JSON or YAML file, that includes the files beneath
 // its folder to which a "$ref" leads. A plugin runs in the configuration's

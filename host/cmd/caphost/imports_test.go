@@ -47,7 +47,7 @@ var only = map[string][]string{
 	"docs":                            {"host"},
 	"sdk/hosting":                     {"host", "sdk", "plugins/internal"},
 	"sdk/openapi":                     {"host", "plugins", "sdk/openapi"},
-	"sdk/redact":                      {"sdk", "plugins"},
+	"sdk/redact":                      {"sdk", "plugins", internal + "mcpjson"},
 	"sdk/protocol":                    {"host", "sdk"},
 	"database/sql":                    {internal + "store"},
 	"github.com/jackc":                {internal + "store"},

@@ -14,6 +14,7 @@ import (
 	europepmc "github.com/caphost/caphost/plugins/europe-pmc"
 	holidaycn "github.com/caphost/caphost/plugins/holiday-cn"
 	holidayworld "github.com/caphost/caphost/plugins/holiday-world"
+	"github.com/caphost/caphost/plugins/mcp"
 	"github.com/caphost/caphost/plugins/openalex"
 	"github.com/caphost/caphost/plugins/openapi"
 	"github.com/caphost/caphost/plugins/pubmed"
@@ -24,6 +25,7 @@ func main() {
 	sandbox.Launch()
 	os.Exit(cli.Main(
 		openapi.Plugin(),
+		mcp.Plugin(),
 		holidaycn.Plugin(), holidayworld.Plugin(),
 		allsources.Plugin(), crossref.Plugin(), openalex.Plugin(), arxiv.Plugin(),
 		semanticscholar.Plugin(), pubmed.Plugin(), europepmc.Plugin(),

@@ -14,9 +14,7 @@ import (
 var forbidden = []uint32{
 	// The host ends a plugin by killing its process group.
 	unix.SYS_SETSID, unix.SYS_SETPGID,
-	// Landlock does not guard a file's metadata. The forms that take a
-	// descriptor go too, as one that was opened for reading would do.
-	unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT,
+	// Metadata, as below.
 	unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT, unix.SYS_FILE_SETATTR,
 	unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT,
 	// Other processes.
@@ -29,6 +27,11 @@ var forbidden = []uint32{
 	unix.SYS_UNSHARE, unix.SYS_SETNS, unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG,
 }
 
+// metadata are the calls that change a file's mode or owner, which Landlock does
+// not guard. The forms that take a descriptor go too, as one that was opened for
+// reading would do.
+var metadata = []uint32{unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}
+
 // absent are the calls whose work a filter cannot see. They fail as on an old
 // kernel, which makes libraries fall back on others.
 var absent = []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_CLONE3}
@@ -39,8 +42,17 @@ const fioSetOwn = 0x8901
 // restrictCalls filters the system calls of the calling thread.
 func restrictCalls(p plan) error {
 	f := newFilter()
-	for _, call := range slices.Concat(forbidden, forbiddenLegacy) {
+	for _, call := range forbidden {
 		f.on(call, fail(unix.EPERM))
+	}
+	// Other people's programs, npm among them, give up if they cannot set the
+	// mode of a file that they have just made. For them the call is skipped.
+	unchanged := fail(unix.EPERM)
+	if len(p.Commands) > 0 {
+		unchanged = fail(0)
+	}
+	for _, call := range slices.Concat(metadata, metadataLegacy) {
+		f.on(call, unchanged)
 	}
 	for _, call := range absent {
 		f.on(call, fail(unix.ENOSYS))
@@ -56,7 +68,7 @@ func restrictCalls(p plan) error {
 	f.on(unix.SYS_SOCKETPAIR, require(low(0), unix.AF_UNIX))
 	f.on(unix.SYS_CLONE, refuseBits(low(0), unix.CLONE_NEWUSER))
 	// With no path it acts on a file that is already open, as touch does.
-	f.on(unix.SYS_UTIMENSAT, require(low(1), 0), require(high(1), 0))
+	f.on(unix.SYS_UTIMENSAT, requireOr(unchanged, low(1), 0), requireOr(unchanged, high(1), 0))
 
 	// These work on any process of the same user. Zero means the caller.
 	pid := uint32(os.Getpid())
@@ -128,11 +140,15 @@ func (f *filter) on(call uint32, checks ...filter) {
 
 // require fails the call unless the word at offset is one of values.
 func require(offset uint32, values ...uint32) filter {
+	return requireOr(fail(unix.EPERM), offset, values...)
+}
+
+func requireOr(failure filter, offset uint32, values ...uint32) filter {
 	f := filter{load(offset)}
 	for i, value := range values {
 		f = append(f, jump(unix.BPF_JEQ, value, len(values)-i, 0))
 	}
-	return append(f, fail(unix.EPERM)...)
+	return append(f, failure...)
 }
 
 // refuse fails the call if the word at offset is one of values.

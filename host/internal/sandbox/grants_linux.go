@@ -50,8 +50,8 @@ type grant struct {
 
 // granter collects grants that expose nothing protected.
 type granter struct {
-	protected []string
-	grants    []grant
+	protected, divided []string
+	grants             []grant
 }
 
 func grantsFor(p plan, args []string) []grant {
@@ -59,6 +59,9 @@ func grantsFor(p plan, args []string) []grant {
 	for _, path := range p.Protected {
 		// Where a link lies counts too: an editor may put the file itself there.
 		g.protected = append(g.protected, resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)))
+	}
+	for _, path := range p.Divided {
+		g.divided = append(g.divided, resolve(path))
 	}
 	for _, pattern := range system {
 		paths, _ := filepath.Glob(pattern)
@@ -78,10 +81,7 @@ func grantsFor(p plan, args []string) []grant {
 	}
 	g.program(p.Program, maxInterpreters)
 	for _, command := range p.Commands {
-		if program, err := exec.LookPath(command[0]); err == nil {
-			g.program(program, maxInterpreters)
-		}
-		args = slices.Concat(args, command[1:])
+		g.command(command, p.Write)
 	}
 	if p.Common != "" {
 		g.around(resolve(p.Common), read)
@@ -165,12 +165,12 @@ func (g *granter) outside(path string, a access) {
 	}
 }
 
-// around grants a resolved path, less whatever is protected beneath it.
+// around grants a resolved path, less whatever is protected or divided beneath it.
 // Landlock has no exceptions, so such a folder is granted entry by entry.
 func (g *granter) around(path string, a access) {
 	switch {
-	case slices.Contains(g.protected, path):
-	case slices.ContainsFunc(g.protected, func(p string) bool { return within(path, p) }):
+	case slices.Contains(g.protected, path), slices.Contains(g.divided, path):
+	case g.covers(path), slices.ContainsFunc(g.divided, func(p string) bool { return within(path, p) }):
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
 			// A rule on a link would open what it points to.

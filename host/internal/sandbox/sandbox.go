@@ -18,13 +18,17 @@ type Policy struct {
 	// also connect to the Unix sockets in them.
 	Read, Write []string
 	// Commands are further programs that it may run, each with its arguments.
-	// Their relative paths start from the plugin's working directory.
+	// Their relative paths start from the plugin's working directory. With any,
+	// a change to a file's mode, owner or times seems to succeed, and does nothing.
 	Commands [][]string
 	// Common is a folder of the host's making that it may read, or empty.
 	Common string
 	// Protected paths stay closed even where a grant covers them. Only a
 	// Write folder, Common, or the program itself, can be opened inside one.
 	Protected []string
+	// Divided folders hold one entry for each tenant. No grant covers one whole,
+	// but a grant of something inside it holds.
+	Divided []string
 	// Memory caps each process's data, in bytes. Zero is no cap.
 	Memory int64
 }

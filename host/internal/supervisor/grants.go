@@ -32,6 +32,7 @@ const (
 func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string, err error) {
 	fill := func(text string) string { return strings.ReplaceAll(text, tenantMark, cmp.Or(tenant, noTenant)) }
 	var commands [][]string
+	var own []string // the paths that are the tenant's, as written
 	if d != nil && len(d.PathSettings)+len(d.CommandSettings) > 0 {
 		settings := []byte{'{'}
 		for name, value := range schema.Members(s.Settings) {
@@ -41,8 +42,16 @@ func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string
 			case slices.Contains(d.PathSettings, name) && json.Unmarshal(value, &path) == nil && path != "":
 				files = append(files, referred(s.locate(path))...)
 			case slices.Contains(d.CommandSettings, name) && json.Unmarshal(value, &command) == nil && len(command) > 0:
-				for i := range command {
-					command[i] = fill(command[i])
+				for i, word := range command {
+					if strings.Contains(word, tenantMark) && s.PerTenant != nil && !*s.PerTenant {
+						return s, nil, fmt.Errorf("per_tenant = false has tenants share one process, so its setting %s cannot hold %s; remove one of the two", name, tenantMark)
+					}
+					if path := s.tenantsPath(word); path != "" {
+						if own = append(own, path); strings.HasSuffix(path, tenantMark) {
+							_ = os.Mkdir(fill(path), 0o700) // As for sandbox.read, below.
+						}
+					}
+					command[i] = fill(word)
 				}
 				commands = append(commands, command)
 				value, _ = json.Marshal(command)
@@ -56,6 +65,11 @@ func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string
 	}
 	policy := *s.Sandbox
 	policy.Read, policy.Write, policy.Commands = slices.Clone(files), nil, commands
+	for _, path := range slices.Concat(own, s.Sandbox.Read, s.Sandbox.Write) {
+		if dir := tenantsFolder(path); dir != "" {
+			policy.Divided = append(policy.Divided, dir)
+		}
+	}
 	for _, path := range s.Sandbox.Read {
 		if strings.HasSuffix(path, tenantMark) {
 			_ = os.MkdirAll(fill(path), 0o700) // Where the host may not write, the operator makes them.
@@ -75,6 +89,26 @@ func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string
 	}
 	s.Sandbox = &policy
 	return s, files, nil
+}
+
+// tenantsFolder returns the folder in which a path is another for each tenant, or nothing.
+func tenantsFolder(path string) string {
+	if before, _, found := strings.Cut(path, tenantMark); found {
+		return filepath.Dir(before + tenantMark)
+	}
+	return ""
+}
+
+// tenantsPath returns the path that an argument such as "files/{{tenant}}" or
+// "--root=files/{{tenant}}" names. It returns nothing unless that folder, files, exists.
+func (s Spec) tenantsPath(word string) string {
+	if _, value, joined := strings.Cut(word, "="); joined && strings.HasPrefix(word, "-") {
+		word = value
+	}
+	if info, err := os.Stat(tenantsFolder(s.locate(word))); err != nil || !info.IsDir() || filepath.Base(word) == word {
+		return ""
+	}
+	return s.locate(word)
 }
 
 func (s Spec) locate(path string) string {

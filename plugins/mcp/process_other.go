@@ -1,0 +1,6 @@
+//go:build !unix
+
+package mcp
+
+// terminateGroup does nothing, as this system has no process groups.
+func terminateGroup() {}
