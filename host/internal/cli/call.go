@@ -27,8 +27,12 @@ import (
 const defaultURL = "http://127.0.0.1:8080"
 
 func (c *cli) call() *cobra.Command {
+	var folder string
 	cmd := command("call CAPABILITY [name=value...]", "Call a capability on a running host", cobra.MinimumNArgs(1), func(ctx context.Context, args []string) error {
 		if _, err := arguments(args[1:], nil); err != nil {
+			return err
+		}
+		if err := makeSaveFolder(folder); err != nil {
 			return err
 		}
 		input, effect, err := describe(ctx, args[0])
@@ -47,12 +51,16 @@ func (c *cli) call() *cobra.Command {
 			fmt.Fprintf(os.Stderr, "To retry this call, add %s=%s\n", hosting.InvocationIDField, id)
 		}
 		var data struct {
-			Execution call.Execution
-			Result    json.RawMessage
+			Execution           call.Execution
+			Result, Attachments json.RawMessage
 		}
 		text, err := request(ctx, http.MethodPost, "/v1/capabilities/"+url.PathEscape(args[0]), body, &data)
-		if c.json {
-			_, _ = os.Stdout.Write(text)
+		listed := !c.json || folder != "" || toTerminal()
+		if toTerminal() && data.Attachments != nil {
+			text = bytes.Replace(text, call.Pack(data.Result, data.Attachments), data.Result, 1)
+		}
+		if c.json && text != nil {
+			_ = printAnswer(string(text))
 		}
 		if refusal, ok := errors.AsType[*call.Error](err); ok {
 			return errors.New(readable.Text(err.Error()) + particulars(refusal))
@@ -60,19 +68,24 @@ func (c *cli) call() *cobra.Command {
 		if err != nil && effect == call.Action {
 			return fmt.Errorf("%w. The action may have happened, so retry only with the same invocation_id", err)
 		}
-		if err != nil || c.json {
+		if err != nil || !listed {
 			return err
+		}
+		if c.json {
+			return reportAttachments(data.Attachments, folder)
 		}
 		e, when := data.Execution, ""
 		if e.Replayed {
 			when = " an earlier call with this invocation_id"
 		}
 		fmt.Fprintf(os.Stderr, "%s answered%s in %d ms (%s, units: %d)\n", e.Provider, when, e.DurationMS, e.ID, e.Usage.Units)
-		return printJSON(data.Result)
+		return errors.Join(printAnswer(readable.Indented(data.Result)), reportAttachments(data.Attachments, folder))
 	})
+	saveFlag(cmd, &folder)
 	cmd.Long = cmd.Short + ", and print the result.\n\nIt reads the key from CAPHOST_KEY, and the address from CAPHOST_URL (default " + defaultURL + ").\n" +
 		"A value is text or JSON, as its field's type asks. Repeat a name to make a list. name:=JSON is always JSON, as in note:=null.\n" +
-		"An action without an invocation_id gets one, which is printed first so that a retry can use it."
+		"An action without an invocation_id gets one, which is printed first so that a retry can use it.\n" +
+		"Attachments are named, and --save keeps them. --json has their content too, unless it writes to a terminal."
 	return c.scriptable(cmd)
 }
 
@@ -138,22 +151,31 @@ func arguments(words []string, input *schema.Schema) ([]byte, error) {
 	return json.Marshal(object)
 }
 
+// outline is as much of an argument's schema as says whether a value is text.
+type outline struct {
+	Type  string
+	Items struct{ Type string }
+}
+
 // describe returns no schema and no effect for a capability that is not listed. The call then says why.
 func describe(ctx context.Context, capability string) (*schema.Schema, call.Effect, error) {
 	var list struct {
 		Items []struct {
 			Name   string
 			Effect call.Effect
-			Input  json.RawMessage `json:"input_schema"`
+			Input  struct{ Properties map[string]outline } `json:"input_schema"`
 		}
 	}
-	if _, err := request(ctx, http.MethodGet, "/v1/capabilities", nil, &list); err != nil {
+	if _, err := request(ctx, http.MethodGet, "/v1/capabilities?limit=1&q="+url.QueryEscape(call.Clean(capability)), nil, &list); err != nil {
 		return nil, "", err
 	}
-	for _, item := range list.Items {
+	for _, item := range list.Items { // A released host does not search, and lists all.
 		if item.Name == capability {
-			input, err := schema.Parse(item.Input)
-			return input, cmp.Or(item.Effect, call.Query), err // A released host names no effect.
+			input := new(schema.Schema)
+			for name, o := range item.Input.Properties {
+				input.Properties = append(input.Properties, schema.Property{Name: name, Schema: &schema.Schema{Type: o.Type, Items: &schema.Schema{Type: o.Items.Type}}})
+			}
+			return input, cmp.Or(item.Effect, call.Query), nil // A released host names no effect.
 		}
 	}
 	return nil, "", nil

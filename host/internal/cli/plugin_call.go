@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caphost/caphost/host/internal/console/readable"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/conform"
 	"github.com/caphost/caphost/sdk/hosting/schema"
@@ -20,6 +20,7 @@ import (
 func pluginCall() *cobra.Command {
 	var t trial
 	var timeout time.Duration
+	var folder string
 	short := "Make one call to a plugin, and show its log and result"
 	cmd := t.bind("call CAPABILITY [name=value...]", short, cobra.MinimumNArgs(1), func(ctx context.Context, subject conform.Subject, words []string) error {
 		if _, err := arguments(words[1:], nil); err != nil {
@@ -27,6 +28,9 @@ func pluginCall() *cobra.Command {
 		}
 		if timeout < 0 {
 			return misusef("--timeout must not be negative")
+		}
+		if err := makeSaveFolder(folder); err != nil {
+			return err
 		}
 		session, err := conform.Launch(ctx, subject)
 		if err != nil {
@@ -56,10 +60,7 @@ func pluginCall() *cobra.Command {
 		reply, err := session.Call(ctx, call, timeout)
 		if err == nil {
 			fmt.Fprintln(os.Stderr, "units:", reply.Units)
-			if reply.Attachments != nil {
-				fmt.Fprintf(os.Stderr, "attachments: %d bytes, as clients get them\n", len(reply.Attachments))
-			}
-			return printJSON(json.RawMessage(reply.Result))
+			return errors.Join(printAnswer(readable.Indented(reply.Result)), reportAttachments(reply.Attachments, folder))
 		}
 		f, answered := errors.AsType[*hosting.Failure](err)
 		if answered {
@@ -75,6 +76,7 @@ func pluginCall() *cobra.Command {
 		}
 		return fmt.Errorf("%w (the action was not done)", err)
 	})
+	saveFlag(cmd, &folder)
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "the call's deadline (default the capability's own, the plugin's, or 30s)")
 	return cmd
 }

@@ -32,7 +32,7 @@ func (c *cli) status() *cobra.Command {
 			return printJSON(s)
 		}
 		printHost(s)
-		defer printTenants(s.Providers)
+		defer printNotes(s.Providers)
 		return printList(false, s.Providers, "PROVIDER\tCAPABILITIES\tSTATE\tCIRCUIT\tPID\tRESTARTS\tWHY", func(p status.Provider) string {
 			state := string(p.State)
 			if p.PID != 0 && s.Sandbox.Enforced && !p.Sandboxed {
@@ -47,9 +47,14 @@ func (c *cli) status() *cobra.Command {
 	})))
 }
 
-func printTenants(providers []status.Provider) {
+// printNotes prints what has no place in the table.
+func printNotes(providers []status.Provider) {
 	gap := "\n"
 	for _, p := range providers {
+		if len(p.Skipped) > 0 {
+			fmt.Printf("%s%s: %d skipped; \"caphost tools %[2]s\" says why\n", gap, p.Name, len(p.Skipped))
+			gap = ""
+		}
 		for _, t := range p.Tenants {
 			fmt.Printf("%s%s, for tenant %s: %s\n", gap, p.Name, t.Name, cells(cmp.Or(t.Problem, fmt.Sprint("running, pid ", t.PID))))
 			gap = ""

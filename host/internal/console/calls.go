@@ -27,10 +27,11 @@ type callList struct {
 	call.Filter
 	From, To                                   string // the bounds, for their fields
 	Tenants, Capabilities, Providers, Statuses []string
-	Filtered                                   bool
-	Problem                                    string
-	Entries                                    []audit.Entry
-	Newest, Older                              string // links
+	// Many means that a capability's name is typed, since a list would be too long.
+	Many, Filtered bool
+	Problem        string
+	Entries        []audit.Entry
+	Newest, Older  string // links
 }
 
 func (c *console) calls(v *visit) (view, error) {
@@ -46,8 +47,10 @@ func (c *console) calls(v *visit) (view, error) {
 		l.Providers = append(l.Providers, p.Name)
 	}
 	slices.Sort(l.Providers)
-	for _, capability := range snapshot.Catalog.Capabilities {
-		l.Capabilities = append(l.Capabilities, capability.Name)
+	if l.Many = len(snapshot.Catalog.Capabilities) > pageSize; !l.Many {
+		for _, capability := range snapshot.Catalog.Capabilities {
+			l.Capabilities = append(l.Capabilities, capability.Name)
+		}
 	}
 	for _, code := range slices.Sorted(maps.Keys(call.HTTPStatus)) {
 		if code != call.Unauthenticated { // Such a request is no tenant's, so is not logged.

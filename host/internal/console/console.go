@@ -155,9 +155,10 @@ func New(host Host) http.Handler {
 		"GET /try":                     c.try,
 		"POST /try":                    c.try,
 		"GET /try/{tenant}/{id}":       c.follow,
-		"POST /sign-out":               c.signOut,
-		"GET /sign-in":                 func(v *visit) (view, error) { return v.redirect("/") },
-		"/":                            notFound,
+		"GET /try/{tenant}/{id}/attachments/{place}": c.attachment,
+		"POST /sign-out": c.signOut,
+		"GET /sign-in":   func(v *visit) (view, error) { return v.redirect("/") },
+		"/":              notFound,
 	} {
 		mux.Handle(pattern, c.serve(c.guard(p)))
 	}

@@ -24,16 +24,22 @@ func (c *console) ownRecord(v *visit, tenant, id string) (*ledger.Record, error)
 	return record, err
 }
 
-// follow shows a call from Try that outlasted its page: its progress, and then its answer.
-func (c *console) follow(v *visit) (view, error) {
+// tried returns the call from Try that the address names.
+func (c *console) tried(v *visit) (*access.Tenant, *ledger.Record, error) {
 	tenant := c.Invoker.Snapshot().Tenants[v.PathValue("tenant")]
 	record, err := (*ledger.Record)(nil), ledger.ErrNotFound
 	if tenant != nil {
 		record, err = c.ownRecord(v, tenant.Name, v.pathID())
 	}
 	if errors.Is(err, ledger.ErrNotFound) {
-		return view{}, refusal{http.StatusNotFound, "You made no such call", "It was made with another key, is past ledger.retention, or its tenant has been removed."}
+		err = refusal{http.StatusNotFound, "You made no such call", "It was made with another key, is past ledger.retention, or its tenant has been removed."}
 	}
+	return tenant, record, err
+}
+
+// follow shows a call from Try that outlasted its page: its progress, and then its answer.
+func (c *console) follow(v *visit) (view, error) {
+	tenant, record, err := c.tried(v)
 	if err != nil {
 		return view{}, err
 	}
@@ -48,7 +54,7 @@ func (c *console) follow(v *visit) (view, error) {
 		Answer *answer
 	}{Tenant: tenant.Name, Execution: reply.Execution}
 	if reply.Execution.Status != call.Running {
-		data.Answer = newAnswer(record.RequestID, reply, reply.Error)
+		data.Answer = newAnswer(record.RequestID, reply, reply.Error, followLink(tenant.Name, reply.Execution.ID))
 	}
 	return view{Template: "follow", Title: reply.Execution.Capability, Section: "try", Live: data.Answer == nil, Data: data}, nil
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
@@ -17,6 +19,9 @@ const (
 	dropDown  control = "select"
 	lineList  control = "lines" // one item on each line
 	jsonBox   control = "json"
+	// moreBox is an object of further arguments, for what no field can say: a
+	// name that the schema leaves open, empty text, or several lines.
+	moreBox control = "more"
 )
 
 // field is one argument in a form. An empty field is left out of the call, and
@@ -31,6 +36,20 @@ type field struct {
 	Options     []string
 	Placeholder string
 	Value       string
+	// Null sends null in place of Value, which only a Nullable field offers.
+	Nullable, Null bool
+}
+
+// Shape is the schema of what is typed as JSON, unless that says no more than its type.
+func (f field) Shape() string {
+	if f.Control != jsonBox || f.Properties == nil && f.AnyOf == nil && f.Items == nil && f.Additional.Values == nil {
+		return ""
+	}
+	shape := *f.Schema
+	shape.Description = ""
+	text := jsontext.Value(shape.JSON())
+	_ = text.Format(jsontext.WithIndent("  ")) // It is valid.
+	return string(text)
 }
 
 // fields makes a form from a schema, and asks value for what each field holds.
@@ -49,14 +68,24 @@ func fields(input *schema.Schema, value func(*field) string) []field {
 			f.Control, f.Options = dropDown, []string{"true", "false"}
 		case s.Type == schema.Integer, s.Type == schema.Number:
 			f.Control = numberBox
-		case s.Type == schema.Array && s.Items != nil && s.Items.Type != schema.Object && s.Items.Type != schema.Array:
+		case s.Type == schema.Array && s.Items != nil && s.Items.Type != "" && s.Items.Type != schema.Object && s.Items.Type != schema.Array:
 			f.Control = lineList
 		case s.Type != schema.String:
 			f.Control = jsonBox
 		}
 		f.Placeholder, f.Value = f.text(s.Default), value(f)
 	}
-	return all
+	more := field{ID: "more", Control: moreBox}
+	more.Value = value(&more)
+	return append(all, more)
+}
+
+// problem says why a form cannot be made into arguments at all, or is empty.
+func problem(form []field) string {
+	if more := jsontext.Value(strings.TrimSpace(named(form, "").Value)); len(more) > 0 && (more.Kind() != '{' || !json.Valid(more)) {
+		return `More arguments must be one JSON object, such as {"note": ""}. No call was made.`
+	}
+	return ""
 }
 
 // named returns a field that the form must have.
@@ -93,11 +122,20 @@ func (f *field) text(value json.RawMessage) string {
 	return strings.Join(lines, "\n")
 }
 
-// arguments returns what a form holds as a JSON object, in the form's order.
+// arguments returns what a form holds as a JSON object, in the form's order. The form must have no problem.
 func arguments(form []field) []byte {
 	var members []string
 	for _, f := range form {
-		if strings.TrimSpace(f.Value) == "" {
+		switch {
+		case f.Null:
+			members = append(members, encode(f.Name, "")+":null")
+			continue
+		case strings.TrimSpace(f.Value) == "":
+			continue
+		case f.Control == moreBox:
+			if more := encode(json.RawMessage(strings.TrimSpace(f.Value)), ""); more != "{}" {
+				members = append(members, more[1:len(more)-1])
+			}
 			continue
 		}
 		value := literal(f.Schema, f.Value)

@@ -26,8 +26,8 @@ func TestFormsGiveBackWhatTheyWereFilledWith(t *testing.T) {
 			t.Errorf("%s came back as %s", example, got)
 		}
 	}
-	typed := map[string]string{"text": "  ", "n": "many", "years": " 2025\r\n\r\n2026 \r\n", "where": "{\r\n \"x\": 1 }\r\n", "on": `true,"text":"x"`}
-	const want = `{"n":"many","on":"true,\"text\":\"x\"","years":[2025,2026],"where":{"x":1}}`
+	typed := map[string]string{"text": "  ", "n": "many", "years": " 2025\r\n\r\n2026 \r\n", "where": "{\r\n \"x\": 1 }\r\n", "on": `true,"text":"x"`, "": " {\r\n \"open\": \"\" }\r\n"}
+	const want = `{"n":"many","on":"true,\"text\":\"x\"","years":[2025,2026],"where":{"x":1},"open":""}`
 	if got := arguments(fields(input, func(f *field) string { return typed[f.Name] })); string(got) != want {
 		t.Errorf("what was typed became %s", got)
 	}

@@ -14,13 +14,14 @@ import (
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/console/readable"
+	"github.com/caphost/caphost/sdk/hosting/foreign"
 )
 
 const none = "–"
 
 func (c *console) functions() template.FuncMap {
 	return template.FuncMap{
-		"count": humanize.Comma, "share": share, "took": took, "span": span, "link": link, "tone": tone, "join": strings.Join, "choices": choices,
+		"count": humanize.Comma, "share": share, "took": took, "span": span, "link": link, "tone": tone, "join": strings.Join, "shorten": foreign.Shorten, "choices": choices,
 		"decimal": decimal, "few": few, "finding": finding, "unresolved": unresolved, "pieces": pieces, "visible": readable.Text,
 		"endsLine": func(escapes string) bool { return strings.HasSuffix(escapes, `\n`) },
 		"ms":       func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond },

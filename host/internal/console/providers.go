@@ -11,8 +11,10 @@ import (
 
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/supervisor"
+	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // provider is a provider's state here, and its calls on every host.
@@ -109,7 +111,9 @@ func listOffers(v *visit, p status.Provider) offerList {
 	pageAfter := func(name string) string {
 		return link("/providers/"+p.Name, "period", v.word("period"), "q", l.Query, "after", name) + "#offers"
 	}
-	l.Page = slices.DeleteFunc(slices.Clone(p.Offers), func(o status.Offer) bool { return !strings.Contains(strings.ToLower(o.Name), strings.ToLower(l.Query)) })
+	l.Page = slices.DeleteFunc(slices.Clone(p.Offers), func(o status.Offer) bool {
+		return !strings.Contains(strings.ToLower(o.Name+" "+o.Origin), strings.ToLower(l.Query))
+	})
 	if i := slices.IndexFunc(l.Page, func(o status.Offer) bool { return o.Name == v.Form.Get("after") }); i >= 0 {
 		l.Page, l.First = l.Page[i+1:], pageAfter("")
 	}
@@ -118,6 +122,25 @@ func listOffers(v *visit, p status.Provider) offerList {
 		l.Next = pageAfter(l.Page[pageSize-1].Name)
 	}
 	return l
+}
+
+// opening is the start of a list that could be long.
+type opening[T any] struct {
+	Items     []T
+	All, More int
+}
+
+func openingOf[T any](all []T) opening[T] {
+	shown := min(len(all), pageSize)
+	return opening[T]{all[:shown], len(all), len(all) - shown}
+}
+
+func (p provider) SomeSkipped() opening[hosting.Skipped] { return openingOf(p.Skipped) }
+func (p provider) SomeWaiting() opening[pins.Change]     { return openingOf(p.Waiting) }
+
+// SomeTenants begins with those that have a problem.
+func (p provider) SomeTenants() opening[status.Tenant] {
+	return openingOf(slices.SortedStableFunc(slices.Values(p.Tenants), func(a, b status.Tenant) int { return min(len(b.Problem), 1) - min(len(a.Problem), 1) }))
 }
 
 func (c *console) provider(v *visit) (view, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/console/readable"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/mcp"
 	"github.com/caphost/caphost/sdk/hosting"
@@ -19,7 +20,8 @@ import (
 
 const (
 	// shownAnswer is how much of an answer goes into the page, in bytes.
-	shownAnswer = 256 << 10
+	shownAnswer  = 256 << 10
+	shownMatches = 10
 	// mcpVersion is the latest whose tools/call needs no more than its arguments.
 	mcpVersion = "2025-11-25"
 )
@@ -28,19 +30,31 @@ const (
 var tryWait = invoke.Wait{Long: 2 * time.Second, Action: 15 * time.Second}
 
 type trial struct {
-	Tenants, Capabilities []string
-	Tenant                string
+	Tenants []string
+	Tenant  string
+	// Capabilities is nil if they are too many for a list. They are then searched.
+	Capabilities []string
+	Search       *toolSearch
 	// Tool is nil if the tenant may call nothing.
 	Tool *catalog.Tool
 	// Description is without the advice to models that the tool's has.
 	Description string
 	Fields      []field
+	// Problem says why the form could not be made a call.
+	Problem string
 	// InvocationID is an action's, and is made before it is confirmed.
 	InvocationID string
 	Shown        shownArguments
 	Answer       *answer
 	// Repeat is the form that repeats an action deliberately, where that is possible.
 	Repeat []field
+}
+
+// toolSearch is the best matches among all that a tenant may call.
+type toolSearch struct {
+	Query          string
+	Among, Matches int
+	Found          []*catalog.Capability
 }
 
 // Link is where its forms are sent.
@@ -54,6 +68,8 @@ type answer struct {
 	Waiting, Duplicate bool
 	Body               snippet
 	Cut                bool
+	Attachments        []shownAttachment
+	MoreAttachments    int
 	Snippets           []snippet
 }
 
@@ -69,26 +85,16 @@ func (c *console) try(v *visit) (view, error) {
 	if tenant != nil {
 		grants = tenant.Grants
 	}
-	var chosen *catalog.Capability
-	for _, capability := range snapshot.Catalog.Capabilities {
-		var providers []string
-		for _, offer := range capability.Granted(grants) {
-			if offer.Enabled {
-				providers = append(providers, offer.Provider.Name)
-			}
-		}
-		if providers == nil {
-			continue
-		}
-		if t.Capabilities = append(t.Capabilities, capability.Name); t.Tool == nil || capability.Name == v.word("capability") {
-			chosen, t.Tool, t.Description = capability, capability.Tool(providers), capability.Description
-		}
-	}
+	chosen := t.choose(v, snapshot.Catalog, grants)
 	switch {
 	case v.Method == http.MethodPost && (t.Tool == nil || t.Tool.Name != v.word("capability") || v.word("tenant") == ""):
 		return view{}, refusal{http.StatusConflict, "That call is not open to that tenant", "No call was made. The configuration may have changed since the form was shown."}
 	case v.Method == http.MethodPost:
-		if t.fill(func(f *field) string { return v.PostForm.Get(f.ID) }); !v.PostForm.Has("change") {
+		t.fill(chosen, func(f *field) string { return v.PostForm.Get(f.ID) })
+		for i := range t.Fields {
+			t.Fields[i].Null = t.Fields[i].Nullable && v.PostForm.Has("null-"+t.Fields[i].ID)
+		}
+		if t.Problem = problem(t.Fields); t.Problem == "" && !v.PostForm.Has("change") {
 			return c.send(v, t, tenant, chosen)
 		}
 	case t.Tool != nil:
@@ -97,17 +103,54 @@ func (c *console) try(v *visit) (view, error) {
 			_ = json.Unmarshal(chosen.Examples[0], &values) // Without one, the form starts empty.
 		}
 		values = withProvider(values, v.word(hosting.ProviderField))
-		t.fill(func(f *field) string { return f.text(values[f.Name]) })
+		t.fill(chosen, func(f *field) string { return f.text(values[f.Name]) })
 	}
 	return t.view()
+}
+
+// choose returns the capability that was asked for, or else the first. It is nil if grants allow none.
+func (t *trial) choose(v *visit, offered *catalog.Catalog, grants access.Grants) (chosen *catalog.Capability) {
+	providers := func(capability *catalog.Capability) (names []string) {
+		for _, offer := range capability.Granted(grants) {
+			if offer.Enabled {
+				names = append(names, offer.Provider.Name)
+			}
+		}
+		return names
+	}
+	open, asked := make([]bool, len(offered.Capabilities)), v.word("capability")
+	for i, capability := range offered.Capabilities {
+		if open[i] = providers(capability) != nil; open[i] {
+			if t.Capabilities = append(t.Capabilities, capability.Name); chosen == nil || capability.Name == asked {
+				chosen = capability
+			}
+		}
+	}
+	if chosen != nil {
+		t.Tool, t.Description = chosen.Tool(providers(chosen)), chosen.Description
+	}
+	if len(t.Capabilities) > pageSize {
+		t.Capabilities, t.Search = nil, &toolSearch{Query: v.word("q"), Among: len(t.Capabilities)}
+		if t.Search.Query != "" {
+			places := offered.Search(t.Search.Query, func(place int) bool { return open[place] })
+			for _, place := range places[:min(len(places), shownMatches)] {
+				t.Search.Found = append(t.Search.Found, offered.Capabilities[place])
+			}
+			t.Search.Matches = len(places)
+		}
+	}
+	return chosen
 }
 
 func (t *trial) view() (view, error) {
 	return view{Template: "try", Title: "Try a call", Section: "try", Data: t}, nil
 }
 
-func (t *trial) fill(value func(*field) string) {
+func (t *trial) fill(capability *catalog.Capability, value func(*field) string) {
 	t.Fields = fields(t.Tool.Input, value)
+	for i, f := range t.Fields {
+		t.Fields[i].Nullable = capability.Contract.Argument(f.Name).Nullable
+	}
 	if id := named(t.Fields, hosting.InvocationIDField); t.Tool.Effect == call.Action {
 		id.Needed, id.Placeholder = false, "Made for you if left empty"
 	}
@@ -159,17 +202,26 @@ func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, arg
 		request.Fault = call.Errorf(call.RequestTooLarge, "the arguments are over 1 MiB; send less")
 	}
 	reply, err := c.Invoker.Invoke(request)
-	a := newAnswer(request.RequestID, reply, err)
+	execution := followLink(tenant.Name, reply.Execution.ID)
+	if reply.Execution.Replayed {
+		if _, err := c.ownRecord(v, tenant.Name, reply.Execution.ID); err != nil {
+			execution = ""
+		}
+	}
+	a := newAnswer(request.RequestID, reply, err, execution)
 	a.Snippets = c.callSnippets(capability, args)
 	return a
 }
 
-func newAnswer(requestID string, reply invoke.Reply, err *call.Error) *answer {
+// newAnswer takes execution as attach does.
+func newAnswer(requestID string, reply invoke.Reply, err *call.Error, execution string) *answer {
 	a := &answer{RequestID: requestID, Error: err}
 	if err == nil {
-		a.Execution, a.Body = &reply.Execution, snippet{"Result", encode(json.RawMessage(reply.Result), "  ")}
+		result, attachments := call.Unpack(reply.Result)
+		a.Execution, a.Body = &reply.Execution, snippet{"Result", readable.Indented(result)}
+		a.attach(attachments, execution)
 	} else {
-		a.Execution, a.Body = err.Execution, snippet{"Error", encode(err, "  ")}
+		a.Execution, a.Body = err.Execution, snippet{"Error", readable.Indented([]byte(encode(err, "")))}
 		a.Waiting = err.Code == call.ApprovalRequired && err.Execution == nil
 		a.Duplicate = err.Code == call.PossibleDuplicate && err.Execution != nil
 	}
@@ -191,6 +243,6 @@ func (c *console) callSnippets(capability string, args json.RawMessage) []snippe
 	message := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":` + encode(capability, "") + `,"arguments":` + string(args) + `}}`
 	return []snippet{
 		{"As curl", curl("/v1/capabilities/"+capability, string(args))},
-		{"As MCP", curl(mcp.Path, encode(json.RawMessage(message), "  "), "MCP-Protocol-Version: "+mcpVersion, "Accept: application/json, text/event-stream")},
+		{"As MCP", curl(mcp.Path, readable.Indented([]byte(message)), "MCP-Protocol-Version: "+mcpVersion, "Accept: application/json, text/event-stream")},
 	}
 }
