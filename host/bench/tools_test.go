@@ -48,7 +48,10 @@ func manyTools(b *testing.B, title, providers string, query func() string) {
 	for range *rounds {
 		h := harness.New(b, providers+harness.Trusted, "CAPHOST_ADMIN__LISTEN=127.0.0.1:0")
 		ready, spent = append(ready, timeToReady(h)), append(spent, cpu(b, h.PID()).Seconds()*1000)
-		idle = append(idle, memory(b, h.PID()))
+		idle, peak = append(idle, memory(b, h.PID())), append(peak, 0)
+		for _, pid := range family(h.PID()) {
+			peak[len(peak)-1] += field(b, pid, "status", "VmHWM:", 0) * 1024 / 1e6
+		}
 		h.Await(func(status.Host) bool { return h.Greeting() != "" })
 		c := h.Client()
 		ask := func(method, path, body string) string {
@@ -73,10 +76,7 @@ func manyTools(b *testing.B, title, providers string, query func() string) {
 		short, whole := ask(http.MethodPost, "/v1/mcp?tools=search", list), ask(http.MethodPost, "/v1/mcp", list)
 		ask(http.MethodGet, "/v1/capabilities", "")
 		ask(http.MethodGet, "/v1/openapi.json", "")
-		listed, peak = append(listed, memory(b, h.PID())), append(peak, 0)
-		for _, pid := range family(h.PID()) {
-			peak[len(peak)-1] += field(b, pid, "status", "VmHWM:", 0) * 1024 / 1e6
-		}
+		listed = append(listed, memory(b, h.PID()))
 		tools := strings.Count(whole, `"inputSchema"`) - 1 // get_execution
 		if tools < 2000 {
 			b.Fatalf("only %d tools are listed", tools)
@@ -87,6 +87,6 @@ func manyTools(b *testing.B, title, providers string, query func() string) {
 	fmt.Printf("\n%s; medians (least–most) of %d rounds\n%s\n", title, *rounds, sizes)
 	fmt.Printf("ready in %s ms, using %s ms of CPU\n", ready.format(0), spent.format(0))
 	fmt.Printf("find_tools: the first %s ms, p50 %s ms, p99 %s ms\n", first.format(0), p50.format(2), p99.format(2))
-	fmt.Printf("PSS MB: when ready %s, after searching %s, after all three whole lists %s; the processes' peak RSS adds up to %s\n",
+	fmt.Printf("PSS MB: when ready %s, after searching %s, after all three whole lists %s; while starting, the processes' peaks of RSS add up to %s\n",
 		idle.format(0), searched.format(0), listed.format(0), peak.format(0))
 }

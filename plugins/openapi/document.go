@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -41,6 +42,7 @@ func refresh(ctx context.Context, setup sdk.Setup) {
 
 // read lists the document's operations, and has calls go by it from now on.
 func (p *plugin) read(ctx context.Context) (sdk.Listing, error) {
+	defer debug.FreeOSMemory() // The document's tree is twenty times its text, and an idle process would keep that for minutes.
 	open := p.openFile
 	if isURL(string(p.Document)) {
 		open = p.openURL

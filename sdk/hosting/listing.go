@@ -8,7 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -24,6 +27,8 @@ const (
 	// listTimeout leaves time to download a server before it is first started.
 	listTimeout = 3 * time.Minute
 	maxListed   = 10_000
+	// Reading a largeListing, in bytes, leaves tens of megabytes that an idle host would keep for minutes.
+	largeListing = 1 << 20
 
 	// MaxTool is the most bytes in which a raw capability is shown. Of those,
 	// hostsPart is left for the arguments, notes and envelope that the host adds.
@@ -77,6 +82,9 @@ func (p *Process) List(ctx context.Context) error {
 		listed := d.withListing(r)
 		listed.Listing.Digest = sum
 		p.Adopt(listed)
+		if len(listed.Listing.wire) > largeListing {
+			debug.FreeOSMemory()
+		}
 	}
 	p.listed.Store(revision)
 	return nil
@@ -109,17 +117,41 @@ func (p *Process) tidy(r *protocol.ListResponse) {
 	}
 }
 
+// each calls do for every capability of r, queries first, and returns what it gave for each.
+// A long listing is cut into parts, which run at once, each with its own library.
+func each[T any](r *protocol.ListResponse, do func(library *foreign.Library, c *protocol.Capability, action bool) (T, error)) ([]T, []error) {
+	const leastPart, mostParts = 100, 4 // Each part reads again the shared schemas that it needs.
+	all := slices.Concat(r.GetQueries(), r.GetActions())
+	values, errs := make([]T, len(all)), make([]error, len(all))
+	parts := min(len(all)/leastPart+1, runtime.GOMAXPROCS(0), mostParts)
+	var running sync.WaitGroup
+	for part := range parts {
+		running.Go(func() {
+			library := foreign.NewLibrary(r.GetShared())
+			for i := range all {
+				if i/leastPart%parts == part { // Neighbours share most, and actions cost more than queries.
+					values[i], errs[i] = do(library, all[i], i >= len(r.GetQueries()))
+				}
+			}
+		})
+	}
+	running.Wait()
+	return values, errs
+}
+
 // verify moves to the skipped each capability whose arguments could not be checked.
 func verify(r *protocol.ListResponse) {
-	library := foreign.NewLibrary(r.GetShared())
-	unusable := func(c *protocol.Capability) bool {
-		err := library.Verify(c.GetInputSchema())
-		if err != nil {
-			r.Skipped = append(r.Skipped, &protocol.Skipped{Origin: c.GetOrigin(), Reason: fmt.Sprintf("the input schema: %.500v", err)})
+	all, errs := each(r, func(library *foreign.Library, c *protocol.Capability, _ bool) (*protocol.Capability, error) {
+		return c, library.Verify(c.GetInputSchema())
+	})
+	unusable := map[*protocol.Capability]bool{}
+	for i, c := range all {
+		if unusable[c] = errs[i] != nil; unusable[c] {
+			r.Skipped = append(r.Skipped, &protocol.Skipped{Origin: c.GetOrigin(), Reason: fmt.Sprintf("the input schema: %.500v", errs[i])})
 		}
-		return err != nil
 	}
-	r.Queries, r.Actions = slices.DeleteFunc(r.Queries, unusable), slices.DeleteFunc(r.Actions, unusable)
+	drop := func(c *protocol.Capability) bool { return unusable[c] }
+	r.Queries, r.Actions = slices.DeleteFunc(r.Queries, drop), slices.DeleteFunc(r.Actions, drop)
 }
 
 // withListing returns d with these raw capabilities in place of any that it had.
@@ -130,14 +162,14 @@ func (d *Description) withListing(r *protocol.ListResponse) *Description {
 	for _, c := range next.Capabilities {
 		taken[c.Name] = true
 	}
-	library := foreign.NewLibrary(r.GetShared())
-	for i, listed := range slices.Concat(r.GetQueries(), r.GetActions()) {
-		c, err := readRaw(library, listed, i >= len(r.GetQueries()))
+	read, errs := each(r, readRaw)
+	for i, c := range read {
+		err := errs[i]
 		if err == nil && taken[c.Name] {
 			err = fmt.Errorf("another capability is already named %s", c.Name)
 		}
 		if err != nil {
-			next.Listing.Skipped = append(next.Listing.Skipped, Skipped{listed.GetOrigin(), err.Error()})
+			next.Listing.Skipped = append(next.Listing.Skipped, Skipped{c.Origin, err.Error()})
 			continue
 		}
 		next.Capabilities, taken[c.Name] = append(next.Capabilities, c), true

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"regexp"
@@ -30,19 +31,29 @@ type Tool struct {
 	Destructive bool `json:"-"`
 	Idempotent  bool `json:"-"`
 
-	texts sync.Map // *Form to []byte
+	texts sync.Map // *Form to [][]byte
 }
 
 // Form is one way to write a tool as JSON.
 type Form struct{ Render func(*Tool) []byte }
 
-// Text returns the tool in a form, rendered on first use.
-func (t *Tool) Text(form *Form) []byte {
-	text, ok := t.texts.Load(form)
-	if !ok {
-		text, _ = t.texts.LoadOrStore(form, form.Render(t))
+var inputAlone = &Form{Render: func(t *Tool) []byte { return t.Input.JSON() }}
+
+// Text returns the tool in a form, rendered on first use. It comes in pieces,
+// so that all forms can share the input schema, which is most of each.
+func (t *Tool) Text(form *Form) [][]byte {
+	if pieces, ok := t.texts.Load(form); ok {
+		return pieces.([][]byte)
 	}
-	return text.([]byte)
+	pieces := [][]byte{form.Render(t)}
+	if form != inputAlone {
+		input := t.Text(inputAlone)[0]
+		if before, after, found := bytes.Cut(pieces[0], input); found {
+			pieces = [][]byte{bytes.Clone(before), input, bytes.Clone(after)}
+		}
+	}
+	t.texts.Store(form, pieces)
+	return pieces
 }
 
 // Listing is all that one set of grants is shown. Callers with equal grants

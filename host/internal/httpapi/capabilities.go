@@ -37,7 +37,7 @@ func (a *API) capabilities(w http.ResponseWriter, r *http.Request, caller access
 		if i > 0 {
 			pieces = append(pieces, comma)
 		}
-		pieces = append(pieces, tool.Text(listed))
+		pieces = append(pieces, tool.Text(listed)...)
 	}
 	web.Send(w, http.StatusOK, append(pieces, closed(w, []byte("]}")))...)
 	return nil

@@ -39,7 +39,7 @@ func (a *API) describe(tools []*catalog.Tool) [][]byte {
 		"security": []object{{"key": []string{}}},
 	}), []byte(`,"paths":{`)}
 	for _, t := range tools {
-		pieces = append(pieces, t.Text(asPath), comma)
+		pieces = append(append(pieces, t.Text(asPath)...), comma)
 	}
 	return slices.Concat([][]byte{[]byte("{")}, pieces, [][]byte{ending()})
 }

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"slices"
@@ -59,11 +58,14 @@ func (l *lists) of(grants access.Grants) []byte {
 }
 
 func join(tools []*catalog.Tool, form *catalog.Form) []byte {
-	texts := make([][]byte, len(tools))
+	pieces, comma := [][]byte{[]byte("[")}, []byte(",")
 	for i, tool := range tools {
-		texts[i] = tool.Text(form)
+		if i > 0 {
+			pieces = append(pieces, comma)
+		}
+		pieces = append(pieces, tool.Text(form)...)
 	}
-	return slices.Concat([]byte("["), bytes.Join(texts, []byte(",")), []byte("]"))
+	return slices.Concat(append(pieces, []byte("]"))...)
 }
 
 type annotations struct {

@@ -21,19 +21,23 @@ import (
 const maxFaults = 20
 
 // loader gives the shared schemas, and nothing from a file or the network.
-type loader map[string][]byte
+type loader struct {
+	shared map[string][]byte
+	loaded int // bytes
+}
 
-func (l loader) Load(url string) (any, error) {
-	if name, ok := strings.CutPrefix(url, sharedScheme); ok && l[name] != nil {
-		return jsonschema.UnmarshalJSON(bytes.NewReader(l[name]))
+func (l *loader) Load(url string) (any, error) {
+	if name, ok := strings.CutPrefix(url, sharedScheme); ok && l.shared[name] != nil {
+		l.loaded += len(l.shared[name])
+		return jsonschema.UnmarshalJSON(bytes.NewReader(l.shared[name]))
 	}
 	return nil, errors.ErrUnsupported
 }
 
-func newCompiler(shared map[string][]byte) *jsonschema.Compiler {
+func newCompiler(l *loader) *jsonschema.Compiler {
 	c := jsonschema.NewCompiler()
 	c.DefaultDraft(jsonschema.Draft2020)
-	c.UseLoader(loader(shared))
+	c.UseLoader(l)
 	c.UseRegexpEngine(func(pattern string) (jsonschema.Regexp, error) {
 		if compiled, err := regexp.Compile(pattern); err == nil {
 			return compiled, nil

@@ -27,13 +27,18 @@ const sharedScheme = "shared:"
 type Library struct {
 	shared   map[string][]byte
 	sources  map[string]*source
+	outlines map[outlined]string
+
 	compiler *jsonschema.Compiler
+	loader   *loader
 	compiled int
+	// mostLoaded is the most bytes that one schema has made the compiler read.
+	mostLoaded int
 }
 
 // NewLibrary returns a Library whose schemas may refer to shared ones as "shared:NAME".
 func NewLibrary(shared map[string][]byte) *Library {
-	return &Library{shared: shared, sources: map[string]*source{}, compiler: newCompiler(shared)}
+	return &Library{shared: shared, sources: map[string]*source{}, outlines: map[outlined]string{}}
 }
 
 // Input is the schema of a capability's arguments. It is immutable, and safe for concurrent use.
@@ -51,8 +56,16 @@ type Input struct {
 
 // Verify says why arguments could not be checked against a schema.
 func (l *Library) Verify(text []byte) error {
-	l.compiled++
+	// A compiler keeps thirty times all that it has read, so it is replaced: but
+	// seldom enough that reading the shared schemas again stays a part of the whole.
+	if l.compiler == nil || l.loader.loaded > max(256<<10, 4*l.mostLoaded) {
+		l.loader = &loader{shared: l.shared}
+		l.compiler = newCompiler(l.loader)
+	}
+	before := l.loader.loaded
+	l.compiled, l.loader.loaded = l.compiled+1, before+len(text)
 	_, err := compile(l.compiler, fmt.Sprint("tool:", l.compiled), text)
+	l.mostLoaded = max(l.mostLoaded, l.loader.loaded-before)
 	return err
 }
 
@@ -69,7 +82,9 @@ func (l *Library) Input(text []byte, size int, reserved ...string) (*Input, erro
 	root = l.asObject(root)
 	shared := l.shared
 	in := &Input{original: map[string]string{}, shownAs: map[string]string{}, reserved: reserved}
-	in.checker = sync.OnceValues(func() (*jsonschema.Schema, error) { return compile(newCompiler(shared), "tool:0", text) })
+	in.checker = sync.OnceValues(func() (*jsonschema.Schema, error) {
+		return compile(newCompiler(&loader{shared: shared}), "tool:0", text)
+	})
 	if in.Shown = l.show(root, size); in.Shown == nil {
 		return nil, fmt.Errorf("its %d arguments cannot be shown in %d bytes", len(root.properties), size)
 	}

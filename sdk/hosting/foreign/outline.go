@@ -1,6 +1,7 @@
 package foreign
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -10,7 +11,22 @@ import (
 // Outline names the fields that a schema declares, as "id, items[{sku, count}]",
 // to as many levels as fit in size bytes. Clients refuse a result that breaks the
 // schema that they were shown, and real results do. Words bind nobody.
-func (l *Library) Outline(text []byte, size int) (outline string) {
+func (l *Library) Outline(text []byte, size int) string {
+	key := outlined{string(text), size} // An API's operations mostly return the same few things.
+	outline, known := l.outlines[key]
+	if !known {
+		outline = l.deepestOutline(text, size)
+		l.outlines[key] = outline
+	}
+	return outline
+}
+
+type outlined struct {
+	text string
+	size int
+}
+
+func (l *Library) deepestOutline(text []byte, size int) (outline string) {
 	root, err := l.root(text)
 	if err != nil {
 		return ""
@@ -38,7 +54,7 @@ func (l *Library) outline(to *strings.Builder, s *shape, depth, size int) {
 		if i > 0 {
 			to.WriteString(", ")
 		}
-		if to.WriteString(f.name); depth == 1 {
+		if to.WriteString(f.name); depth == 1 || !slices.ContainsFunc(f.places, place.mayNest) {
 			continue
 		}
 		inner, opening, closing := l.flatten(f.places, nil), "{", "}"
@@ -53,4 +69,10 @@ func (l *Library) outline(to *strings.Builder, s *shape, depth, size int) {
 			to.WriteString("[]")
 		}
 	}
+}
+
+// mayNest spares most fields the cost of being flattened.
+func (p place) mayNest() bool {
+	return p.node != nil && (p.Ref != "" || p.Properties != nil || p.Items != nil || p.PrefixItems != nil || p.AllOf != nil || p.AnyOf != nil || p.OneOf != nil ||
+		p.Enum != nil || p.Const != nil || bytes.Contains(p.Type, []byte(schema.Array)))
 }
