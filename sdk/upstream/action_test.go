@@ -236,7 +236,7 @@ func TestAnActionsErrorSaysWhetherItMayHaveRun(t *testing.T) {
 		"/307":  {Kind: sdk.KindFailed},
 		"/200":  {Kind: sdk.KindFailed}, // not JSON
 		"/cut":  {Kind: sdk.KindFailed},
-		"/huge": {Kind: sdk.KindFailed},
+		"/huge": {Kind: sdk.KindFailed, NoFault: true},
 		"/hang": {Kind: sdk.KindTimeout},
 	} {
 		got := call("act", step{Method: "POST", URL: server.URL + path, Body: "{}"})

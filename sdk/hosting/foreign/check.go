@@ -92,7 +92,7 @@ func (in *Input) Check(object []byte) (found schema.Faults) {
 		found = faults(invalid, in.shownAs)
 		slices.SortStableFunc(found, func(a, b schema.Fault) int { return strings.Compare(a.Path, b.Path) })
 	}
-	return found
+	return slices.Compact(found)
 }
 
 // sane reports whether each number is cheap to compare. The library expands 1e999999 digit by digit.
