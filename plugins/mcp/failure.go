@@ -52,19 +52,14 @@ func (s *session) notStarted(err error, server *process) *sdk.Error {
 		failure = refusal.failure(false)
 	case server != nil:
 		failure = s.broke(err, "did not start: it ")
-		failure.Cause = errors.Join(failure.Cause, lastWords(server))
+		if words := server.lastWords(); words != "" {
+			failure.Cause = errors.Join(failure.Cause, errors.New("it last wrote: "+words))
+		}
 	default:
 		failure = s.broke(err, "")
 	}
 	failure.NotRun = true
 	return failure
-}
-
-func lastWords(server *process) error {
-	if words := server.lastWords(); words != "" {
-		return errors.New(words[len("; "):])
-	}
-	return nil
 }
 
 // unanswered explains a request that ended with no answer of JSON-RPC.
@@ -85,6 +80,8 @@ func (s *session) unanswered(ctx context.Context, x *exchange, err error, others
 	case !x.sent.Load() && x.broken.Load() == nil:
 		s.retire()
 		return errUnsent
+	case x.broken.Load() == nil && s.life.Err() == nil:
+		failure = &sdk.Error{Message: subject + "ended its reply without an answer"}
 	case errors.Is(err, errTooLarge) && !x.lists:
 		// The host knows these words, and keeps them for an action.
 		failure = &sdk.Error{Message: "the result is over the limit of 8 MiB; ask for less", Cause: errors.New(subject + err.Error())}

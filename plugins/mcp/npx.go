@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -12,36 +13,82 @@ import (
 // common folder. A tenant's reads the downloads there, and has its own copy of
 // the install, because servers keep data beside their code.
 func npmVariables(setup sdk.Setup) ([]string, error) {
-	own, common := filepath.Join(setup.StateDir, ".npm"), filepath.Join(setup.CommonDir, "npm")
+	own := npmCache(setup)
 	env := []string{
+		"npm_config_cache=" + own, "npm_config_logs_dir=" + filepath.Join(setup.StateDir, ".npm", "_logs"),
 		"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false",
-		"npm_config_logs_dir=" + filepath.Join(own, "_logs"),
 	}
-	if setup.Shared || setup.CommonDir == "" {
+	// npx would take an install that was interrupted for a whole one, for good.
+	for _, install := range installs(own, false) {
+		if err := os.RemoveAll(install); err != nil {
+			return nil, err
+		}
+	}
+	common := filepath.Join(setup.CommonDir, "npm")
+	if setup.Tenant == "" || len(installs(common, true)) == 0 {
 		return env, nil
 	}
-	if setup.Tenant == "" {
-		return append(env, "npm_config_cache="+common), nil
-	}
-	locks, _ := filepath.Glob(filepath.Join(common, "_npx", "*", lockFile))
-	for _, lock := range locks {
-		install := filepath.Dir(lock)
+	for _, install := range installs(common, true) {
 		if err := copyInstall(install, filepath.Join(own, "_npx", filepath.Base(install))); err != nil {
 			return nil, err
 		}
 	}
-	if len(locks) == 0 {
-		return env, nil
+	return append(env, "npm_config_offline=true"), shareDownloads(filepath.Join(common, "_cacache"), filepath.Join(own, "_cacache"))
+}
+
+// shareDownloads links their content. npm writes to the index even to read it, so that is copied.
+func shareDownloads(from, to string) error {
+	const index, content = "index-v5", "content-v2"
+	if err := os.RemoveAll(to); err != nil {
+		return err
 	}
-	downloads := filepath.Join(own, "_cacache")
-	if err := os.RemoveAll(downloads); err != nil {
-		return nil, err
+	if err := os.CopyFS(filepath.Join(to, index), os.DirFS(filepath.Join(from, index))); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
 	}
-	return append(env, "npm_config_cache="+own, "npm_config_offline=true"), os.Symlink(filepath.Join(common, "_cacache"), downloads)
+	return errors.Join(os.MkdirAll(to, 0o700), os.Symlink(filepath.Join(from, content), filepath.Join(to, content)))
 }
 
 // lockFile is written when an install is complete, and names every version in it.
 const lockFile = "package-lock.json"
+
+func npmCache(setup sdk.Setup) string {
+	if setup.Tenant == "" && !setup.Shared && setup.CommonDir != "" {
+		return filepath.Join(setup.CommonDir, "npm")
+	}
+	return filepath.Join(setup.StateDir, ".npm")
+}
+
+// installs returns the folders in which npx has completed an install, or those in which it has not.
+func installs(cache string, complete bool) (folders []string) {
+	entries, _ := os.ReadDir(filepath.Join(cache, "_npx")) // There are none unless npx has run.
+	for _, entry := range entries {
+		folder := filepath.Join(cache, "_npx", entry.Name())
+		if _, err := os.Stat(filepath.Join(folder, lockFile)); (err == nil) == complete {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// finishInstalls makes executable the programs that were not packed so, and
+// reports whether there were any. npm does that with chmod, which the sandbox skips.
+func finishInstalls(setup sdk.Setup) (changed bool) {
+	for _, install := range installs(npmCache(setup), true) {
+		bin := filepath.Join(install, "node_modules", ".bin")
+		links, _ := os.ReadDir(bin)
+		for _, link := range links {
+			program, _ := filepath.EvalSymlinks(filepath.Join(bin, link.Name()))
+			if info, err := os.Stat(program); err != nil || info.Mode()&0o100 != 0 || link.Type() != os.ModeSymlink {
+				continue
+			}
+			text, err := os.ReadFile(program)
+			if err == nil && os.WriteFile(program+".new", text, 0o700) == nil && os.Rename(program+".new", program) == nil {
+				changed = true
+			}
+		}
+	}
+	return changed
+}
 
 // copyInstall leaves a copy of the same versions as it is, with any data in it.
 func copyInstall(from, to string) error {

@@ -39,6 +39,7 @@ type process struct {
 	waiting  sync.Map      // request id to *exchange
 	incoming chan jsonrpc.Message
 
+	losing sync.Once
 	exited chan struct{}
 	// finished is closed once the program has exited, and no child of it holds its output.
 	finished chan struct{}
@@ -111,7 +112,7 @@ func environment(t target) ([]string, error) {
 	})
 	npm, err := npmVariables(t.setup)
 	if err != nil {
-		return nil, fmt.Errorf("copying what npx has installed: %w", err)
+		return nil, fmt.Errorf("preparing what npx has installed: %w", err)
 	}
 	env = append(env, npm...)
 	for _, name := range slices.Sorted(maps.Keys(t.values)) {
@@ -122,16 +123,18 @@ func environment(t target) ([]string, error) {
 
 // lost ends the session, once what the server wrote has been read. Its exit says more than how.
 func (p *process) lost(how string) {
-	within(settleTimeout, p.finished)
-	select {
-	case <-p.exited:
-		how = fmt.Sprintf("exited (%s)", p.cmd.ProcessState)
-	default:
-	}
-	if p.session.wanted.Err() == nil {
-		p.session.log.Warn("the MCP server " + how + p.lastWords())
-	}
-	p.session.end(fault(how))
+	p.losing.Do(func() {
+		within(settleTimeout, p.finished)
+		select {
+		case <-p.exited:
+			how = fmt.Sprintf("exited (%s)", p.cmd.ProcessState)
+		default:
+		}
+		if p.session.wanted.Err() == nil {
+			p.session.log.Warn("the MCP server "+how, "output", p.lastWords())
+		}
+		p.session.end(fault(how))
+	})
 }
 
 func within(wait time.Duration, done <-chan struct{}) bool {
@@ -193,16 +196,13 @@ func (p *process) note(stream string, line []byte) {
 	}
 }
 
-// lastWords continues a sentence about the server's end, for the operator.
+// lastWords is for the operator, and may be empty.
 func (p *process) lastWords() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.last) == 0 {
-		return ""
-	}
 	words := strings.Join(p.last, " | ")
 	if lower := strings.ToLower(words); strings.Contains(lower, "permission denied") || strings.Contains(lower, "eacces") {
 		words += " (if it needs that path, add it to sandbox.read or sandbox.write)"
 	}
-	return "; it last wrote: " + words
+	return words
 }

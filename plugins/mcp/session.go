@@ -86,7 +86,9 @@ func (s *session) run(previous *session) {
 		err = s.connectStdio(server)
 	}
 	if err != nil {
-		s.failure = s.notStarted(err, server)
+		if s.failure = s.notStarted(err, server); server != nil && finishInstalls(s.target.setup) {
+			s.failure = errUnsent
+		}
 		s.retire()
 	}
 	close(s.ready)
