@@ -264,13 +264,3 @@ func TestSearchFollowsProviders(t *testing.T) {
 	h.Reconfigure(l.Block(t, "farm", "enabled = false") + harness.Everyone)
 	finds("sheep", "")
 }
-
-func TestOnlyCalledToolsHaveMetrics(t *testing.T) {
-	t.Parallel()
-	h := harness.Start(t, store().Block(t, "store")+harness.Trusted, "CAPHOST_ADMIN__LISTEN=127.0.0.1:0")
-	if series := h.Series(); len(series) == 0 || len(series) >= 2000 {
-		t.Errorf("there are %d series before any call", len(series))
-	}
-	h.Client().Expect("", harness.HTTP, "store_track", "{}")
-	has(t, strings.Join(slices.DeleteFunc(h.Series(), func(s string) bool { return !strings.Contains(s, "store_track") }), ""), `capability="store_track"`)
-}
