@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"harness"},
 	{"cli"},
 	{"app"},
-	{"config", "console", "control", "metrics", "scaffold"},
+	{"config", "console", "control", "mcpjson", "metrics", "scaffold"},
 	{"status"},
 	{"httpapi", "mcp", "docsite", "store", "supervisor"},
 	{"jsonrpc", "usage", "audit", "sandbox"},

@@ -38,6 +38,7 @@ func Main(bundled ...sdk.Plugin) int {
 	}
 	root := group("caphost", "Serve capabilities over HTTP and MCP, each call run once and recorded",
 		initConfig(),
+		importServers(),
 		c.serve(),
 		c.check(),
 		c.tools(),
