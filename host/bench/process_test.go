@@ -60,6 +60,18 @@ func memory(t testing.TB, pids ...int) (total float64) {
 	return total
 }
 
+// resident returns the resident set size, in MB, of a process and its descendants.
+// It counts a shared page more than once, but is quick enough to follow a start.
+func resident(pid int) (total float64) {
+	for _, pid := range family(pid) {
+		var size, pages int
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid)) // One that has just ended has none.
+		_, _ = fmt.Sscan(string(text), &size, &pages)
+		total += float64(pages*os.Getpagesize()) / 1e6
+	}
+	return total
+}
+
 // run starts a server that listens on address, until the test ends.
 func run(t testing.TB, address, program string, args ...string) (pid int) {
 	cmd := exec.Command(program, args...)

@@ -14,11 +14,15 @@ import (
 )
 
 // timeToReady starts a host, and returns the milliseconds until /readyz says so.
-func timeToReady(h *harness.Host) float64 {
+func timeToReady(h *harness.Host) float64 { return watchStart(h, func() {}) }
+
+// watchStart is timeToReady, and calls look every few milliseconds meanwhile.
+func watchStart(h *harness.Host, look func()) float64 {
 	address := harness.FreeAddress(h.T).String()
 	h.Env = append(h.Env, "CAPHOST_SERVER__LISTEN="+address)
 	began := time.Now()
 	for h.Launch(); time.Since(began) < time.Minute; time.Sleep(2 * time.Millisecond) {
+		look()
 		if response, err := http.Get("http://" + address + "/readyz"); err == nil {
 			if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
 				break

@@ -43,15 +43,18 @@ func BenchmarkManyLargeTools(b *testing.B) {
 
 // manyTools starts a host on an empty data folder in each round, searches it, and has it list everything.
 func manyTools(b *testing.B, title, providers string, query func() string) {
-	var ready, spent, idle, searched, listed, peak, first, p50, p99 samples
+	var ready, again, spent, idle, searched, listed, peak, first, p50, p99 samples
 	var sizes string
 	for range *rounds {
 		h := harness.New(b, providers+harness.Trusted, "CAPHOST_ADMIN__LISTEN=127.0.0.1:0")
-		ready, spent = append(ready, timeToReady(h)), append(spent, cpu(b, h.PID()).Seconds()*1000)
-		idle, peak = append(idle, memory(b, h.PID())), append(peak, 0)
-		for _, pid := range family(h.PID()) {
-			peak[len(peak)-1] += field(b, pid, "status", "VmHWM:", 0) * 1024 / 1e6
-		}
+		var most float64
+		var looked time.Time
+		ready = append(ready, watchStart(h, func() {
+			if time.Since(looked) > 40*time.Millisecond {
+				most, looked = max(most, resident(h.PID())), time.Now()
+			}
+		}))
+		spent, idle, peak = append(spent, cpu(b, h.PID()).Seconds()*1000), append(idle, memory(b, h.PID())), append(peak, most)
 		h.Await(func(status.Host) bool { return h.Greeting() != "" })
 		c := h.Client()
 		ask := func(method, path, body string) string {
@@ -83,10 +86,12 @@ func manyTools(b *testing.B, title, providers string, query func() string) {
 		}
 		sizes = fmt.Sprintf("%d tools; tools/list has %.1f MB, and %d bytes with ?tools=search; /metrics has %d series", tools, float64(len(whole))/1e6, len(short), len(h.Series()))
 		h.Stop()
+		again = append(again, timeToReady(h))
+		h.Stop()
 	}
 	fmt.Printf("\n%s; medians (least–most) of %d rounds\n%s\n", title, *rounds, sizes)
-	fmt.Printf("ready in %s ms, using %s ms of CPU\n", ready.format(0), spent.format(0))
+	fmt.Printf("ready in %s ms, using %s ms of CPU; at a second start in %s ms\n", ready.format(0), spent.format(0), again.format(0))
 	fmt.Printf("find_tools: the first %s ms, p50 %s ms, p99 %s ms\n", first.format(0), p50.format(2), p99.format(2))
-	fmt.Printf("PSS MB: when ready %s, after searching %s, after all three whole lists %s; while starting, the processes' peaks of RSS add up to %s\n",
+	fmt.Printf("PSS MB: when ready %s, after searching %s, after all three whole lists %s; the most RSS while starting %s\n",
 		idle.format(0), searched.format(0), listed.format(0), peak.format(0))
 }
