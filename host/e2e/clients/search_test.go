@@ -16,11 +16,11 @@ func TestClientsSearchForTools(t *testing.T) {
 	c, endpoint := h.Client(), h.URL()+"/v1/mcp?tools=search"
 
 	const saw = " 4 plot text+image mail text\n"
-	if got, want := node(t, "search.js", endpoint, c.Key), "sdk"+saw+"client"+saw; got != want {
+	if got, want := harness.Node(t, "search.js", endpoint, c.Key), "sdk"+saw+"client"+saw; got != want {
 		t.Errorf("the clients saw\n%s\nwant\n%s", got, want)
 	}
 	if b := c.Books(); len(b.Executions) != 4 || len(b.Calls) != 4 {
 		t.Errorf("four calls left %+v", b)
 	}
-	expect(t, inspect(t, endpoint, c.Key), "find_tools", "call_query", "call_action")
+	expect(t, harness.Inspect(t, endpoint, c.Key), "find_tools", "call_query", "call_action")
 }
