@@ -25,15 +25,21 @@ func npmVariables(setup sdk.Setup) ([]string, error) {
 		}
 	}
 	common := filepath.Join(setup.CommonDir, "npm")
-	if setup.Tenant == "" || len(installs(common, true)) == 0 {
-		return env, nil
-	}
-	for _, install := range installs(common, true) {
-		if err := copyInstall(install, filepath.Join(own, "_npx", filepath.Base(install))); err != nil {
+	if shared := installs(common, true); setup.Tenant != "" && len(shared) > 0 {
+		for _, install := range shared {
+			if err := copyInstall(install, filepath.Join(own, "_npx", filepath.Base(install))); err != nil {
+				return nil, err
+			}
+		}
+		if err := shareDownloads(filepath.Join(common, "_cacache"), filepath.Join(own, "_cacache")); err != nil {
 			return nil, err
 		}
+		env = append(env, "npm_config_offline=true")
 	}
-	return append(env, "npm_config_offline=true"), shareDownloads(filepath.Join(common, "_cacache"), filepath.Join(own, "_cacache"))
+	for _, install := range installs(own, true) {
+		_ = os.Remove(filepath.Join(install, "concurrency.lock")) // After a kill, npx would wait a minute for it.
+	}
+	return env, nil
 }
 
 // shareDownloads links their content. npm writes to the index even to read it, so that is copied.
@@ -68,26 +74,6 @@ func installs(cache string, complete bool) (folders []string) {
 		}
 	}
 	return folders
-}
-
-// finishInstalls makes executable the programs that were not packed so, and
-// reports whether there were any. npm does that with chmod, which the sandbox skips.
-func finishInstalls(setup sdk.Setup) (changed bool) {
-	for _, install := range installs(npmCache(setup), true) {
-		bin := filepath.Join(install, "node_modules", ".bin")
-		links, _ := os.ReadDir(bin)
-		for _, link := range links {
-			program, _ := filepath.EvalSymlinks(filepath.Join(bin, link.Name()))
-			if info, err := os.Stat(program); err != nil || info.Mode()&0o100 != 0 || link.Type() != os.ModeSymlink {
-				continue
-			}
-			text, err := os.ReadFile(program)
-			if err == nil && os.WriteFile(program+".new", text, 0o700) == nil && os.Rename(program+".new", program) == nil {
-				changed = true
-			}
-		}
-	}
-	return changed
 }
 
 // copyInstall leaves a copy of the same versions as it is, with any data in it.

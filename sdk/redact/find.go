@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const maxAssignments = 1000
+
 var (
 	// secretName goes by a name's end, so that TOKEN_LIMIT and KEY_FILE are none.
 	secretName = regexp.MustCompile(`(?i)(token|secret|passw(or)?d|passphrase|(api|access|secret|private)key|authorization|cookie|(^|[^a-z])(key|pat|pass|pwd|auth|sig|signature|credentials?))$`)
@@ -14,7 +16,7 @@ var (
 	plainValue = regexp.MustCompile(`(?i)^(|true|false|none|null|[~.]{0,2}/.*\.[a-z0-9]{2,5})$`)
 	bearer     = regexp.MustCompile(`(?i)\b(?:bearer|basic) +([a-z0-9._~+/=-]{12,})`)
 	password   = regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`)
-	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:=|"\s*:\s*"|: +)([^\s&;"]+)`)
+	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:=|"\s*:\s*"|: +)`)
 )
 
 // Find returns the parts of a variable's or a header's value that its name or
@@ -27,10 +29,16 @@ func Find(name, value string) (secrets []string) {
 	for _, found := range slices.Concat(bearer.FindAllStringSubmatch(value, -1), password.FindAllStringSubmatch(value, -1)) {
 		secrets = append(secrets, found[1])
 	}
-	for _, found := range assignment.FindAllStringSubmatch(value, -1) {
-		scheme := strings.EqualFold(found[2], "bearer") || strings.EqualFold(found[2], "basic")
-		if secretName.MatchString(found[1]) && !plainValue.MatchString(found[2]) && !scheme {
-			secrets = append(secrets, found[2])
+	for _, at := range assignment.FindAllStringSubmatchIndex(value, maxAssignments) {
+		if !secretName.MatchString(value[at[2]:at[3]]) {
+			continue
+		}
+		found := value[at[1]:]
+		if end := strings.IndexAny(found, " \t\n&;\""); end >= 0 {
+			found = found[:end]
+		}
+		if !plainValue.MatchString(found) && !strings.EqualFold(found, "bearer") && !strings.EqualFold(found, "basic") {
+			secrets = append(secrets, found)
 		}
 	}
 	for _, secret := range secrets {

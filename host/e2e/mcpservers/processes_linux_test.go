@@ -125,3 +125,20 @@ func TestAServerReadsOnlyItsOwnState(t *testing.T) {
 		contains(t, text(theirs, "odd_ask", do("read", path)), "permission denied")
 	}
 }
+
+func TestAReloadFollowsAReplacedScript(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t, tenants+block("odd", fmt.Sprintf(`command = ["sh", "start.sh", %q, "control"]`, harness.Build(t, "host/e2e/mcpservers/odd"))))
+	setTools(h, ask)
+	h.Write("start.sh", `exec "$@"`)
+	h.Start()
+	before := text(first(h), "odd_ask", `{}`)
+	if h.Reload(); text(first(h), "odd_ask", `{}`) != before {
+		t.Error("a reload with no change replaced the server")
+	}
+	h.Write("start.sh", `TOKEN=edited exec "$@"`)
+	h.Reload()
+	if got := text(first(h), "odd_ask", do("reply", `"result":{"structuredContent":{"text":"TOKEN"}}`)); got != "edited" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -239,3 +239,14 @@ func TestNoCredentialGetsOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerWithoutInitialize(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t, tenants+odd(t, ""))
+	setTools(h, ask)
+	h.Write("control/modern", "only")
+	h.Start()
+	if got := first(h).Expect("", harness.HTTP, "odd_ask", `{"do":"echo"}`).Result; string(got) != `{"do":"echo"}` {
+		t.Errorf("got %s", got)
+	}
+}

@@ -22,8 +22,14 @@ func (g *granter) command(words, writable []string) {
 	if program, err := exec.LookPath(words[0]); err == nil {
 		g.program(program, maxInterpreters)
 		g.project(resolve(program))
-		if filepath.Base(program) == "uvx" { // It only starts this.
+		switch filepath.Base(program) {
+		case "uvx": // It only starts uv, which looks for a Python.
 			g.program(filepath.Join(filepath.Dir(resolve(program)), "uv"), 0)
+			if python, err := exec.LookPath("python3"); err == nil {
+				g.program(python, 0)
+			}
+		case "npx": // It prefers what a script in the working directory would import.
+			g.project(resolve("npx.js"))
 		}
 	}
 	for _, word := range words[1:] {

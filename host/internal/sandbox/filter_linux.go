@@ -67,8 +67,11 @@ func restrictCalls(p plan) error {
 	f.on(unix.SYS_SOCKET, require(low(0), families...))
 	f.on(unix.SYS_SOCKETPAIR, require(low(0), unix.AF_UNIX))
 	f.on(unix.SYS_CLONE, refuseBits(low(0), unix.CLONE_NEWUSER))
-	// With no path it acts on a file that is already open, as touch does.
-	f.on(unix.SYS_UTIMENSAT, requireOr(unchanged, low(1), 0), requireOr(unchanged, high(1), 0))
+	// npx sets the time of its lock by path and reads it back, so for a command
+	// that has to work. With no path it acts on a file that is already open, as touch does.
+	if len(p.Commands) == 0 {
+		f.on(unix.SYS_UTIMENSAT, require(low(1), 0), require(high(1), 0))
+	}
 
 	// These work on any process of the same user. Zero means the caller.
 	pid := uint32(os.Getpid())
@@ -140,15 +143,11 @@ func (f *filter) on(call uint32, checks ...filter) {
 
 // require fails the call unless the word at offset is one of values.
 func require(offset uint32, values ...uint32) filter {
-	return requireOr(fail(unix.EPERM), offset, values...)
-}
-
-func requireOr(failure filter, offset uint32, values ...uint32) filter {
 	f := filter{load(offset)}
 	for i, value := range values {
 		f = append(f, jump(unix.BPF_JEQ, value, len(values)-i, 0))
 	}
-	return append(f, failure...)
+	return append(f, fail(unix.EPERM)...)
 }
 
 // refuse fails the call if the word at offset is one of values.

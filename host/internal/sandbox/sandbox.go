@@ -19,7 +19,8 @@ type Policy struct {
 	Read, Write []string
 	// Commands are further programs that it may run, each with its arguments.
 	// Their relative paths start from the plugin's working directory. With any,
-	// a change to a file's mode, owner or times seems to succeed, and does nothing.
+	// it can set any file's times, and a change of mode or owner seems to succeed
+	// and does nothing.
 	Commands [][]string
 	// Common is a folder of the host's making that it may read, or empty.
 	Common string

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -32,6 +33,7 @@ const (
 func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string, err error) {
 	fill := func(text string) string { return strings.ReplaceAll(text, tenantMark, cmp.Or(tenant, noTenant)) }
 	var commands [][]string
+	var programs []string
 	var own []string // the paths that are the tenant's, as written
 	if d != nil && len(d.PathSettings)+len(d.CommandSettings) > 0 {
 		settings := []byte{'{'}
@@ -53,15 +55,16 @@ func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string
 					}
 					command[i] = fill(word)
 				}
-				commands = append(commands, command)
+				commands, programs = append(commands, command), append(programs, s.programs(command)...)
 				value, _ = json.Marshal(command)
 			}
 			settings = schema.AppendMember(settings, name, value)
 		}
 		s.Settings = append(settings, '}')
 	}
+	named := slices.Concat(files, programs)
 	if s.Sandbox == nil {
-		return s, files, nil
+		return s, named, nil
 	}
 	policy := *s.Sandbox
 	policy.Read, policy.Write, policy.Commands = slices.Clone(files), nil, commands
@@ -88,8 +91,22 @@ func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string
 		policy.Write = append(policy.Write, fill(path))
 	}
 	s.Sandbox = &policy
-	return s, files, nil
+	return s, named, nil
 }
+
+// programs returns the paths that a command's first two words may be: a program,
+// and an interpreter's script. Later ones may be data, which changes as it runs.
+func (s Spec) programs(command []string) []string {
+	paths := []string{s.locate(command[0])}
+	if found, err := exec.LookPath(command[0]); err == nil && filepath.Base(command[0]) == command[0] {
+		if paths[0] = found; len(command) > 1 && interpreter.MatchString(command[0]) {
+			paths = append(paths, s.locate(command[1]))
+		}
+	}
+	return paths
+}
+
+var interpreter = regexp.MustCompile(`^(node|python[0-9.]*|ruby|sh|bash)$`)
 
 // tenantsFolder returns the folder in which a path is another for each tenant, or nothing.
 func tenantsFolder(path string) string {

@@ -87,7 +87,15 @@ func main() {
 		var r request
 		_ = json.Unmarshal(lines.Bytes(), &r)
 		switch r.Method { // Any other is ignored, as some servers do.
+		case "server/discover":
+			if file("modern") != "" {
+				send(`"id":%s,"result":{"resultType":"complete","supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`, r.ID)
+			}
 		case "initialize":
+			if file("modern") != "" {
+				send(`"id":%s,"error":{"code":-32601,"message":"this version has no initialize"}`, r.ID)
+				continue
+			}
 			send(`"id":%s,"result":{"protocolVersion":"2025-03-26","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"odd","version":"1"}}`, r.ID)
 		case "tools/list":
 			r.list()
