@@ -189,9 +189,11 @@ func (b *body) multipart(value *tree.Node) ([]byte, string, error) {
 			}
 			continue
 		}
-		var mediaType string
+		mediaType := strings.TrimSpace(f.mediaType)
 		if f.holdsJSON(member) || f.style == nil && slices.ContainsFunc(member.List(), isObject) {
 			mediaType = jsonType
+		} else if f.style != nil || !plainType.MatchString(mediaType) || isJSON(mediaType) {
+			mediaType = ""
 		}
 		for _, p := range f.pairs(name, member, asIs) {
 			write(disposition(p.name), mediaType, []byte(p.value))
@@ -200,6 +202,8 @@ func (b *body) multipart(value *tree.Node) ([]byte, string, error) {
 	err := w.Close()
 	return out.Bytes(), w.FormDataContentType(), err
 }
+
+var plainType = regexp.MustCompile(`^[\w.+-]+/[\w.+-]+$`)
 
 func disposition(name string) string { return `form-data; name="` + quotable(name) + `"` }
 

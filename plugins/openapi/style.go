@@ -88,7 +88,7 @@ type pair struct{ name, value string }
 func (s style) pairs(name string, value *tree.Node, esc func(string) string) (all []pair) {
 	nested := !s.asJSON && (value.Kind() == tree.Array || value.Kind() == tree.Object)
 	switch {
-	case !nested, !s.explode && s.name != "deepObject":
+	case !nested, !s.explode && s.name != "deepObject", s.name == "deepObject" && value.Kind() == tree.Array && value.Len() == 0:
 		return []pair{{name, strings.Join(s.flat(value, s.delimiter(esc), esc), s.delimiter(esc))}}
 	case s.name == "deepObject" && value.Kind() == tree.Array: // OpenAPI leaves this open, and it is what Stripe, Rails and PHP read.
 		for i, item := range value.List() {

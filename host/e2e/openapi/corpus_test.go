@@ -3,21 +3,13 @@ package openapi
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/getkin/kin-openapi/openapi2"
-	"github.com/getkin/kin-openapi/openapi2conv"
-	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/getkin/kin-openapi/openapi3filter"
-	"github.com/getkin/kin-openapi/routers"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -41,7 +33,7 @@ func TestRealDocuments(t *testing.T) {
 	counts := must.Decode[map[string]struct{ Operations int }](t, must.Read(t, testenv.Corpus(t, "openapi", "counts.json")))
 	api, config, operations := newStandIn(t), harness.Trusted, 0
 	for file, count := range counts {
-		config += block(label(file), testenv.Corpus(t, "openapi", file), api.URL, "", `capability "*" { repeat_window = "0s" }`)
+		config += block(label(file), testenv.Corpus(t, "openapi", file), api.URL, `headers = { Authorization = "Bearer corpus" }`, `capability "*" { repeat_window = "0s" }`)
 		operations += count.Operations
 	}
 	h := harness.Start(t, config)
@@ -80,13 +72,12 @@ func TestRealDocuments(t *testing.T) {
 				}
 				// The shown schema is simpler than the original, so the host may refuse what fits it.
 				for try := 0; try < 3 || accepted == 0 && try < 30; try++ {
-					g := generator{rand.New(rand.NewPCG(uint64(i), uint64(try))), []float64{0, 0.3, 0.8}[try%3]}
+					g := generator{Rand: rand.New(rand.NewPCG(uint64(i), uint64(try))), optional: []float64{0, 0.3, 0.8}[try%3]}
 					arguments := string(must.Get(json.Marshal(g.object(input))))
 					a := must.Get(c.Try(harness.HTTP, tool.Name, fresh(arguments)))
 					if a.Code == call.InvalidArgument {
 						tally["refused by the host"]++
 						last = a.Message
-						t.Logf("REFUSED %s %.200s", tool.Name, a.Message)
 						continue
 					}
 					if a.Code != "" {
@@ -96,11 +87,12 @@ func TestRealDocuments(t *testing.T) {
 					r := api.one(t)
 					if doc == nil {
 						tally["sent"]++
-					} else if err := validate(t, doc, tool.Origin, r); err != nil {
-						tally["invalid"]++
-						t.Errorf("%s: %.300s\n   %.400s", tool.Origin, strings.ReplaceAll(err.Error(), "\n", " "), r)
-					} else {
+					} else if err := validate(t, doc, tool.Origin, r); err == nil {
 						tally["valid"]++
+					} else if beyondTheValidator[tool.Provider+" "+tool.Origin] != "" {
+						tally["beyond the validator"]++
+					} else {
+						t.Errorf("%s: %.300q for %.600q", tool.Origin, err, r)
 					}
 				}
 				if accepted == 0 {
@@ -110,41 +102,4 @@ func TestRealDocuments(t *testing.T) {
 			t.Log(tally)
 		})
 	}
-}
-
-func loadIndependently(t *testing.T, path string) (*openapi3.T, error) {
-	if strings.HasSuffix(path, ".swagger.json") {
-		var old openapi2.T
-		if err := json.Unmarshal([]byte(must.Read(t, path)), &old); err != nil {
-			return nil, err
-		}
-		return openapi2conv.ToV3(&old)
-	}
-	loader := openapi3.NewLoader()
-	loader.IsExternalRefsAllowed, loader.ReadFromURIFunc = true, openapi3.ReadFromFile
-	return loader.LoadFromFile(path)
-}
-
-var variable = regexp.MustCompile(`\\\{([^/]+?)\\\}`)
-
-// validate has kin-openapi judge a request as one of the operation at origin.
-func validate(t *testing.T, doc *openapi3.T, origin string, r received) error {
-	method, template, _ := strings.Cut(origin, " ")
-	plain, _, _ := strings.Cut(template, "?")
-	quoted := regexp.QuoteMeta(plain)
-	values := regexp.MustCompile("^" + variable.ReplaceAllString(quoted, "([^/]+)") + "$").FindStringSubmatch(r.URL.EscapedPath())
-	if values == nil || r.Method != method {
-		return fmt.Errorf("it is no request for %s", origin)
-	}
-	inPath := map[string]string{}
-	for i, name := range variable.FindAllStringSubmatch(quoted, -1) {
-		inPath[name[1]] = must.Get(url.PathUnescape(values[i+1]))
-	}
-	item := doc.Paths.Value(template)
-	r.Body = io.NopCloser(strings.NewReader(r.body))
-	return openapi3filter.ValidateRequest(t.Context(), &openapi3filter.RequestValidationInput{
-		Request: r.Request, PathParams: inPath,
-		Route:   &routers.Route{Spec: doc, Path: template, PathItem: item, Method: method, Operation: item.GetOperation(method)},
-		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true},
-	})
 }

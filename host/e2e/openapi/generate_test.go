@@ -29,6 +29,7 @@ type generator struct {
 	*rand.Rand
 	// optional is the share of optional fields that it fills in.
 	optional float64
+	depth    int
 }
 
 var formats = map[string]string{
@@ -66,11 +67,16 @@ func (g generator) object(s *shown) map[string]any {
 	if s.Properties["base64"] != nil && s.Properties["media_type"] != nil {
 		return map[string]any{"name": "a.bin", "text": "content"}
 	}
+	g.depth++
 	object := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		if slices.Contains(s.Required, name) || g.Float64() < g.optional {
 			object[name] = g.value(s.Properties[name])
 		}
+	}
+	if len(object) == 0 && len(s.Properties) > 0 && g.depth > 2 { // A form has no way to write an empty object.
+		name := slices.Sorted(maps.Keys(s.Properties))[g.IntN(len(s.Properties))]
+		object[name] = g.value(s.Properties[name])
 	}
 	return object
 }
