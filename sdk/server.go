@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
@@ -39,12 +41,17 @@ type server struct {
 	atStop      atomic.Pointer[func()]
 }
 
-func (s *server) Describe(context.Context, *protocol.DescribeRequest) (*protocol.DescribeResponse, error) {
+func (s *server) Describe(_ context.Context, r *protocol.DescribeRequest) (*protocol.DescribeResponse, error) {
 	s.connected()
 	if s.broken != nil {
 		return nil, status.Error(codes.FailedPrecondition, s.broken.Error())
 	}
-	return s.description, nil
+	if r.GetKeepsPolicies() {
+		return s.description, nil
+	}
+	safe := proto.CloneOf(s.description)
+	safe.Capabilities = slices.DeleteFunc(safe.Capabilities, func(c *protocol.Capability) bool { return c.GetPolicy().GetApproval() })
+	return safe, nil
 }
 
 func (s *server) Configure(_ context.Context, r *protocol.ConfigureRequest) (*protocol.ConfigureResponse, error) {

@@ -1,6 +1,7 @@
 package hosting
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -67,5 +68,5 @@ func firstLine(path string) string {
 	defer func() { _ = f.Close() }()
 	head, _ := io.ReadAll(io.LimitReader(f, 256))
 	line, _, _ := strings.Cut(string(head), "\n")
-	return line
+	return cmp.Or(line, " ") // Blank, which is not the same as unreadable.
 }

@@ -158,7 +158,7 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 		return fmt.Errorf("connecting to it: %w", err)
 	}
 	p.provider = dispensed.(protocol.ProviderClient)
-	described, err := p.provider.Describe(ctx, &protocol.DescribeRequest{})
+	described, err := p.provider.Describe(ctx, &protocol.DescribeRequest{KeepsPolicies: true})
 	if status.Code(err) == codes.FailedPrecondition {
 		return &DescriptionError{fmt.Errorf("%.2000s", p.child.log.clean(status.Convert(err).Message()))}
 	}

@@ -29,7 +29,10 @@ const (
 )
 
 type DescribeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The host keeps each capability's Policy. One that does not would run a query
+	// that needs approval without any, so such a query is not described to it.
+	KeepsPolicies bool `protobuf:"varint,1,opt,name=keeps_policies,json=keepsPolicies,proto3" json:"keeps_policies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -62,6 +65,13 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
 	return file_provider_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *DescribeRequest) GetKeepsPolicies() bool {
+	if x != nil {
+		return x.KeepsPolicies
+	}
+	return false
 }
 
 type DescribeResponse struct {
@@ -1883,8 +1893,9 @@ var File_provider_proto protoreflect.FileDescriptor
 
 const file_provider_proto_rawDesc = "" +
 	"\n" +
-	"\x0eprovider.proto\x12\x13caphost.provider.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\x87\x03\n" +
+	"\x0eprovider.proto\x12\x13caphost.provider.v1\"8\n" +
+	"\x0fDescribeRequest\x12%\n" +
+	"\x0ekeeps_policies\x18\x01 \x01(\bR\rkeepsPolicies\"\x87\x03\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
 	"\fcapabilities\x18\x02 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\fcapabilities\x12'\n" +

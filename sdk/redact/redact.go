@@ -30,6 +30,12 @@ type Redactor struct {
 func New(secrets ...string) *Redactor {
 	var forms, pairs []string
 	for _, secret := range secrets {
+		// An upstream that quotes an Authorization header may leave out its scheme.
+		if scheme, token, _ := strings.Cut(secret, " "); slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+			secrets = append(slices.Clip(secrets), token)
+		}
+	}
+	for _, secret := range secrets {
 		quoted := strconv.Quote(secret)
 		forms = append(forms, secret, url.QueryEscape(secret), strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"), url.PathEscape(secret), quoted[1:len(quoted)-1])
 		// JSON that was cut short cannot be decoded, so it keeps its encoder's escapes.
@@ -38,10 +44,6 @@ func New(secrets ...string) *Redactor {
 		// Output is read by the line, so a key in PEM form never arrives whole.
 		for line := range strings.Lines(secret) {
 			forms = append(forms, strings.TrimSpace(line))
-		}
-		// An upstream that quotes an Authorization header may leave out its scheme.
-		if scheme, token, _ := strings.Cut(secret, " "); slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
-			forms = append(forms, token)
 		}
 	}
 	// The longest first, as one secret may begin with another.

@@ -84,6 +84,18 @@ func TestAnApprovalBlockThatMatchesNothingHoldsActionsBack(t *testing.T) {
 	}
 }
 
+func TestAMisspeltLabelDoesNotLeaveAQueryUnguarded(t *testing.T) {
+	t.Parallel()
+	for _, guard := range []string{`effect = "action"`, "approval = true"} {
+		h := harness.Start(t, harness.Shop(t, "shop", "", `capability "shop_lokup" { `+guard+` }`)+harness.Everyone)
+		h.Client().Expect(call.ProviderUnavailable, harness.HTTP, "shop_lookup", `{"order":"o"}`)
+		h.Client().Expect("", harness.HTTP, "shop_export", `{}`)
+		if log := h.Log(); strings.Count(log, "plugin.shop.capability.shop_lokup") != 1 {
+			t.Errorf("the log is\n%s", log)
+		}
+	}
+}
+
 func TestCheckSaysWhatIsUnlikelyToBeMeant(t *testing.T) {
 	t.Parallel()
 	for config, want := range map[string]harness.Output{
@@ -94,7 +106,7 @@ func TestCheckSaysWhatIsUnlikelyToBeMeant(t *testing.T) {
 		harness.Fixture("a", `capability "other" { effect = "action" }`):             {Code: 1, Stderr: "would stay a query"},
 		harness.Fixture("a", `approval = true`):                                      {Code: 1, Stderr: "belongs in a capability block"},
 		harness.Fixture("a") + `tenant "t" { allow_actions = ["a"] }`:                {Code: 1, Stderr: `write "*/a"`},
-		harness.Shop(t, "shop", "", `capability "shop_refund" { effect = "query" }`): {Stderr: "says that shop_refund changes something"},
+		harness.Shop(t, "shop", "", `capability "shop_refund" { effect = "query" }`): {Stderr: "calls this an action: shop_refund"},
 		harness.Fixture("a", `capabilty "echo" {}`):                                  {Code: 1, Stderr: `did you mean "capability"`},
 		harness.Fixture("a", `capability "e*o" {}`):                                  {Code: 1, Stderr: "may end in *"},
 		harness.Shop(t, "shop", "") + `tenant "t" { allow = ["shop_refund/*"] }`:     {Code: 1, Stderr: "move it to allow_actions"},

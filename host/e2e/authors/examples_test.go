@@ -46,10 +46,13 @@ func TestTheGoExamplePluginsPassAndServe(t *testing.T) {
 	mustHave(t, weather, "sha256", service.URL, `env("WEATHER_API_KEY")`, `# fresh_for = "10m"`)
 	calendar := h.Run("plugin", "check", "--network=false", "--", harness.Build(t, "examples/plugins/company-calendar"))
 	mustHave(t, calendar, "network = false")
-	h.Write("plugins.hcl", harness.Everyone+"plugin \"holiday-world\" {}\n"+weather+calendar)
+	h.Write("templates/hello.txt", "Hello, ${name}.")
+	letters := h.Run("plugin", "check", "--set", "folder=templates", "--", harness.Build(t, "examples/plugins/letters"))
+	h.Write("plugins.hcl", harness.Everyone+"plugin \"holiday-world\" {}\n"+weather+calendar+letters)
 	h.Start()
 
 	c := h.Client()
+	mustHave(t, string(c.Expect("", harness.MCP202607, "letter_hello", `{"name":"Ada"}`).Body), `"uri":"attachment:///hello.txt","mimeType":"text/plain","text":"Hello, Ada."`)
 	mustHave(t, string(c.Expect("", harness.MCP202511, "current_weather", `{"city":"Oslo","unit":"fahrenheit"}`).Result), `"temperature":23`)
 	mustHave(t, string(c.Expect("", harness.HTTP, "public_holiday", `{"region":"xc","start_date":"2026-08-01","end_date":"2026-08-31"}`).Result), "Founders' Day")
 }

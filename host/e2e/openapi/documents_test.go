@@ -144,7 +144,7 @@ paths:
 	equal(t, (<-ended).Status, http.StatusOK)
 
 	h.Write("api/main.yaml", "openapi: [")
-	h.AwaitProvider("shop", func(p status.Provider) bool { return strings.Contains(p.Problem, "not valid YAML") })
+	h.Await(func(s status.Host) bool { return strings.Contains(s.Config.Problem, "not valid YAML") })
 	expect(h.Client(), "", "shop_after", `{"id":"1"}`)
 }
 

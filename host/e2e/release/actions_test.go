@@ -52,3 +52,13 @@ func TestActionsAreOffWhileAReleasedHostSharesTheLedger(t *testing.T) {
 	c.Expect(call.ApprovalRequired, harness.HTTP, "shop_export", `{}`)
 	c.Books()
 }
+
+func TestAReleasedHostOffersNoQueryThatNeedsApproval(t *testing.T) {
+	t.Parallel()
+	hcl := fmt.Sprintf("plugin \"guarded\" { command = [%q] }\n", harness.Build(t, "host/e2e/release/guarded")) + harness.Everyone
+	released := harness.NewReleased(t, hcl)
+	released.Start()
+	released.Client().Expect("", harness.HTTP, "open", `{}`)
+	released.Client().Expect(call.NotFound, harness.HTTP, "guarded", `{}`)
+	harness.Start(t, hcl).Client().Expect(call.ApprovalRequired, harness.HTTP, "guarded", `{}`)
+}

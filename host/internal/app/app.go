@@ -89,6 +89,7 @@ type host struct {
 
 	mu       sync.Mutex // for what follows, and for making snapshots in turn
 	gates    map[string]*admission.Gate
+	doubts   []string // that have been logged
 	limiters map[string]*admission.Limiter
 	pins     map[string]pins.Record // by provider
 	reloads  status.Config

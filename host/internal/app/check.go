@@ -87,7 +87,7 @@ func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provid
 	}
 	if key := "plugin." + p.Name; unguarded != nil {
 		warnings = append(warnings, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf(
-			`%s: effect = "query" overrules the author, who says that %s changes something; allow = ["*"] grants it, and a call may be cached, or run by two providers`, key, strings.Join(unguarded, ", "))})
+			`%s: effect = "query" overrules the author, who calls this an action: %s; allow = ["*"] grants it, and a call may be cached, or run by two providers`, key, strings.Join(unguarded, ", "))})
 	}
 	if key := "plugin." + p.Name + ".timeout"; cutShort != nil {
 		warnings = append(warnings, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf(

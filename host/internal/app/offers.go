@@ -39,6 +39,7 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State, re
 	if i := slices.IndexFunc(p.Capabilities, func(b config.Capability) bool { return or(b.Approval, false) && !matches(b, state.Description) }); i >= 0 {
 		heldBack = fmt.Sprintf("its block capability %q asks for approval and matches none of its capabilities", p.Capabilities[i].Label)
 	}
+	misspelt := misspeltGuards(p, state.Description)
 	for i := range state.Description.Capabilities {
 		own := &state.Description.Capabilities[i]
 		block := blockFor(p, own.Name)
@@ -59,6 +60,9 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State, re
 		if offer.Available = offer.Enabled && state.Phase == supervisor.Running; offer.Policy.Effect == call.Action && heldBack != "" {
 			offer.HoldBack(heldBack)
 		}
+		if label := misspelt[own.Name]; label != "" && offer.Policy.Effect == call.Query {
+			offer.HoldBack(fmt.Sprintf("its block capability %q matches none of its capabilities, and may be meant to guard %s", label, own.Name))
+		}
 		if waits != "" {
 			if provider.Waiting = append(provider.Waiting, pins.Change{Name: own.Name, Kind: waits}); listing.Pinned {
 				offer.HoldBack("it has not been accepted")
@@ -67,6 +71,22 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State, re
 		provider.Offers = append(provider.Offers, offer)
 	}
 	return provider
+}
+
+// misspeltGuards returns, by the capability with the nearest name, each label
+// that matches nothing and asks for approval or for effect = "action".
+func misspeltGuards(p config.Plugin, d *hosting.Description) map[string]string {
+	labels := map[string]string{}
+	for _, b := range p.Capabilities {
+		if (b.Effect == string(call.Action) || or(b.Approval, false)) && !matches(b, d) {
+			var names []string
+			for _, c := range d.Capabilities {
+				names = append(names, c.Name)
+			}
+			labels[config.Nearest(b.Label, names)] = b.Label
+		}
+	}
+	return labels
 }
 
 func matches(block config.Capability, d *hosting.Description) bool {

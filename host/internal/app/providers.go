@@ -112,9 +112,24 @@ func (h *host) publish() {
 			h.log.Error("a provider is kept out", "provider", name, "reason", why)
 		}
 	}
+	h.logDoubts(cfg, providers)
 	if previous == nil {
 		close(h.started)
 	}
+}
+
+// logDoubts logs what "caphost check" would say of the capability blocks, once for as long as it holds.
+func (h *host) logDoubts(cfg *config.Config, providers []*catalog.Provider) {
+	var doubts []string
+	for i, p := range cfg.Plugins {
+		problems, warnings := checkPolicies(cfg, p, providers[i])
+		for _, doubt := range slices.Concat(problems, warnings) {
+			if doubts = append(doubts, doubt.Message); !slices.Contains(h.doubts, doubt.Message) {
+				h.log.Warn("the configuration may not do what is meant", "problem", doubt.Message)
+			}
+		}
+	}
+	h.doubts = doubts
 }
 
 // tenants returns cfg's tenants, each with the limiter that it had before, and

@@ -16,14 +16,14 @@ import (
 // reloadOnChange takes reloads in turn until ctx ends.
 func (h *host) reloadOnChange(ctx context.Context) {
 	changed := make(chan struct{}, 1)
-	defer background(func(ctx context.Context) {
-		h.first.Watch(ctx, func() {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		})
-	})()
+	notify := func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	defer background(func(ctx context.Context) { h.first.Watch(ctx, notify) })()
+	defer background(func(ctx context.Context) { h.supervisor.Watch(ctx, notify) })()
 	for {
 		select {
 		case <-ctx.Done():

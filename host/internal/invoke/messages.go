@@ -35,7 +35,7 @@ func heldBack(p *catalog.Provider) *call.Error {
 func (r *run) overQuota(offer *catalog.Offer) *call.Error {
 	_, end := r.Tenant.Quota.Period(r.started)
 	const wait = "try again after retry_after_seconds, or ask the operator for more"
-	problem := "has used its quota for the period; " + wait
+	problem := "has used its quota for the period, counting the calls that are still running; " + wait
 	switch policy := offer.Policy; {
 	case policy.Units > r.Tenant.Quota.Units:
 		problem = fmt.Sprintf("has a whole quota of less than the %d units that this call may cost, so waiting will not help; ask the operator for more", policy.Units)
@@ -232,7 +232,7 @@ func possibleDuplicate(e call.Execution, named bool) *call.Error {
 	case e.Partial:
 		state = "It failed, but part of it may have happened. " + repeat
 	case named:
-		state = "It was done, later than any execution that your repeat_of names: the repeat that you meant has been made. " +
+		state = "It was done, and your repeat_of does not name it. If that names an earlier execution, the repeat that you meant has been made. " +
 			"Say so, and repeat it only if the user asks for yet another: then send it with repeat_of set to this execution's id."
 	default:
 		state = "It was done. " + repeat

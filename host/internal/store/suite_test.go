@@ -39,6 +39,7 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"OneOfEqualActionsWins":                oneOfEqualActionsWins,
 	"AnApprovalIsDecidedAndUsedOnce":       anApprovalIsDecidedAndUsedOnce,
 	"WhatRetentionKeepsHoldsUpNothingElse": whatRetentionKeepsHoldsUpNothingElse,
+	"TheFirstListingIsTrustedByEveryHost":  theFirstListingIsTrustedByEveryHost,
 	"SuccessesCountWithNoQuota":            successesCountWithNoQuota,
 }
 

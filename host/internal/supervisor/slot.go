@@ -128,13 +128,19 @@ func (s *slot) acquire(tenant string, credentials access.Credentials, wait time.
 	return inst.tenants.acquire(tenant, credentials, wait)
 }
 
-// outdated reports whether a file that the serving process's settings name has
-// changed. Its sandbox would not let it read a replacement.
-func (s *slot) outdated() bool {
+// edited returns the stamp of the files that the serving process's settings name,
+// or "" if none has changed. Its sandbox would not let it read a replacement.
+func (s *slot) edited() string {
 	s.mu.Lock()
 	inst := s.serving
 	s.mu.Unlock()
-	return inst != nil && stamp(inst.files) != inst.stamp
+	if inst == nil {
+		return ""
+	}
+	if now := stamp(inst.files); now != inst.stamp {
+		return s.name + "\n" + now
+	}
+	return ""
 }
 
 // enter changes the phase. The caller holds the lock.

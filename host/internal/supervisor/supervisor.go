@@ -9,6 +9,7 @@ package supervisor
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,6 +45,31 @@ func New(dir string, log hclog.Logger, changed func()) *Supervisor {
 // Start begins running specs, and returns without waiting for them.
 func (s *Supervisor) Start(specs []Spec) { s.plan(specs).Commit() }
 
+// Watch calls changed, until ctx ends, when a file that a plugin's settings name
+// has been edited and then left alone for a second.
+func (s *Supervisor) Watch(ctx context.Context, changed func()) {
+	var previous, reported string
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		s.mu.Lock()
+		slots := maps.Clone(s.slots)
+		s.mu.Unlock()
+		var now string
+		for _, name := range slices.Sorted(maps.Keys(slots)) {
+			now += slots[name].edited()
+		}
+		if now != "" && now == previous && now != reported {
+			reported = now
+			changed()
+		}
+		previous = now
+	}
+}
+
 // Change is a new set of providers that has not yet replaced the old. It must
 // be committed or aborted.
 type Change struct {
@@ -76,7 +102,7 @@ func (s *Supervisor) plan(specs []Spec) *Change {
 			slot.state.Phase, slot.state.Description, slot.state.Limits = Disabled, last.Description, last.Limits
 		}
 		c.slots[spec.Name] = slot
-		if identity := spec.identity(); identity != slot.wanted || slot.outdated() {
+		if identity := spec.identity(); identity != slot.wanted || slot.edited() != "" {
 			c.steps = append(c.steps, &step{slot: slot, spec: spec, identity: identity})
 		}
 	}

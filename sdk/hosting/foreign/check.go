@@ -88,7 +88,10 @@ func (in *Input) Check(object []byte) (found schema.Faults) {
 	if err != nil || !sane(value) {
 		return schema.Faults{{Problem: "has a number that is out of range"}}
 	}
-	if invalid, ok := errors.AsType[*jsonschema.ValidationError](checker.Validate(value)); ok {
+	if err = checker.check(value, len(object)); errors.Is(err, errTooManySteps) {
+		return schema.Faults{{Problem: "has too many nested choices to be checked; nest it less deeply"}}
+	}
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		found = faults(invalid, in.shownAs)
 		slices.SortStableFunc(found, func(a, b schema.Fault) int { return strings.Compare(a.Path, b.Path) })
 	}

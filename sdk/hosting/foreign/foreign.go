@@ -51,7 +51,7 @@ type Input struct {
 	nullable []string
 	reserved []string
 	// checker is compiled on first use: most of a large API is never called.
-	checker func() (*jsonschema.Schema, error)
+	checker func() (*checker, error)
 }
 
 // Verify says why arguments could not be checked against a schema.
@@ -82,9 +82,7 @@ func (l *Library) Input(text []byte, size int, reserved ...string) (*Input, erro
 	root = l.asObject(root)
 	shared := l.shared
 	in := &Input{original: map[string]string{}, shownAs: map[string]string{}, reserved: reserved}
-	in.checker = sync.OnceValues(func() (*jsonschema.Schema, error) {
-		return compile(newCompiler(&loader{shared: shared}), "tool:0", text)
-	})
+	in.checker = sync.OnceValues(func() (*checker, error) { return newChecker(shared, text) })
 	if in.Shown = l.show(root, size); in.Shown == nil {
 		return nil, fmt.Errorf("its %d arguments cannot be shown in %d bytes", len(root.properties), size)
 	}

@@ -241,7 +241,7 @@ func count(n *float64) *int {
 }
 
 // bound returns an inclusive bound. For an exclusive one that is the next value in the direction inwards.
-func bound(inclusive, exclusive jsontext.Value, kind string, inwards float64) *float64 {
+func bound(inclusive, exclusive jsontext.Value, kind string, inwards float64) *schema.Bound {
 	if exclusive.Kind() == '0' {
 		inclusive = exclusive
 	}
@@ -250,12 +250,13 @@ func bound(inclusive, exclusive jsontext.Value, kind string, inwards float64) *f
 	case err != nil:
 		return nil
 	case exclusive.Kind() != '0' && exclusive.Kind() != 't':
+		return schema.NewBound(n, string(inclusive))
 	case kind == schema.Integer:
 		n = inwards * (math.Floor(inwards*n) + 1)
 	default:
 		n = math.Nextafter(n, inwards*math.MaxFloat64)
 	}
-	return &n
+	return schema.NewBound(n, "")
 }
 
 // Shorten returns text if it has at most limit bytes, and else its beginning.

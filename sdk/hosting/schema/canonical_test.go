@@ -1,7 +1,9 @@
 package schema_test
 
 import (
+	"bytes"
 	"math/big"
+	"reflect"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -43,17 +45,25 @@ func TestCanonicalKeepsTheValueAndElseTheStoredForm(t *testing.T) {
 
 func TestLargeNumbersAreJudgedAndNormalizedExactly(t *testing.T) {
 	s, err := schema.Parse([]byte(`{"type":"object","properties":{"n":{"type":"integer"},"id":{"type":"integer","enum":[9007199254740993]},
-		"in":{"type":"integer","minimum":-9007199254740992,"maximum":9007199254740992}}}`))
+		"in":{"type":"integer","minimum":-9007199254740992,"maximum":9007199254740992},
+		"odd":{"type":"integer","minimum":9007199254740993,"maximum":18446744073709551614}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for text, valid := range map[string]bool{
 		`{"n":9007199254740993.0}`: true, `{"n":9007199254740993.5}`: false, `{"id":9007199254740993.0}`: true, `{"id":9007199254740992}`: false,
+		`{"odd":9007199254740992}`: false, `{"odd":9007199254740993}`: true, `{"odd":18446744073709551614}`: true, `{"odd":18446744073709551615}`: false,
 		`{"in":9007199254740992}`: true, `{"in":9007199254740993}`: false, `{"in":-9007199254740992}`: true, `{"in":-9007199254740993}`: false,
 	} {
 		if faults := s.Validate([]byte(text)); (faults == nil) != valid {
 			t.Errorf("%s: %v", text, faults)
 		}
+	}
+	tagged, err := schema.For(reflect.TypeFor[struct {
+		N uint64 `json:"n" doc:"A number." min:"9007199254740993" max:"18446744073709551614"`
+	}](), schema.In, nil)
+	if err != nil || !bytes.Contains(tagged.JSON(), []byte(`"minimum":9007199254740993,"maximum":18446744073709551614`)) {
+		t.Errorf("the tags gave %s (error: %v)", tagged.JSON(), err)
 	}
 	if got := s.Normalize([]byte(`{"n":9007199254740993.0}`)); string(got) != `{"n":9007199254740993}` {
 		t.Errorf("normalized to %s", got)

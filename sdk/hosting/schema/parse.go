@@ -113,7 +113,7 @@ func (s *Schema) check() error {
 			return fmt.Errorf("the pattern has %s, which JavaScript clients read otherwise or not at all; use plain classes and groups, ^ and $", piece)
 		}
 	}
-	if impossible(s.MinLength, s.MaxLength) || impossible(s.MinItems, s.MaxItems) || s.Minimum != nil && s.Maximum != nil && *s.Minimum > *s.Maximum {
+	if impossible(s.MinLength, s.MaxLength) || impossible(s.MinItems, s.MaxItems) || s.Minimum != nil && s.Maximum != nil && s.Maximum.compare(s.Minimum.value, s.Minimum.text()) > 0 {
 		return errors.New("no value fits its bounds; correct the minimum or the maximum")
 	}
 	if s.WriteOnly && (s.Default != nil || len(s.Enum) > 0) {

@@ -78,7 +78,7 @@ func (r *reflector) schema(t reflect.Type, path string) (*Schema, error) {
 	case zero.CanInt():
 		return &Schema{Type: Integer}, nil
 	case zero.CanUint():
-		return &Schema{Type: Integer, Minimum: new(0.0)}, nil
+		return &Schema{Type: Integer, Minimum: new(Bound)}, nil
 	case zero.CanFloat():
 		return &Schema{Type: Number}, nil
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:

@@ -48,8 +48,8 @@ type Schema struct {
 	Enum      []json.RawMessage `json:"enum,omitempty"`
 	Format    string            `json:"format,omitempty"`
 	Pattern   *regexp.Regexp    `json:"pattern,omitempty"`
-	Minimum   *float64          `json:"minimum,omitempty"`
-	Maximum   *float64          `json:"maximum,omitempty"`
+	Minimum   *Bound            `json:"minimum,omitempty"`
+	Maximum   *Bound            `json:"maximum,omitempty"`
 	MinLength *int              `json:"minLength,omitempty"`
 	MaxLength *int              `json:"maxLength,omitempty"`
 	MinItems  *int              `json:"minItems,omitempty"`

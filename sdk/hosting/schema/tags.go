@@ -51,7 +51,7 @@ func (s *Schema) applyTags(tag reflect.StructTag) error {
 	return s.check()
 }
 
-func (s *Schema) bound(tag reflect.StructTag, name string, value **float64, length, items **int) error {
+func (s *Schema) bound(tag reflect.StructTag, name string, value **Bound, length, items **int) error {
 	text, ok := tag.Lookup(name)
 	if !ok {
 		return nil
@@ -61,7 +61,7 @@ func (s *Schema) bound(tag reflect.StructTag, name string, value **float64, leng
 	case err != nil || math.IsNaN(n) || math.IsInf(n, 0):
 		return fmt.Errorf("the %s tag must be a number", name)
 	case s.Type == Integer || s.Type == Number:
-		*value = &n
+		*value = NewBound(n, text)
 	case n < 0 || n != math.Trunc(n):
 		return fmt.Errorf("the %s tag must be a count", name)
 	case s.Type == String:

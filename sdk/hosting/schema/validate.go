@@ -2,12 +2,10 @@ package schema
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/mail"
 	"net/url"
 	"regexp"
@@ -268,17 +266,11 @@ func (v *validator) number(s *Schema, raw jsontext.Value) {
 		v.fault("must be %s", TypeNames[s.Type])
 		return
 	}
-	against := func(bound float64) int {
-		if n == bound && s.Type == Integer && math.Abs(n) >= 1<<53 { // A float stands for several such integers.
-			return compareLarge(raw, strconv.AppendFloat(nil, bound, 'e', -1, 64))
-		}
-		return cmp.Compare(n, bound)
+	if s.Minimum != nil && s.Minimum.compare(n, raw) < 0 {
+		v.fault("must be at least %s", s.Minimum.text())
 	}
-	if s.Minimum != nil && against(*s.Minimum) < 0 {
-		v.fault("must be at least %s", strconv.FormatFloat(*s.Minimum, 'f', -1, 64))
-	}
-	if s.Maximum != nil && against(*s.Maximum) > 0 {
-		v.fault("must be at most %s", strconv.FormatFloat(*s.Maximum, 'f', -1, 64))
+	if s.Maximum != nil && s.Maximum.compare(n, raw) > 0 {
+		v.fault("must be at most %s", s.Maximum.text())
 	}
 	v.enum(s, func(choice json.RawMessage) bool { return sameNumber(choice, raw) })
 }

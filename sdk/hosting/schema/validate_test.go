@@ -104,10 +104,10 @@ func drawSchema(t *rapid.T, depth int) *Schema {
 	case Integer, Number:
 		least, most := bounds()
 		if least != nil {
-			s.Minimum = new(float64(*least))
+			s.Minimum = NewBound(float64(*least), "")
 		}
 		if most != nil {
-			s.Maximum = new(float64(*most))
+			s.Maximum = NewBound(float64(*most), "")
 		}
 		if sometimes() {
 			s.Enum = []json.RawMessage{[]byte("1"), []byte("100")}
