@@ -48,7 +48,8 @@ func (c *checker) examples(ctx context.Context) (found []string) {
 		for _, example := range capability.Examples {
 			calls = append(calls, Call{Capability: capability.Name, Arguments: example})
 		}
-		if !slices.ContainsFunc(calls, func(call Call) bool { return call.Capability == capability.Name }) {
+		// A raw capability cannot carry one.
+		if !capability.Raw() && !slices.ContainsFunc(calls, func(call Call) bool { return call.Capability == capability.Name }) {
 			found = append(found, fmt.Sprintf("%s has no example; add arguments that succeed (in Go, after the function in sdk.Capability or sdk.Action)", capability.Name))
 		}
 	}
