@@ -201,7 +201,8 @@ func (h *Host) Series() []string {
 	h.T.Helper()
 	request := must.Get(http.NewRequest(http.MethodGet, h.Status().AdminURL+"/metrics", nil))
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(h.read(filepath.Join(h.DataDir, "admin.key"))))
-	response := must.Get(httpClient.Do(request))
+	response, err := httpClient.Do(request)
+	must.Succeed(h.T, err)
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		h.T.Fatalf("/metrics answered %s", response.Status)
