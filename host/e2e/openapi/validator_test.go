@@ -23,18 +23,18 @@ import (
 
 // beyondTheValidator has the operations for which kin-openapi refuses right requests, and why.
 var beyondTheValidator = map[string]string{
-	"cafe POST /menu":                   "it reads no multipart body that is a union",
-	"openai POST /audio/transcriptions": untypedPart,
-	"openai POST /audio/translations":   untypedPart,
-	"openai POST /images/variations":    untypedPart,
-	"openai POST /realtime/calls":       "it reads no application/sdp",
-	"polymorphism PATCH /pets":          "it uses no discriminator without a mapping",
-	"stripe-2022 POST /v1/files":        "it reads no brackets in a multipart body",
-	"stripe-2022 GET /v1/invoices/upcoming": "it reads an item that is an empty object, which a form cannot write, as null",
+	"cafe POST /menu":                             "it reads no multipart body that is a union",
+	"openai POST /audio/transcriptions":           untypedPart,
+	"openai POST /audio/translations":             untypedPart,
+	"openai POST /images/variations":              untypedPart,
+	"openai POST /realtime/calls":                 "it reads no application/sdp",
+	"polymorphism PATCH /pets":                    "it uses no discriminator without a mapping",
+	"stripe-2022 POST /v1/files":                  "it reads no brackets in a multipart body",
+	"stripe-2022 GET /v1/invoices/upcoming":       "it reads an item that is an empty object, which a form cannot write, as null",
 	"stripe-2022 GET /v1/invoices/upcoming/lines": numberInUnion,
-	"stripe-2022 POST /v1/customers/{customer}": numberInUnion,
-	"stripe-2022 POST /v1/plans":        numberInUnion,
-	"stripe-2022 POST /v1/prices":       numberInUnion,
+	"stripe-2022 POST /v1/customers/{customer}":   numberInUnion,
+	"stripe-2022 POST /v1/plans":                  numberInUnion,
+	"stripe-2022 POST /v1/prices":                 numberInUnion,
 }
 
 const (
