@@ -65,6 +65,11 @@ func (w web) RoundTrip(original *http.Request) (*http.Response, error) {
 	if sent.Method != "tools/call" && sent.Method != "tools/list" && original.Method == http.MethodPost {
 		x = nil // The cancellation of an exchange has its context.
 	}
+	if x != nil && original.Method == http.MethodPost {
+		x.id = sent.ID
+	} else if x != nil {
+		sent.ID = x.id // This asks for the rest of its reply.
+	}
 	ctx, cancel := context.WithCancel(w.life)
 	forget := context.AfterFunc(original.Context(), func() {
 		if x != nil && x.answer.Load() != nil {
@@ -163,7 +168,7 @@ func (w web) read(response *http.Response, sent *message, x *exchange, done func
 // and if so gives it the id in the client's form. An error may have no id.
 func answers(m *message, id json.RawMessage) bool {
 	switch got := strings.Trim(string(m.ID), `"`); {
-	case id == nil: // The reply continues an earlier one.
+	case id == nil: // The server's own stream may continue the reply to initialize.
 		return true
 	case got == string(id), m.Error != nil && (got == "" || got == "null"):
 		m.ID = id

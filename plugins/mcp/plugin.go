@@ -80,7 +80,7 @@ func (p *plugin) use(ctx context.Context, tenant string, exchange func(*session)
 		switch {
 		case failure == nil:
 			return nil
-		case failure != errUnsent || again: //nolint:errorlint // It is never wrapped.
+		case failure != errUnsent || again:
 			return failure
 		}
 	}

@@ -59,6 +59,7 @@ func parse(text []byte) (messages []*message) {
 // odd tool. So the answer is kept here, and the client gets a stand-in.
 type exchange struct {
 	lists bool
+	id    json.RawMessage // over HTTP
 	// sent is whether any of the request may have reached the server.
 	sent   atomic.Bool
 	answer atomic.Pointer[message]
