@@ -58,7 +58,10 @@ type Listing struct {
 // List asks a configured plugin for its raw capabilities, if it has any, and
 // makes them part of its Description. A fault in its settings is a *SettingsError.
 // After an error, the Description is as it was. Calls must not overlap.
-func (p *Process) List(ctx context.Context) error {
+func (p *Process) List(ctx context.Context) error { return p.ListAfter(ctx, nil) }
+
+// ListAfter is List, and does not read again a listing that earlier has. That may be nil.
+func (p *Process) ListAfter(ctx context.Context, earlier *Description) error {
 	d := p.Description()
 	if !d.Lists {
 		return nil
@@ -77,9 +80,16 @@ func (p *Process) List(ctx context.Context) error {
 	}
 	revision := r.GetRevision()
 	p.tidy(r)
-	if sum := digest(marshal(r)); d.Listing == nil || sum != d.Listing.Digest {
-		verify(r)
-		listed := d.withListing(r)
+	wire := marshal(r)
+	if sum := digest(wire); d.Listing == nil || sum != d.Listing.Digest {
+		var listed *Description
+		if earlier != nil && earlier.Listing != nil && bytes.Equal(wire, earlier.Listing.wire) && len(d.described())+len(earlier.described()) == 0 {
+			listed = new(*d)
+			listed.Capabilities, listed.places, listed.Listing = earlier.Capabilities, earlier.places, new(*earlier.Listing)
+		} else {
+			verify(r)
+			listed = d.withListing(r)
+		}
 		listed.Listing.Digest = sum
 		p.Adopt(listed)
 		if len(listed.Listing.wire) > largeListing {

@@ -30,7 +30,7 @@ func TestOnlyCalledToolsHaveMetrics(t *testing.T) {
 }
 
 // To render a tool takes dozens of allocations, and to list one that is rendered a few.
-func TestAnotherProvidersCrashRendersNoToolAgain(t *testing.T) {
+func TestAProvidersCrashRendersNoToolAgain(t *testing.T) {
 	t.Parallel()
 	h := harness.Start(t, store().Block(t, "store")+harness.Fixture("shaky")+harness.Trusted, withMetrics)
 	c := h.Client()
@@ -44,11 +44,13 @@ func TestAnotherProvidersCrashRendersNoToolAgain(t *testing.T) {
 		return allocated() - before
 	}
 	first := list()
-	pid := h.AwaitProvider("shaky", nil).PID
-	must.Succeed(t, must.Get(os.FindProcess(pid)).Kill())
-	h.AwaitProvider("shaky", func(p status.Provider) bool { return p.Available && p.PID != pid })
-	again := list()
-	if t.Logf("the first list took %.0f allocations, and the one after a crash %.0f", first, again); again > first/2 {
-		t.Fail()
+	for _, name := range []string{"shaky", "store"} { // Nor does its own, if it lists the same afterwards.
+		pid := h.AwaitProvider(name, nil).PID
+		must.Succeed(t, must.Get(os.FindProcess(pid)).Kill())
+		h.AwaitProvider(name, func(p status.Provider) bool { return p.Available && p.PID != pid })
+		if again := list(); again > first/2 {
+			t.Errorf("the first list took %.0f allocations, and the one after a crash of %s %.0f", first, name, again)
+		}
 	}
+	c.Expect("", harness.HTTP, "store_get_order", `{"id":1}`)
 }

@@ -82,7 +82,7 @@ func (s *slot) launch(ctx context.Context, spec Spec, tenant string) (*instance,
 	}
 	inst.limits, err = inst.process.Configure(ctx, setup, settings)
 	if inst.lists = tenant == "" && inst.process.Description().Lists; err == nil && inst.lists {
-		err = inst.process.List(ctx)
+		err = inst.process.ListAfter(ctx, s.snapshot().Description)
 	}
 	if err != nil {
 		inst.process.Kill()
