@@ -246,7 +246,7 @@ func TestNoFailureOverHTTPSendsACallAgain(t *testing.T) {
 			r.takeOver(test.door)
 			contains(t, c.Expect(test.query, harness.HTTP, "far_ask", `{}`).Message, test.says)
 			afterPause()
-			c.Expect(test.action, harness.HTTP, "far_act", `{}`)
+			contains(t, c.Expect(test.action, harness.HTTP, "far_act", `{}`).Message, strings.Replace(test.says, "over the limit of 8 MiB", "too large", 1))
 			afterPause()
 			if r.door.Store(nil); who(c) != before || r.calls.Load() != 4 {
 				t.Errorf("the session did not survive, or four calls became %d", r.calls.Load())

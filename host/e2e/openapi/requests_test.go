@@ -227,7 +227,7 @@ func TestAnActionIsSentOnce(t *testing.T) {
 		expect(c, call.PossibleDuplicate, tool, `{"select":["id"],`+fmt.Sprintf(arguments, 1)[1:])
 
 		api.answer(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-		equal(t, expect(c, call.OutcomeUnknown, tool, fmt.Sprintf(arguments, 2)).Execution.Status, call.Unknown)
+		contains(t, expect(c, call.OutcomeUnknown, tool, fmt.Sprintf(arguments, 2)).Message, "sent no usable reply")
 		expect(c, call.PossibleDuplicate, tool, fmt.Sprintf(arguments, 2))
 		keys[api.one(t).Header.Get("Idempotency-Key")] = true
 

@@ -83,7 +83,7 @@ type host struct {
 
 	hosts    atomic.Pointer[ledger.Hosts] // those that share the ledger
 	rehosted chan struct{}                // receives when that has changed
-	started  chan struct{}                // closed once each plugin has started or failed to
+	started  chan struct{}                // closed once each plugin has started, failed to, or had startTimeout
 	open     chan struct{}                // closed then, or after startGrace
 	stopping atomic.Bool
 
@@ -198,6 +198,7 @@ func (h *host) run(ctx context.Context, server *http.Server, listener net.Listen
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	defer background(h.reloadOnChange)()
+	defer time.AfterFunc(startTimeout-time.Since(h.startedAt), h.publish).Stop()
 
 	grace, cancel := context.WithTimeout(ctx, startGrace)
 	defer cancel()

@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/admission"
@@ -86,7 +87,7 @@ func (h *host) publish() {
 				offer.HoldBack("a host of an earlier release still shares the ledger")
 			}
 		}
-		starting = starting || state.Phase == supervisor.Starting
+		starting = starting || state.Phase == supervisor.Starting && time.Since(h.startedAt) < startTimeout
 	}
 	next.Tenants, next.Limiters = h.tenants(cfg, providers, hosts)
 	for _, p := range providers {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -12,6 +13,10 @@ import (
 	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/sdk/hosting"
 )
+
+// startTimeout is how long a reload, or readiness, waits for a plugin. It is above
+// the limit on a handshake, and far below that on a listing, which may download a server.
+const startTimeout = 25 * time.Second
 
 // reloadOnChange takes reloads in turn until ctx ends.
 func (h *host) reloadOnChange(ctx context.Context) {
@@ -67,7 +72,9 @@ func (h *host) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	change := h.supervisor.Prepare(ctx, h.specs(cfg))
+	preparing, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	change := h.supervisor.Prepare(preparing, h.specs(cfg))
 	failures := change.Failures()
 	for name, err := range failures {
 		if _, inFile := errors.AsType[*hosting.SettingsError](err); !inFile {

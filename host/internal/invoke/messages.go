@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -78,12 +79,16 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 		}
 	}
 	if r.action && !f.NotRun {
-		// The plugin's own words may well be "try again", so they go only to the log.
 		r.warn(p, "an action's outcome is unknown", call.OutcomeUnknown, cmp.Or(f.Cause, f.Message))
 		if f.AskedTooMuch() {
 			return about(p, call.OutcomeUnknown, " had an answer that was too large to read, so it is not known whether the action was done")
 		}
-		return about(p, call.OutcomeUnknown, " %s, without saying whether the action was done", unfinished[code])
+		// A plugin's own words may well be "try again". A connector's name a cause that its callers cannot see otherwise.
+		var cause string
+		if t.offer.Raw() && f.Message != "" && !invitesRetry.MatchString(f.Message) {
+			cause = " (" + f.Message + ")"
+		}
+		return about(p, call.OutcomeUnknown, " %s%s, without saying whether the action was done", unfinished[code], cause)
 	}
 	t.partial = r.action && (f.Partial || t.childActions.Load() > 0)
 	if refusal := t.unapproved.Load(); refusal != nil && code == call.ProviderFailed {
@@ -103,6 +108,8 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	}
 	return failure
 }
+
+var invitesRetry = regexp.MustCompile(`(?i)again|retry|later`)
 
 var unfinished = map[call.Code]string{call.ProviderFailed: "failed", call.ProviderTimeout: "ran out of time", call.Cancelled: "was stopped"}
 

@@ -110,14 +110,18 @@ func (s *Supervisor) plan(specs []Spec) *Change {
 }
 
 // Prepare starts a process for each provider that specs add or change, beside
-// those that serve, and waits until each has started or failed to.
+// those that serve, and waits until each has started or failed to. One that is
+// still starting when ctx ends is started anew by Commit.
 func (s *Supervisor) Prepare(ctx context.Context, specs []Spec) *Change {
 	c := s.plan(specs)
 	var starting sync.WaitGroup
 	for _, step := range c.steps {
 		if !step.spec.Disabled {
-			step.tried = true
-			starting.Go(func() { step.instance, step.err = step.slot.launch(ctx, step.spec, "") })
+			starting.Go(func() {
+				if instance, err := step.slot.launch(ctx, step.spec, ""); err == nil || ctx.Err() == nil {
+					step.tried, step.instance, step.err = true, instance, err
+				}
+			})
 		}
 	}
 	starting.Wait()
