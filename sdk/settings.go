@@ -97,8 +97,8 @@ func (s Setup) AtStop(fn func()) {
 }
 
 // Path is a top-level setting that names a file or a folder, which the sandbox
-// lets the plugin read. For a JSON or YAML file, that includes the files beneath
-// its folder to which a "$ref" leads. A plugin runs in the configuration's
+// lets the plugin read. For a JSON or YAML file, that includes the files to which
+// a "$ref" leads, beneath the configuration's folder or else its own. A plugin runs in the configuration's
 // folder, so a relative path can be opened as it is.
 type Path string
 

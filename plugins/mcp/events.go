@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/caphost/caphost/plugins/internal/connector"
 )
 
 const (
@@ -22,6 +24,7 @@ const (
 // relay copies a stream of server-sent events, with what receive makes of each
 // message. id is that of the request whose reply it is, or nil.
 func (w web) relay(to io.Writer, from io.Reader, id json.RawMessage, x *exchange) {
+	from = x.paced(from)
 	lines := bufio.NewReader(from)
 	var data, fields []byte
 	for {
@@ -51,6 +54,9 @@ func (w web) relay(to io.Writer, from io.Reader, id json.RawMessage, x *exchange
 			}
 			if len(fields) > 0 {
 				_, _ = to.Write(append(fields, '\n'))
+			}
+			if paced, ok := from.(*connector.Paced); ok {
+				paced.Dropped()
 			}
 			if data, fields = nil, nil; err != nil {
 				return

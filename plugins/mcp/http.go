@@ -148,7 +148,7 @@ func (w web) read(response *http.Response, sent *message, x *exchange, done func
 	if mediaType(response) != "application/json" {
 		return fault(fmt.Sprintf("replied with HTTP %d and the content type %.60q, which is not MCP", response.StatusCode, mediaType(response)))
 	}
-	text, err := io.ReadAll(io.LimitReader(body, maxMessage+1))
+	text, err := io.ReadAll(io.LimitReader(x.paced(body), maxMessage+1))
 	if err != nil {
 		return err
 	}

@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/caphost/caphost/plugins/internal/connector"
 	"github.com/caphost/caphost/sdk"
 )
 
@@ -109,7 +109,8 @@ func toolsWithHeaders(result json.RawMessage) json.RawMessage {
 
 func (s settings) offer(provider string, definitions []json.RawMessage) sdk.Listing {
 	listing := sdk.Listing{Pinned: s.Pinned}
-	var names []string
+	var all []sdk.RawCapability
+	var reasons []string
 	seen := map[string]bool{}
 	for i, definition := range definitions {
 		var t tool
@@ -125,15 +126,18 @@ func (s settings) offer(provider string, definitions []json.RawMessage) sdk.List
 		case t.Execution.TaskSupport == "required":
 			reason = "it can only be run as a task, and tasks are not passed through"
 		}
-		if names, seen[t.Name] = append(names, t.Name), true; reason == "" {
-			listing.Capabilities = append(listing.Capabilities, t.capability())
-		} else if s.Chooses(t.Name) {
-			listing.Skipped = append(listing.Skipped, sdk.Skipped{Origin: t.Name, Reason: reason})
+		all, reasons, seen[t.Name] = append(all, t.capability()), append(reasons, reason), true
+	}
+	s.Name(provider, all)
+	chosen, unmatched := s.Choose(provider, all, func(glob string, i int) bool { return connector.Matches([]string{glob}, all[i].Origin) })
+	for _, i := range chosen {
+		if reasons[i] == "" {
+			listing.Capabilities = append(listing.Capabilities, all[i])
+		} else {
+			listing.Skipped = append(listing.Skipped, sdk.Skipped{Origin: all[i].Origin, Reason: reasons[i]})
 		}
 	}
-	s.Name(provider, listing.Capabilities)
-	listing.Capabilities = slices.DeleteFunc(listing.Capabilities, func(c sdk.RawCapability) bool { return !s.Chooses(c.Origin) })
-	listing.Skipped = append(listing.Skipped, s.Unmatched(names)...)
+	listing.Skipped = append(listing.Skipped, unmatched...)
 	return listing
 }
 

@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/caphost/caphost/plugins/internal/connector"
 	"github.com/caphost/caphost/sdk"
 )
 
@@ -59,7 +61,9 @@ func parse(text []byte) (messages []*message) {
 // odd tool. So the answer is kept here, and the client gets a stand-in.
 type exchange struct {
 	lists bool
-	id    json.RawMessage // over HTTP
+	// call lasts for as long as the answer is in use.
+	call context.Context
+	id   json.RawMessage // over HTTP
 	// sent is whether any of the request may have reached the server.
 	sent   atomic.Bool
 	answer atomic.Pointer[message]
@@ -68,6 +72,14 @@ type exchange struct {
 }
 
 type exchangeKey struct{}
+
+// paced has a call's reply wait its turn if it is large. x may be nil.
+func (x *exchange) paced(body io.Reader) io.Reader {
+	if x == nil || x.call == nil {
+		return body
+	}
+	return connector.Pace(x.call, body)
+}
 
 // exchangeOf returns nil for the client's own requests.
 func exchangeOf(ctx context.Context) *exchange {

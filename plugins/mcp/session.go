@@ -206,7 +206,7 @@ func (s *session) call(ctx context.Context, tool string, arguments json.RawMessa
 	s.watchers.Store(token, ctx)
 	defer s.watchers.Delete(token)
 	params := &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: mcp.Meta{"progressToken": token}}
-	result, failure := s.ask(ctx, new(exchange), func(ctx context.Context) error {
+	result, failure := s.ask(ctx, &exchange{call: ctx}, func(ctx context.Context) error {
 		_, err := s.client.CallTool(ctx, params)
 		return err
 	})

@@ -72,9 +72,25 @@ func (a *accounts) of(ctx context.Context) *account {
 	return a.known[key]
 }
 
-// public matches the names whose values results may rightly hold: to remove
-// the value of X-Api-Version would take that date out of every reply.
-var public = regexp.MustCompile(`(?i)^(accept.*|content-.*|user-agent|prefer|.*version|format|lang|language|locale|pretty)$`)
+// random matches a value that may be a key although its name does not say so.
+var random = regexp.MustCompile(`^(\w+ )?[\w.~+/=%:-]{16,}$`)
+
+// secretsIn returns what is to be kept out of results. That is not every setting:
+// to remove per_page's "1000" would change a result's numbers.
+func secretsIn(name, value string) []string {
+	secrets := redact.Find(name, value)
+	if random.MatchString(value) && !strings.HasPrefix(value, "application/") {
+		secrets = append(secrets, value)
+	}
+	if cookies, _ := http.ParseCookie(value); strings.EqualFold(name, "Cookie") {
+		for _, cookie := range cookies {
+			if len(cookie.Value) >= 8 { // as theme=dark is not
+				secrets = append(secrets, cookie.Value)
+			}
+		}
+	}
+	return secrets
+}
 
 func newAccount(s *settings, credentials map[string]string) *account {
 	a := &account{fixed: access{header: http.Header{}, query: url.Values{}}}
@@ -86,9 +102,7 @@ func newAccount(s *settings, credentials map[string]string) *account {
 	}
 	secret := func(name string, text sdk.Secret) string {
 		value := fill(text.Reveal())
-		if !public.MatchString(name) && value != "true" && value != "false" {
-			a.secrets = append(a.secrets, value)
-		}
+		a.secrets = append(a.secrets, secretsIn(name, value)...)
 		return value
 	}
 	for name, text := range s.Headers {
@@ -103,7 +117,7 @@ func newAccount(s *settings, credentials map[string]string) *account {
 		a.secrets = append(a.secrets, password)
 	}
 	if o := s.OAuth2; o != nil {
-		a.oauth2 = &clientcredentials.Config{TokenURL: o.TokenURL, ClientID: fill(o.ClientID), ClientSecret: secret("", o.ClientSecret), Scopes: o.Scopes}
+		a.oauth2 = &clientcredentials.Config{TokenURL: o.TokenURL, ClientID: fill(o.ClientID), ClientSecret: secret("secret", o.ClientSecret), Scopes: o.Scopes}
 		a.secrets = append(a.secrets, base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(a.oauth2.ClientID)+":"+url.QueryEscape(a.oauth2.ClientSecret))))
 		a.fetching = make(chan struct{}, 1)
 	}

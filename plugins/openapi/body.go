@@ -38,6 +38,7 @@ const (
 	plainJSON format = iota
 	otherJSON
 	upload // multipart, with a file
+	fileInJSON
 	form
 	parts
 	plainText
@@ -66,7 +67,7 @@ func compileBody(requestBody *tree.Node, formData bool, schemas *schemas) (b *bo
 	for written, offered := range content.Members() {
 		offered = schemas.Resolve(offered)
 		next := bodyOf(written, offered.Get("schema"), schemas)
-		if formData && next.format <= otherJSON {
+		if formData && isJSON(next.mediaType) {
 			continue
 		}
 		if b == nil || next.format < b.format {
@@ -84,7 +85,7 @@ func compileBody(requestBody *tree.Node, formData bool, schemas *schemas) (b *bo
 		b.fields[name] = f
 	}
 	switch schema = media.Get("schema"); b.format {
-	case plainJSON, otherJSON:
+	case plainJSON, otherJSON, fileInJSON:
 		return b, schemas.translate(schema, asValue, nil)
 	case form:
 		if closed := schema.Get("additionalProperties"); closed.Kind() == tree.Bool && !closed.True() && schema.Without("type", "properties").Len() == 1 && schema.Get("properties").Len() == 0 {
@@ -104,10 +105,12 @@ func bodyOf(written string, schema *tree.Node, schemas *schemas) *body {
 	b := &body{format: file, mediaType: strings.TrimSpace(written), fields: map[string]field{}}
 	mediaType, _, err := mime.ParseMediaType(written)
 	switch open := err != nil || strings.Contains(mediaType, "*"); {
+	case mediaType == jsonType && schemas.fileFields(schema) != nil:
+		b.format = fileInJSON
 	case mediaType == jsonType:
 		b.format = plainJSON
 	case open && (isJSON(mediaType) || err != nil || mediaType == anyType && !isBinary(schemas.Resolve(schema))):
-		b.format, b.mediaType = plainJSON, jsonType
+		b.format, b.mediaType = otherJSON, jsonType
 	case open:
 		b.mediaType = ""
 	case isJSON(mediaType):
@@ -136,7 +139,7 @@ func fileSchema() *tree.Node {
 
 func (b *body) encode(value *tree.Node) (content []byte, mediaType string, err error) {
 	switch b.format {
-	case plainJSON, otherJSON:
+	case plainJSON, otherJSON, fileInJSON:
 		return value.AppendJSON(nil), b.mediaType, nil
 	case plainText:
 		return []byte(value.Text()), b.mediaType, nil

@@ -26,7 +26,6 @@ const (
 	maxDocument  = 32 << 20
 	fetchTimeout = 15 * time.Second
 	refreshEvery = time.Hour
-	maxWarnings  = 10
 )
 
 func refresh(ctx context.Context, setup sdk.Setup) {
@@ -55,15 +54,16 @@ func (p *plugin) read(ctx context.Context) (sdk.Listing, error) {
 	if err != nil {
 		return sdk.Listing{}, err
 	}
-	for _, e := range source.Dangling[:min(len(source.Dangling), maxWarnings)] {
-		sdk.Logger(ctx).Warn("a reference leads nowhere, so what it describes is not checked", "file", e.File, "line", e.Line, "problem", e.Message, "such_references", len(source.Dangling))
-	}
 	p.api.Store(api)
 	return listing, nil
 }
 
 func (p *plugin) openFile(context.Context) (*openapi.Source, error) {
-	dir, entry := filepath.Split(string(p.Document))
+	// References may lead anywhere in the configuration's folder, or for a document outside it in its own.
+	dir, entry := "", filepath.ToSlash(filepath.Clean(string(p.Document)))
+	if !filepath.IsLocal(entry) {
+		dir, entry = filepath.Split(entry)
+	}
 	source, err := openapi.Read(entry, func(name string) (string, error) { return readText(filepath.Join(dir, name)) })
 	if err != nil {
 		return nil, sdk.InvalidArgument("document", "cannot be read: %v", err)
@@ -107,7 +107,7 @@ func (p *plugin) openURL(ctx context.Context) (*openapi.Source, error) {
 	}
 	text, missing := readText(kept)
 	if missing != nil {
-		return nil, &sdk.Error{Message: "the document could not be fetched, and there is no earlier copy: " + err.Error()}
+		return nil, &sdk.Error{Message: "the document could not be fetched (only a running host keeps a last good copy): " + err.Error()}
 	}
 	sdk.Logger(ctx).Warn("the document could not be fetched, so its last good copy is used", "error", err)
 	return readAlone(text)
@@ -146,5 +146,8 @@ func (p *plugin) fetch(ctx context.Context) (string, error) {
 		}
 	}
 	response, err := client.Do(ctx, upstream.Request{URL: at.String(), Header: http.Header{"Accept": {"application/json, application/yaml, */*;q=0.8"}}})
+	if len(client.Header) == 0 && (response.Status == http.StatusUnauthorized || response.Status == http.StatusForbidden) {
+		err = fmt.Errorf("its server denied access (HTTP %d); headers go with that request only if base_url names the same server, and the plugin's block has any credentials that they need", response.Status)
+	}
 	return decode(response.Body), err
 }

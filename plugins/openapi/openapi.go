@@ -7,10 +7,12 @@ package openapi
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/url"
 	"sync"
 	"sync/atomic"
 
+	"github.com/caphost/caphost/plugins/internal/connector"
 	"github.com/caphost/caphost/sdk"
 	"github.com/caphost/caphost/sdk/upstream"
 )
@@ -102,7 +104,9 @@ func (p *plugin) run(ctx context.Context, origin string, arguments json.RawMessa
 		request.Header.Set(p.IdempotencyHeader, idempotencyKey(call))
 	}
 
-	client := upstream.Client{Name: "the API", Query: access.query, Within: api.base}
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	client := upstream.Client{Name: "the API", Query: access.query, Within: api.base, Through: func(body io.Reader) io.Reader { return connector.Pace(ctx, body) }}
 	response, err := client.Do(ctx, request)
 	if err != nil && !op.expects(response.Status) {
 		account.refused(access, response.Status)

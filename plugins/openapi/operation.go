@@ -48,7 +48,7 @@ var variable = regexp.MustCompile(`\{[^{}/]+\}`)
 // compile also gives tool its schemas.
 func compile(described *openapi.Operation, details *tree.Node, schemas *schemas, s *settings, tool *sdk.RawCapability) (*operation, error) {
 	op := &operation{method: described.Method}
-	path, _, _ := strings.Cut(described.Path, "#") // Documents add one to tell operations on one path apart.
+	path, _, _ := strings.Cut(plainTemplate(described.Path, details), "#") // Documents add one to tell operations on one path apart.
 	op.path, op.query, _ = strings.Cut("/"+strings.TrimPrefix(path, "/"), "?")
 	switch {
 	case !httpguts.ValidHeaderFieldName(op.method) || op.method == http.MethodConnect:
@@ -105,6 +105,30 @@ func compile(described *openapi.Operation, details *tree.Node, schemas *schemas,
 	result := tree.NewObject().Set("status", typed("integer")).Set("body", op.readResponses(details.Get("responses"), schemas))
 	tool.Output = typed("object").Set("properties", result).AppendJSON(nil)
 	return op, nil
+}
+
+var (
+	constrained = regexp.MustCompile(`\{\*{0,2}([\w.-]+)(?:[?+*]|:(?:[^{}]|\{[^{}]*\})*)?\}`)
+	afterColon  = regexp.MustCompile(`/:\w+`)
+)
+
+// plainTemplate reads the ways in which routers write {id}: {id:[0-9]+}, {*id} and /:id.
+func plainTemplate(path string, details *tree.Node) string {
+	declared := func(name string) bool {
+		return slices.ContainsFunc(details.Get("parameters").List(), func(p *tree.Node) bool { return placeOf(p) == inPath && p.Get("name").Text() == name })
+	}
+	path = constrained.ReplaceAllStringFunc(path, func(written string) string {
+		if declared(written[1 : len(written)-1]) {
+			return written
+		}
+		return constrained.ReplaceAllString(written, "{$1}")
+	})
+	return afterColon.ReplaceAllStringFunc(path, func(written string) string {
+		if !declared(written[2:]) {
+			return written
+		}
+		return "/{" + written[2:] + "}"
+	})
 }
 
 func placeOf(p *tree.Node) string { return strings.ToLower(p.Get("in").Text()) }

@@ -132,7 +132,7 @@ func (s *schemas) translateInside(out, n *tree.Node, u use, whole *tree.Node) {
 			for i, branch := range branches {
 				translated[i] = s.translate(s.withoutLoop(branch, n), u, whole)
 			}
-			if key == "oneOf" && n.Get("discriminator") != nil && n.Get("anyOf") == nil {
+			if key == "oneOf" && n.Get("anyOf") == nil && s.discriminated(n) {
 				key = "anyOf" // The discriminator tells apart what the schemas may not.
 			}
 			out.Set(key, tree.NewArray(translated...))
@@ -170,6 +170,16 @@ func (s *schemas) translateInside(out, n *tree.Node, u use, whole *tree.Node) {
 		prefix = append(prefix, s.translate(value, asValue, nil))
 		out.Set("prefixItems", tree.NewArray(prefix...))
 	}
+}
+
+// discriminated also finds a discriminator on the parent that a union's forms inherit from.
+func (s *schemas) discriminated(union *tree.Node) bool {
+	for n := range s.merged(union, "oneOf", "allOf") {
+		if n.Get("discriminator") != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // withoutLoop mends inheritance as generators write it: a parent is one of its

@@ -12,55 +12,60 @@ import (
 	"github.com/caphost/caphost/plugins/internal/connector"
 	"github.com/caphost/caphost/sdk"
 	"github.com/caphost/caphost/sdk/openapi"
+	"github.com/caphost/caphost/sdk/openapi/tree"
 )
 
 func origin(op *openapi.Operation) string { return op.Method + " " + op.Path }
 
 var routeGlob = regexp.MustCompile(`^[A-Za-z*]+ [/*]`)
 
-// matches compares each glob with one kind of name, so that "post*" does not take in every POST.
-func matches(globs []string, op *openapi.Operation) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool {
-		names := []string{op.ID}
-		switch kind, tag, _ := strings.Cut(glob, ":"); {
-		case strings.EqualFold(kind, "tag"):
-			glob, names = strings.TrimSpace(tag), op.Tags
-		case routeGlob.MatchString(glob):
-			names = []string{origin(op)}
-		case strings.HasPrefix(glob, "/"):
-			names = []string{op.Path}
-		}
-		return connector.Matches([]string{glob}, names...)
-	})
+// matches compares a glob with one kind of name, so that "post*" does not take in every POST.
+func matches(glob string, op *openapi.Operation) bool {
+	names := []string{op.ID}
+	switch kind, tag, _ := strings.Cut(glob, ":"); {
+	case strings.EqualFold(kind, "tag"):
+		glob, names = strings.TrimSpace(tag), op.Tags
+	case routeGlob.MatchString(glob):
+		names = []string{origin(op)}
+	case strings.HasPrefix(glob, "/"):
+		names = []string{op.Path}
+	}
+	return connector.Matches([]string{glob}, names...)
 }
 
 // choose returns the places of the operations to serve.
-func choose(c connector.Choice, source *openapi.Source) (chosen []int, skipped []sdk.Skipped) {
-	exact := slices.DeleteFunc(slices.Clone(c.Include), func(glob string) bool {
-		return strings.Contains(glob, "*") || strings.HasPrefix(strings.ToLower(glob), "tag:")
-	})
-	for i, op := range source.Operations {
-		switch {
-		case len(c.Include) > 0 && !matches(c.Include, op), matches(c.Exclude, op):
-		case op.Internal && !matches(exact, op):
+func (p *plugin) choose(all []sdk.RawCapability, source *openapi.Source) (chosen []int, skipped []sdk.Skipped) {
+	wanted, skipped := p.Choose(p.setup.Name, all, func(glob string, i int) bool { return matches(glob, source.Operations[i]) })
+	for _, i := range wanted {
+		op := source.Operations[i]
+		named := func(glob string) bool {
+			return !strings.Contains(glob, "*") && !strings.HasPrefix(strings.ToLower(glob), "tag:") && (matches(glob, op) || glob == all[i].Name)
+		}
+		if op.Internal && !slices.ContainsFunc(p.Include, named) {
 			skipped = append(skipped, sdk.Skipped{Origin: origin(op), Reason: "it is marked x-internal; to serve it, name it in include, without a *"})
-		default:
+		} else {
 			chosen = append(chosen, i)
 		}
 	}
-	for i, glob := range slices.Concat(c.Include, c.Exclude) {
-		if !slices.ContainsFunc(source.Operations, func(op *openapi.Operation) bool { return matches([]string{glob}, op) }) {
-			list := "include"
-			if i >= len(c.Include) {
-				list = "exclude"
-			}
-			skipped = append(skipped, sdk.Skipped{Origin: glob, Reason: "this is in " + list + `, and matches no operationId, "tag:NAME" or "METHOD /path"`})
+	return chosen, skipped
+}
+
+// maxUnread bounds the faults of one document that are listed.
+const maxUnread = 50
+
+// unread lists what was read past. That is known only once the schemas have been translated.
+func unread(source *openapi.Source) (skipped []sdk.Skipped) {
+	for _, u := range source.Unread {
+		skipped = append(skipped, sdk.Skipped{Origin: u.Name, Reason: u.Reason})
+	}
+	add := func(faults []tree.Error, consequence string) {
+		for _, e := range faults[:min(len(faults), maxUnread)] {
+			skipped = append(skipped, sdk.Skipped{Origin: fmt.Sprintf("%s:%d", e.File, e.Line), Reason: e.Message + consequence})
 		}
 	}
-	for _, unread := range source.Unread {
-		skipped = append(skipped, sdk.Skipped{Origin: unread.Name, Reason: unread.Reason})
-	}
-	return chosen, skipped
+	add(source.Dangling, "; a parameter is then left out, and a schema takes any value")
+	add(slices.DeleteFunc(source.Invalid, func(e tree.Error) bool { return !strings.HasSuffix(e.Message, "written twice") }), ", and only the last counts")
+	return skipped
 }
 
 func (p *plugin) tools(source *openapi.Source) (listing sdk.Listing, _ *api, err error) {
@@ -73,7 +78,7 @@ func (p *plugin) tools(source *openapi.Source) (listing sdk.Listing, _ *api, err
 	}
 	p.Name(p.setup.Name, all)
 	var chosen []int
-	chosen, listing.Skipped = choose(p.Choice, source)
+	chosen, listing.Skipped = p.choose(all, source)
 
 	served := &api{base: p.baseURL, operations: map[string]*operation{}}
 	server := func(i int) string { return strings.TrimRight(source.Details[i].Get("baseUrl").Text(), "/") }
@@ -106,6 +111,7 @@ func (p *plugin) tools(source *openapi.Source) (listing sdk.Listing, _ *api, err
 		listing.Capabilities, served.operations[tool.Origin] = append(listing.Capabilities, tool), op
 	}
 	listing.Shared = schemas.shared()
+	listing.Skipped = append(listing.Skipped, unread(source)...)
 	return listing, served, nil
 }
 

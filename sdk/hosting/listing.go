@@ -117,7 +117,7 @@ func digest(parts ...[]byte) string {
 func (p *Process) tidy(r *protocol.ListResponse) {
 	r.Revision = 0
 	for _, c := range slices.Concat(r.GetQueries(), r.GetActions()) {
-		c.Title, c.Description = p.clean(c.GetTitle(), 200), p.child.log.redact(c.GetDescription())
+		c.Title = foreign.Shorten(c.GetTitle(), 200)
 		if c.Origin = cmp.Or(c.GetOrigin(), c.GetName()); len(c.GetInputSchema()) == 0 {
 			c.InputSchema = []byte("{}")
 		}

@@ -55,6 +55,8 @@ type Client struct {
 	Trace bool
 	// Within, if set, is the only URL to which, or beneath which, a redirect is followed.
 	Within *url.URL
+	// Through, if set, gives the reader by which a 2xx reply's body is read.
+	Through func(body io.Reader) io.Reader
 }
 
 // Request is one request for [Client.Do].
@@ -154,7 +156,11 @@ func (c *Client) exchange(ctx context.Context, r Request) (Response, *sdk.Error)
 	limit := cmp.Or(c.MaxBytes, defaultMaxBytes)
 	var body []byte
 	if reply.ContentLength <= limit {
-		if body, err = io.ReadAll(io.LimitReader(reply.Body, limit+1)); err != nil {
+		from := io.LimitReader(reply.Body, limit+1)
+		if c.Through != nil {
+			from = c.Through(from)
+		}
+		if body, err = io.ReadAll(from); err != nil {
 			return Response{}, c.broken(ctx, err, "sent a reply that was cut off")
 		}
 	}

@@ -326,3 +326,21 @@ func TestAWrongAddressIsNamed(t *testing.T) {
 		t.Errorf("the address is in %s", said)
 	}
 }
+
+func TestManyHugeRepliesAtOnceLeaveThePluginRunning(t *testing.T) {
+	t.Parallel()
+	r := startRemote(t, new(remote))
+	h := harness.Start(t, tenants+r.block(""))
+	pid := h.AwaitProvider("far", nil).PID
+	r.takeOver(endless("application/json", `{"result":"`, "x"))
+	var answers []<-chan harness.Answer
+	for range 24 {
+		answers = append(answers, later(first(h), "far_ask", `{}`))
+	}
+	for _, answer := range answers {
+		contains(t, (<-answer).Message, "over the limit")
+	}
+	if now := h.AwaitProvider("far", nil).PID; now != pid {
+		t.Errorf("the plugin was restarted")
+	}
+}

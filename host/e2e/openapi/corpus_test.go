@@ -39,7 +39,8 @@ func TestRealDocuments(t *testing.T) {
 	h := harness.Start(t, config)
 	c, listed := h.Client(), list(h)
 	t.Logf("%d of %d operations are tools; skipped: %v", len(listed.Tools), operations, listed.Skipped)
-	if len(listed.Tools)+len(listed.Skipped) != operations || len(listed.Tools)*100 < operations*99 {
+	named := slices.DeleteFunc(listed.Skipped, func(s struct{ Provider, Origin, Reason string }) bool { return !strings.Contains(s.Origin, " /") })
+	if len(listed.Tools)+len(named) != operations || len(listed.Tools)*100 < operations*99 {
 		t.Error("too few")
 	}
 

@@ -178,3 +178,14 @@ func TestOAuth2(t *testing.T) {
 		return nil
 	})
 }
+
+func TestOnlySecretsLeaveResults(t *testing.T) {
+	t.Parallel()
+	api := newStandIn(t)
+	h := newShop(t, block("shop", "shop.yaml", api.URL, `query = { per_page = "1000", fields = "orders", api_key = "short" }
+		headers = { X-Org = "1001", X-Pass-2 = "f3a9c1d07be24c58a6", Cookie = "sid=crumbs-123; theme=dark" }`)+harness.Trusted)
+	h.Start()
+	api.answer(send(200, `{"orders":[10000,1001,"dark"],"leaks":"short f3a9c1d07be24c58a6 crumbs-123"}`))
+	equal(t, string(expect(h.Client(), "", "shop_list_orders", `{}`).Result), `{"status":200,"body":{"orders":[10000,1001,"dark"],"leaks":"[secret] [secret] [secret]"}}`)
+	contains(t, h.Run("tools", "--json"), "List orders")
+}

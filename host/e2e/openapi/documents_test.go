@@ -3,6 +3,7 @@ package openapi
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -48,7 +49,8 @@ func TestChoosingAndNamingTools(t *testing.T) {
 	for _, tc := range [][3]string{ // settings, names, and what is said of the skipped
 		{`include = ["tag:Orders"]`, "shop_create_order shop_get_order shop_list_orders", ""},
 		{`include = ["get /orders/*", "refund"]` + "\n" + `exclude = ["*invoice"]` + "\n" + `prefix = ""`, "get_order refund", ""},
-		{`include = ["post*", "/pets"]`, "shop_add_pet", `post*.*in include, and matches no operationId`},
+		{`include = ["post*", "/pets"]`, "shop_add_pet shop_set_animal", `include post*.*matches nothing`},
+		{`include = ["shop_*_pet", "refund"]` + "\n" + `exclude = ["shop_refund", "refnud"]`, "shop_add_pet", `exclude refnud.*matches nothing.*shop.yaml:`},
 		{`include = ["res*"]`, "", "POST /admin/reset.*x-internal"},
 		{`include = ["reset"]`, "shop_reset", "/lost.*paths/lost.yaml"},
 		{`include = ["outside"]`, "", `GET /../outside.*could lead out of base_url`},
@@ -119,14 +121,20 @@ servers: [{url: "{root}/v2", variables: {root: {default: "`+api.URL+`"}}}]
 paths:
   /a/{id}:
     $ref: paths/a_{id}.yaml
-  /b: {get: {operationId: b}}
+  /b/:x/{y:\d+}: {get: {operationId: b, parameters: [{$ref: "../common/x.yaml"}]}}
+  /twice: {put: {}}
+  /twice: {get: {}}
   /files: {get: {servers: [{url: "https://files.invalid"}]}}
 `)
 	h.Write("api/paths/a_{id}.yaml", "get: {operationId: before}")
+	h.Write("common/x.yaml", "{name: x, in: path}")
 	h.Start()
+	expect(h.Client(), "", "shop_b", `{"x":"1","y":"2"}`)
+	equal(t, api.one(t).String(), "GET /v2/b/1/2")
+	contains(t, h.Try("check").Stderr, "lists 2 skipped")
 	expect(h.Client(), "", "shop_before", `{"id":"1"}`)
 	equal(t, api.one(t).String(), "GET /v2/a/1")
-	contains(t, h.AwaitProvider("shop", nil).Skipped[0].Reason, `its server is "https://files.invalid"`)
+	contains(t, fmt.Sprint(h.AwaitProvider("shop", nil).Skipped), `its server is "https://files.invalid"`, `api/main.yaml:8 the key "/twice" is written twice`)
 
 	// A call that is under way ends by the document that it began with.
 	held, release := context.WithCancel(t.Context())
@@ -144,8 +152,9 @@ paths:
 	equal(t, (<-ended).Status, http.StatusOK)
 
 	h.Write("api/main.yaml", "openapi: [")
-	h.Await(func(s status.Host) bool { return strings.Contains(s.Config.Problem, "not valid YAML") })
-	expect(h.Client(), "", "shop_after", `{"id":"1"}`)
+	h.AwaitProvider("shop", func(p status.Provider) bool { return strings.Contains(p.Problem, "not valid YAML") })
+	equal(t, h.Reconfigure(block("shop", "api/main.yaml", "", "")+harness.Trusted+tenant("new", "")).Problem, "")
+	expect(h.NewClient("new"), "", "shop_after", `{"id":"1"}`)
 }
 
 func TestADocumentFromAURLOutlivesItsServer(t *testing.T) {

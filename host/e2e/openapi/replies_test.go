@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -158,4 +159,28 @@ func TestABadUpstreamCostsOnlyItsOwnCalls(t *testing.T) {
 	equal(t, a.Execution.Status, call.Failed)
 	equal(t, h.AwaitProvider("shop", nil).PID, pid)
 	c.Books()
+}
+
+func TestManyLargeRepliesAtOnceLeaveThePluginRunning(t *testing.T) {
+	t.Parallel()
+	c, api := startShop(t, "", `timeout = "25s"`)
+	pid := c.Host.AwaitProvider("shop", nil).PID
+	large := "[" + strings.Repeat(`{"id":1,"text":"`+strings.Repeat("x", 1<<20)+`"},`, 15) + "0]"
+	api.answer(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, large)
+		if strings.HasSuffix(r.URL.Path, "/over") {
+			_, _ = io.WriteString(w, large)
+		}
+	})
+	var calls sync.WaitGroup
+	for i := range 24 {
+		calls.Go(func() {
+			id, want := []string{"under", "over"}[i%2], []call.Code{"", call.ProviderFailed}[i%2]
+			if a, err := c.Try(harness.HTTP, "shop_get_order", `{"id":"`+id+`","select":["id"]}`); err != nil || a.Code != want {
+				t.Errorf("%s: %v, %v", id, a, err)
+			}
+		})
+	}
+	calls.Wait()
+	equal(t, c.Host.AwaitProvider("shop", nil).PID, pid)
 }

@@ -36,6 +36,7 @@ func TestArgumentsBecomeARequest(t *testing.T) {
 			`POST /api/orders?` + key + ` {"count":9007199254740993,"far":[],"gone":1,"invocation_id":"i","item":"x","parts":[{"item":"y"}],"provider":"p"}`, "application/json"},
 		{"a body that is a union of no objects", "search_orders", `{"body":[1,2]}`, "POST /api/orders/search?" + key + " [1,2]", "application/json"},
 		{"children of a parent that is one of them", "add_pet", `{"body":{"kind":"Cat","lives":9}}`, "POST /api/pets?" + key + ` {"kind":"Cat","lives":9}`, "application/json"},
+		{"children of a parent with the discriminator", "set_animal", `{"body":{"kind":"Hen","eggs":2}}`, "PUT /api/pets?" + key + ` {"eggs":2,"kind":"Hen"}`, "application/json"},
 		{"a form", "refund", `{"body":{"amount":5,"tags":["a b","c"],"card":{"ids":[1],"at":{"zip":"&"}},"extra":{"k":1}}}`,
 			"POST /api/refunds?" + key + " amount=5&card%5Bat%5D%5Bzip%5D=%26&card%5Bids%5D%5B0%5D=1&extra=%7B%22k%22%3A1%7D&tags=a%20b&tags=c", "application/x-www-form-urlencoded"},
 		{"text", "import_refunds", `{"body":"a,b\n1,2"}`, "PUT /api/refunds?" + key + " a,b\n1,2", "text/csv"},

@@ -198,7 +198,8 @@ func (h *host) run(ctx context.Context, server *http.Server, listener net.Listen
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	defer background(h.reloadOnChange)()
-	defer time.AfterFunc(startTimeout-time.Since(h.startedAt), h.publish).Stop()
+	late := time.AfterFunc(time.Until(h.startedAt.Add(startTimeout)), h.publish)
+	defer late.Stop()
 
 	grace, cancel := context.WithTimeout(ctx, startGrace)
 	defer cancel()

@@ -93,6 +93,10 @@ func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provid
 		warnings = append(warnings, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf(
 			"%s: server.call_timeout (%s) cuts this plugin's %s short; for a long call, set it inside capability %q { … }", key, cfg.Server.CallTimeout, timeout, cutShort[0])})
 	}
+	if listing, key := provider.Description.Listing, "plugin."+p.Name; listing != nil && len(listing.Skipped) > 0 {
+		warnings = append(warnings, config.Problem{Position: cfg.Where(key), Message: fmt.Sprintf(
+			`%s: "caphost tools %s" lists %d skipped, beginning with %s: %s`, key, p.Name, len(listing.Skipped), listing.Skipped[0].Origin, listing.Skipped[0].Reason)})
+	}
 	for _, block := range p.Capabilities {
 		key := "plugin." + p.Name + ".capability." + block.Label
 		unmatched := config.Problem{Position: cfg.Where(key), Message: key + ": the plugin offers no such capability" + config.Suggest(block.Label, names)}

@@ -42,7 +42,7 @@ func (s Spec) For(tenant string, d *hosting.Description) (_ Spec, files []string
 			var command []string
 			switch {
 			case slices.Contains(d.PathSettings, name) && json.Unmarshal(value, &path) == nil && path != "":
-				files = append(files, referred(s.locate(path))...)
+				files = append(files, referred(s.locate(path), filepath.IsLocal(path), s.locate("."))...)
 			case slices.Contains(d.CommandSettings, name) && json.Unmarshal(value, &command) == nil && len(command) > 0:
 				for i, word := range command {
 					if strings.Contains(word, tenantMark) && s.PerTenant != nil && !*s.PerTenant {
@@ -138,10 +138,14 @@ func (s Spec) locate(path string) string {
 var reference = regexp.MustCompile(`^["']?\s*:\s*(?:[>|]-?\s+)?(?:"([^"#]+)|'([^'#]+)|((?:\{[^\s{}]*\}|[^\s"'#,}])+))`)
 
 // referred returns a path that exists and, for JSON or YAML, each such file
-// beneath its folder to which a $ref leads. It reads them as text: a file too
+// to which a $ref leads: beneath home if the path is local to that, and else beneath its own folder.
+// It reads them as text: a file too
 // many is one that the operator's own document names.
-func referred(path string) (found []string) {
+func referred(path string, local bool, home string) (found []string) {
 	root := filepath.Dir(path)
+	if local {
+		root = home
+	}
 	seen := map[string]bool{path: true}
 	for next := []string{path}; len(next) > 0 && len(found) < maxReferred; next = next[1:] {
 		info, err := os.Stat(next[0])

@@ -83,9 +83,10 @@ type step struct {
 	slot     *slot
 	spec     Spec
 	identity string
-	tried    bool
-	instance *instance
-	err      error
+	// edited means that only a file which its settings name has changed.
+	edited, tried bool
+	instance      *instance
+	err           error
 }
 
 func (s *Supervisor) plan(specs []Spec) *Change {
@@ -103,7 +104,7 @@ func (s *Supervisor) plan(specs []Spec) *Change {
 		}
 		c.slots[spec.Name] = slot
 		if identity := spec.identity(); identity != slot.wanted || slot.edited() != "" {
-			c.steps = append(c.steps, &step{slot: slot, spec: spec, identity: identity})
+			c.steps = append(c.steps, &step{slot: slot, spec: spec, identity: identity, edited: identity == slot.wanted})
 		}
 	}
 	return c
@@ -128,11 +129,12 @@ func (s *Supervisor) Prepare(ctx context.Context, specs []Spec) *Change {
 	return c
 }
 
-// Failures says why each prepared plugin that failed did so.
+// Failures says why each prepared plugin that failed did so. It leaves out those
+// whose spec is as it was: a broken document must not hold up every other change.
 func (c *Change) Failures() map[string]error {
 	failures := map[string]error{}
 	for _, step := range c.steps {
-		if step.err != nil {
+		if step.err != nil && !step.edited {
 			failures[step.spec.Name] = step.err
 		}
 	}

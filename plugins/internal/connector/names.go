@@ -23,19 +23,41 @@ type Choice struct {
 	Exclude []string `json:"exclude,omitempty" doc:"Globs on the original names. What matches one is not offered."`
 }
 
-// Chooses reports whether something that goes by these names is to be offered.
-func (c Choice) Chooses(names ...string) bool {
-	return (len(c.Include) == 0 || Matches(c.Include, names...)) && !Matches(c.Exclude, names...)
-}
-
-// Unmatched returns an entry for each glob of include that matches none of names.
-func (c Choice) Unmatched(names []string) (skipped []sdk.Skipped) {
-	for _, glob := range c.Include {
-		if !Matches([]string{glob}, names...) {
-			skipped = append(skipped, sdk.Skipped{Origin: glob, Reason: "this is in include, and matches nothing"})
+// Choose returns the places of the tools to offer, which Name has named, and an
+// entry for each glob that matches none. original reports whether a glob matches
+// the original name of the tool at a place. A glob that begins with the prefix is
+// also compared with the name that clients see.
+func (c Choice) Choose(provider string, tools []sdk.RawCapability, original func(glob string, place int) bool) (chosen []int, skipped []sdk.Skipped) {
+	prefix := c.prefix(provider)
+	matched := func(list string, globs []string) map[int]bool {
+		places := map[int]bool{}
+		for _, glob := range globs {
+			found := false
+			for i, tool := range tools {
+				if original(glob, i) || strings.HasPrefix(glob, prefix) && Matches([]string{glob}, tool.Name) {
+					places[i], found = true, true
+				}
+			}
+			if !found {
+				skipped = append(skipped, sdk.Skipped{Origin: list + " " + glob, Reason: "this matches nothing, so it has no effect"})
+			}
+		}
+		return places
+	}
+	included, excluded := matched("include", c.Include), matched("exclude", c.Exclude)
+	for i := range tools {
+		if (len(c.Include) == 0 || included[i]) && !excluded[i] {
+			chosen = append(chosen, i)
 		}
 	}
-	return skipped
+	return chosen, skipped
+}
+
+func (c Choice) prefix(provider string) string {
+	if c.Prefix != nil {
+		return *c.Prefix
+	}
+	return provider + "_"
 }
 
 // Matches reports whether a glob matches a name. A star is any text, slashes
@@ -73,17 +95,15 @@ func snake(name string) string {
 // that is too long, or that several would have, ends in a hash of its Origin.
 // Pass the tools that are not chosen too, so that no name depends on the choice.
 func (c Choice) Name(provider string, tools []sdk.RawCapability) {
-	prefix := provider + "_"
-	if c.Prefix != nil {
-		prefix = *c.Prefix
-	}
-	uses := map[string]int{}
-	for i := range tools {
-		tools[i].Name = prefix + snake(tools[i].Name)
-		uses[tools[i].Name]++
+	prefix := c.prefix(provider)
+	origins, shared := map[string]string{}, map[string]bool{} // by name
+	for i, tool := range tools {
+		name := prefix + snake(tool.Name)
+		other, taken := origins[name]
+		tools[i].Name, origins[name], shared[name] = name, tool.Origin, shared[name] || taken && other != tool.Origin
 	}
 	for i, tool := range tools {
-		if len(tool.Name) > maxName || uses[tool.Name] > 1 || tool.Name == prefix {
+		if len(tool.Name) > maxName || shared[tool.Name] || tool.Name == prefix {
 			hash := fmt.Sprintf("%.3x", sha256.Sum256([]byte(tool.Origin)))
 			tools[i].Name = strings.TrimRight(tool.Name[:min(len(tool.Name), maxName-len(hash)-1)], "_") + "_" + hash
 		}

@@ -90,6 +90,9 @@ func (l *Library) Input(text []byte, size int, reserved ...string) (*Input, erro
 		name := in.rename(p.Name)
 		if name != p.Name {
 			in.original[name], in.shownAs[p.Name], in.Shown.Properties[i].Name = p.Name, name, name
+			if p.Schema.Description == "" { // The new name may say nothing, as for one in Chinese.
+				p.Schema.Description = Shorten(p.Name, maxName)
+			}
 		}
 		if l.allowsNull(root.property(p.Name)) {
 			in.nullable = append(in.nullable, name)
@@ -116,7 +119,7 @@ func (in *Input) rename(name string) string {
 	}
 	if shown == "" || len(shown) > maxName || shown != name && in.Shown.Property(shown) != nil {
 		hash := fmt.Sprintf("%.3x", sha256.Sum256([]byte(name)))
-		shown = shown[:min(len(shown), maxName-len(hash)-1)] + "_" + hash
+		shown = cmp.Or(shown[:min(len(shown), maxName-len(hash)-1)], "arg") + "_" + hash
 	}
 	return shown
 }

@@ -30,6 +30,7 @@ func TestWhatIsShownAndWhatIsChecked(t *testing.T) {
 		{`{"properties":{"a":{"$ref":"shared:id"}}}`, `"a":{"type":"integer","minimum":1}`, `{"a":1}`, `{"a":0}`, `"a" must be above 0`},
 		{`{"properties":{"a":{"type":["string","null"]}}}`, `May be null`, `{"a":null}`, `{"a":1}`, `"a" must be`},
 		{`{"properties":{"provider":{"type":"string"},"a b":{"type":"integer"}}}`, `"provider_"`, `{"a_b":1,"provider_":""}`, `{"a_b":""}`, `"a_b" must be`},
+		{`{"properties":{"姓名":{"type":"string"}}}`, `"arg_50b5b1":{"type":"string","description":"姓名"}`, `{"arg_50b5b1":""}`, `{"姓名":""}`, `not a known field`},
 		{`{"properties":{"a":{"$ref":"#"},"n":{"type":"integer"}}}`, `"a":{"type":"object"`, `{"a":{"a":{"n":1}}}`, `{"a":{"a":{"n":""}}}`, `"a.a.n" must be`},
 		{`{"oneOf":[{"properties":{"a":{"type":"string"}},"required":["a"]},{"properties":{"b":{"type":"string"}},"required":["b"]}]}`, `"b":{"type":"string"}`, `{"b":""}`, `{}`, `"a" is required`},
 		{`{"$schema":"http://json-schema.org/draft-07/schema#","properties":{"a":{"type":"array","items":[{"type":"string"}]}}}`, `"items":{"type":"string"}`, `{"a":["",1]}`, `{"a":[1]}`, `"a[0]" must be`},

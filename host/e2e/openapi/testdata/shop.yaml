@@ -87,6 +87,10 @@ paths:
       operationId: addPet
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Pet"}}}}
       responses: {"200": {description: Done}}
+    put:
+      operationId: setAnimal
+      requestBody: {content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Hen"}, {$ref: "#/components/schemas/Cow"}]}}}}
+      responses: {"200": {description: Done}}
   /anything/{a}/x/{b}:
     post:
       operationId: everywhere
@@ -139,5 +143,8 @@ components:
       properties: {kind: {type: string}}
       discriminator: {propertyName: kind}
       oneOf: [{$ref: "#/components/schemas/Cat"}, {$ref: "#/components/schemas/Dog"}]
+    Animal: {properties: {kind: {type: string}}, discriminator: {propertyName: kind}}
+    Hen: {allOf: [{$ref: "#/components/schemas/Animal"}, {properties: {eggs: {type: integer}}}]}
+    Cow: {allOf: [{$ref: "#/components/schemas/Animal"}, {properties: {milk: {type: integer}}}]}
     Cat: {allOf: [{$ref: "#/components/schemas/Pet"}, {properties: {lives: {type: integer}}}]}
     Dog: {allOf: [{$ref: "#/components/schemas/Pet"}, {properties: {tricks: {type: integer}}}]}
