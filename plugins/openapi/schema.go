@@ -174,12 +174,14 @@ func (s *schemas) translateInside(out, n *tree.Node, u use, whole *tree.Node) {
 
 // discriminated also finds a discriminator on the parent that a union's forms inherit from.
 func (s *schemas) discriminated(union *tree.Node) bool {
-	for n := range s.merged(union, "oneOf", "allOf") {
-		if n.Get("discriminator") != nil {
-			return true
+	for _, form := range union.Get("oneOf").List() {
+		for n := range s.merged(form, "allOf") {
+			if n.Get("discriminator") != nil && n.Get("oneOf") == nil {
+				return true
+			}
 		}
 	}
-	return false
+	return union.Get("discriminator") != nil
 }
 
 // withoutLoop mends inheritance as generators write it: a parent is one of its

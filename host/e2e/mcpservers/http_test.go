@@ -191,7 +191,7 @@ func reply(status int, body string, header ...string) http.HandlerFunc {
 	}
 }
 
-// endless sends 100 MB of a piece, unless the client leaves own.
+// endless sends 100 MB of a piece, unless the client leaves.
 func endless(mediaType, opening, piece string) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		reply(http.StatusOK, opening, "Content-Type", mediaType)(w, request)

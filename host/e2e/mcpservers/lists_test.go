@@ -38,7 +38,7 @@ func TestOneBadToolCostsOnlyItself(t *testing.T) {
 	)
 	c, p := first(h), h.AwaitProvider("odd", nil)
 	skipped := fmt.Sprint(p.Skipped)
-	contains(t, skipped, "{a.b the server lists this name twice", "{typo its description is of the wrong type", "{tool 11 it has no name", "{task it can only be run as a task", "{claims its annotations.readonlyhint", "{missing this is in include")
+	contains(t, skipped, "{a.b the server lists this name twice", "{typo its description is of the wrong type", "{tool 11 it has no name", "{task it can only be run as a task", "{claims its annotations.readonlyhint", "{include missing this matches nothing")
 
 	type shown struct {
 		Name                      string

@@ -3,6 +3,7 @@ package openapi
 import (
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -63,7 +64,7 @@ func TestRealDocuments(t *testing.T) {
 				t.Logf("the validator cannot load it: %.200v", err)
 			}
 			tally := map[string]int{}
-			for i, tool := range listed.Tools {
+			for _, tool := range listed.Tools {
 				if tool.Provider != label(file) {
 					continue
 				}
@@ -73,7 +74,7 @@ func TestRealDocuments(t *testing.T) {
 				}
 				// The shown schema is simpler than the original, so the host may refuse what fits it.
 				for try := 0; try < 3 || accepted == 0 && try < 30; try++ {
-					g := generator{Rand: rand.New(rand.NewPCG(uint64(i), uint64(try))), optional: []float64{0, 0.3, 0.8}[try%3]}
+					g := generator{Rand: rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(tool.Name))), uint64(try))), optional: []float64{0, 0.3, 0.8}[try%3]}
 					arguments := string(must.Get(json.Marshal(g.object(input))))
 					a := must.Get(c.Try(harness.HTTP, tool.Name, fresh(arguments)))
 					if a.Code == call.InvalidArgument {

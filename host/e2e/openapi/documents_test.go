@@ -73,12 +73,12 @@ func TestChoosingAndNamingTools(t *testing.T) {
 func TestADocumentAsPeopleSaveIt(t *testing.T) {
 	t.Parallel()
 	h := newShop(t, block("shop", "shop.yaml", "", ""))
-	clean, want := must.Read(t, "testdata", "shop.yaml"), h.Run("tools", "--json")
+	clean, want := must.Read(t, "testdata", "shop.yaml"), fmt.Sprint(list(h).Tools)
 	for _, variant := range []string{
 		"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\n\n" + clean + "\n\n", strings.ReplaceAll(clean, "    get:", "    GET:"),
 		must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
 	} {
-		if h.Write("shop.yaml", variant); h.Run("tools", "--json") != want {
+		if h.Write("shop.yaml", variant); fmt.Sprint(list(h).Tools) != want {
 			t.Errorf("another list for %.40q", variant)
 		}
 	}
