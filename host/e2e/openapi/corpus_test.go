@@ -73,7 +73,7 @@ func TestRealDocuments(t *testing.T) {
 					delete(input.Properties, own)
 				}
 				// The shown schema is simpler than the original, so the host may refuse what fits it.
-				for try := 0; try < 3 || accepted == 0 && try < 30; try++ {
+				for try := 0; try < 3 || accepted == 0 && try < 100; try++ {
 					g := generator{Rand: rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(tool.Name))), uint64(try))), optional: []float64{0, 0.3, 0.8}[try%3]}
 					arguments := string(must.Get(json.Marshal(g.object(input))))
 					a := must.Get(c.Try(harness.HTTP, tool.Name, fresh(arguments)))
@@ -85,20 +85,24 @@ func TestRealDocuments(t *testing.T) {
 					if a.Code != "" {
 						t.Fatalf("%s %s: %s", tool.Name, arguments, a)
 					}
-					accepted++
 					r := api.one(t)
 					if doc == nil {
+						accepted++
 						tally["sent"]++
 					} else if err := validate(t, doc, tool.Origin, r); err == nil {
+						accepted++
 						tally["valid"]++
 					} else if beyondTheValidator[tool.Provider+" "+tool.Origin] != "" {
+						accepted++
 						tally["beyond the validator"]++
+					} else if last = excuse(tool.Provider, arguments, err); last != "" {
+						tally[last]++
 					} else {
 						t.Errorf("%s: %.300q for %.600q", tool.Origin, err, r)
 					}
 				}
 				if accepted == 0 {
-					t.Errorf("%s could not be called: %s", tool.Name, last)
+					t.Errorf("%s gave no valid request: %s", tool.Name, last)
 				}
 			}
 			t.Log(tally)

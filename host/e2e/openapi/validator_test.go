@@ -23,24 +23,33 @@ import (
 
 // beyondTheValidator has the operations for which kin-openapi refuses right requests, and why.
 var beyondTheValidator = map[string]string{
-	"cafe POST /menu":                             "it reads no multipart body that is a union",
-	"openai POST /audio/transcriptions":           untypedPart,
-	"openai POST /audio/translations":             untypedPart,
-	"openai POST /images/variations":              untypedPart,
-	"openai POST /realtime/calls":                 "it reads no application/sdp",
-	"polymorphism PATCH /pets":                    "it uses no discriminator without a mapping",
-	"stripe-2022 POST /v1/files":                  "it reads no brackets in a multipart body",
-	"stripe-2022 GET /v1/invoices/upcoming":       "it reads an item that is an empty object, which a form cannot write, as null",
-	"stripe-2022 GET /v1/invoices/upcoming/lines": numberInUnion,
-	"stripe-2022 POST /v1/customers/{customer}":   numberInUnion,
-	"stripe-2022 POST /v1/plans":                  numberInUnion,
-	"stripe-2022 POST /v1/prices":                 numberInUnion,
+	"cafe POST /menu":                   "it reads no multipart body that is a union",
+	"openai POST /audio/transcriptions": untypedPart,
+	"openai POST /audio/translations":   untypedPart,
+	"openai POST /images/variations":    untypedPart,
+	"openai POST /realtime/calls":       "it reads no application/sdp",
+	"polymorphism PATCH /pets":          "it uses no discriminator without a mapping",
+	"stripe-2022 POST /v1/files":        "it reads no brackets in a multipart body",
 }
 
-const (
-	untypedPart   = "it reads a part whose schema is a union as null"
-	numberInUnion = "it reads a number as text where a union allows both"
+const untypedPart = "it reads a part whose schema is a union as null"
+
+var (
+	numberAsText = regexp.MustCompile(`(?s)from "anyOf".*Value:\s+"[0-9]+"`)
+	emptyObject  = regexp.MustCompile(`[:\[,]\{\}`)
 )
+
+// excuse names the known reason for which one of Stripe's forms was refused, or is empty.
+func excuse(provider, arguments string, err error) string {
+	switch {
+	case provider != "stripe-2022":
+	case numberAsText.MatchString(err.Error()):
+		return "the validator reads a number as text where a union allows both"
+	case emptyObject.MatchString(arguments):
+		return "a form cannot write an empty object"
+	}
+	return ""
+}
 
 func loadIndependently(t *testing.T, path string) (*openapi3.T, error) {
 	if strings.HasSuffix(path, ".swagger.json") {

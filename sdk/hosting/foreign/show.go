@@ -22,10 +22,11 @@ const (
 	leastField = len(`"a":{"type":"string"},`)
 )
 
-// detail is how much is said of each field. Words give way before fields do.
-type detail struct{ words, choices int }
+// detail is how much is said of each field. Words give way before fields do: a
+// level is used only if it has room for every object down to its depth.
+type detail struct{ words, choices, depth int }
 
-var details = []detail{{1200, 250}, {300, 80}, {100, 40}, {0, 20}}
+var details = []detail{{1200, 250, maxDepth}, {300, 80, 3}, {100, 40, 1}, {0, 20, 1}}
 
 var (
 	anyItem = &schema.Schema{AnyOf: []*schema.Schema{{Type: schema.String}, {Type: schema.Number}, {Type: schema.Boolean}, {Type: schema.Object}}}
@@ -78,7 +79,7 @@ func (l *Library) show(root *shape, size int) (shown *schema.Schema) {
 				}
 			}
 			*next.shown, d.pending = before, d.pending[:waiting]
-			if whole = whole && next.depth > 1; !whole && level.words > 0 {
+			if whole = whole && next.depth > level.depth; !whole && level.words > 0 {
 				break
 			}
 		}
