@@ -46,8 +46,8 @@ func (s *session) notStarted(err error, server *process) *sdk.Error {
 	refusal, refused := errors.AsType[*statusError](err)
 	switch {
 	case named:
-	case refused && slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed}, refusal.status):
-		failure = &sdk.Error{Message: fmt.Sprintf("%shas no Streamable HTTP endpoint at url (%v); the operator should check its path, and the older SSE transport is not supported", subject, refusal)}
+	case refused && slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, refusal.status):
+		failure = &sdk.Error{Message: fmt.Sprintf("%sseems to have no Streamable HTTP endpoint at url (%v); the operator should check its path, and the older SSE transport is not supported", subject, refusal)}
 	case refused:
 		failure = refusal.failure(false)
 	case server != nil:
@@ -82,6 +82,8 @@ func (s *session) unanswered(ctx context.Context, x *exchange, err error, others
 		return errUnsent
 	case x.broken.Load() == nil && s.life.Err() == nil:
 		failure = &sdk.Error{Message: subject + "ended its reply without an answer"}
+	case errors.Is(err, errTooLarge) && x.broken.Load() == nil: // A program's line is refused before its id is known.
+		failure = &sdk.Error{NoFault: true, Message: subject + "was replaced, because its answer to this call, or to one beside it, is over the limit of 8 MiB"}
 	case errors.Is(err, errTooLarge) && !x.lists:
 		// The host knows these words, and keeps them for an action.
 		failure = &sdk.Error{Message: "the result is over the limit of 8 MiB; ask for less", Cause: errors.New(subject + err.Error())}

@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -144,11 +146,25 @@ func (s settings) offer(provider string, definitions []json.RawMessage) sdk.List
 func (t tool) capability() sdk.RawCapability {
 	c := sdk.RawCapability{
 		Name: t.Name, Origin: t.Name, Title: cmp.Or(t.Title, t.Annotations.Title), Action: !t.Annotations.ReadOnlyHint,
-		Input: present(t.InputSchema), Output: present(t.OutputSchema),
+		Input: withoutNulls(present(t.InputSchema)), Output: present(t.OutputSchema),
+	}
+	if c.Title == "" && strings.ContainsFunc(t.Name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		c.Title = t.Name // The name that clients call cannot hold it.
 	}
 	c.Description = cmp.Or(t.Description, c.Title, t.Name)
 	c.Policy.Additive = c.Action && t.Annotations.DestructiveHint != nil && !*t.Annotations.DestructiveHint
 	return c
+}
+
+// withoutNulls drops a schema's own keywords that are null, as Go servers write an empty "required".
+func withoutNulls(schema json.RawMessage) json.RawMessage {
+	var keywords map[string]json.RawMessage
+	if !bytes.Contains(schema, []byte("null")) || json.Unmarshal(schema, &keywords) != nil {
+		return schema
+	}
+	maps.DeleteFunc(keywords, func(_ string, value json.RawMessage) bool { return present(value) == nil })
+	text, _ := json.Marshal(keywords) // It was decoded from JSON.
+	return text
 }
 
 // present returns nil for null, which some servers write for all that is absent.

@@ -94,6 +94,11 @@ func (p *plugin) call(ctx context.Context, tool string, arguments json.RawMessag
 		tenant = "" // A process has one server, and the host has chosen the process.
 	}
 	err = p.use(ctx, tenant, func(s *session) *sdk.Error {
+		if p.setup.Tenant != "" && p.settings.Command != nil && !sdk.Call(ctx).Action {
+			if failure := s.checkQuery(ctx, tool); failure != nil {
+				return failure
+			}
+		}
 		answer, failure := s.call(ctx, tool, arguments)
 		if failure == nil {
 			result, failure = deliver(ctx, answer, s.secrets)

@@ -109,6 +109,7 @@ func (s *session) receive(m *message, x *exchange) *message {
 			sdk.Progress(ctx.(context.Context), p.Progress, p.Total, s.secrets.Text(p.Message))
 		}
 	case m.Method == "notifications/tools/list_changed":
+		s.actions.Store(nil)
 		s.changed()
 	case m.isAnswer(), m.ID != nil && len(m.ID) < 1<<10 && s.requests.Allow():
 		m.Params = nil // A ping has none, and all else is refused.

@@ -51,7 +51,8 @@ type session struct {
 	gone    chan struct{} // closed once it has ended, and its server has had time to
 	stuck   bool          // whether that server still ran then
 
-	probe    atomic.Pointer[chan struct{}] // nil, or closed when the probe under way ends
+	probe    atomic.Pointer[chan struct{}]   // nil, or closed when the probe under way ends
+	actions  atomic.Pointer[map[string]bool] // by its own list; nil until that is needed
 	tokens   atomic.Int64
 	watchers sync.Map     // progress token to the context of its call
 	others   atomic.Int64 // counts the messages that were no answer

@@ -57,7 +57,7 @@ type Spec struct {
 
 // inherited is all of the host's environment that a plugin sees.
 var inherited = []string{
-	"PATH", "TZ", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "SYSTEMROOT",
+	"PATH", "TZ", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "SYSTEMROOT",
 	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 }
 

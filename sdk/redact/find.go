@@ -15,6 +15,7 @@ var (
 	// plainValue is a switch or a file, whatever its name.
 	plainValue = regexp.MustCompile(`(?i)^(|true|false|none|null|[~.]{0,2}/.*\.[a-z0-9]{2,5})$`)
 	bearer     = regexp.MustCompile(`(?i)\b(?:bearer|basic) +([a-z0-9._~+/=-]{12,})`)
+	scheme     = regexp.MustCompile(`(?i)^(bearer|basic|token)( +|$)`)
 	password   = regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`)
 	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:=|"\s*:\s*"|: +)`)
 )
@@ -33,11 +34,11 @@ func Find(name, value string) (secrets []string) {
 		if !secretName.MatchString(value[at[2]:at[3]]) {
 			continue
 		}
-		found := value[at[1]:]
+		found := scheme.ReplaceAllString(value[at[1]:], "")
 		if end := strings.IndexAny(found, " \t\n&;\""); end >= 0 {
 			found = found[:end]
 		}
-		if !plainValue.MatchString(found) && !strings.EqualFold(found, "bearer") && !strings.EqualFold(found, "basic") {
+		if !plainValue.MatchString(found) {
 			secrets = append(secrets, found)
 		}
 	}
@@ -46,7 +47,7 @@ func Find(name, value string) (secrets []string) {
 			secrets = append(secrets, decoded)
 		}
 	}
-	return secrets
+	return slices.Compact(secrets)
 }
 
 // FindArgument is Find for a word of a command, which the flag before it may name.

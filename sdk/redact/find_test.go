@@ -11,6 +11,7 @@ func TestFindLeavesOrdinaryValuesAlone(t *testing.T) {
 		{"DATABASE_URL", "postgres://app:a%40bcd@db/x", "a%40bcd", "a@bcd"},
 		{"DSN", "host=db password=abcd", "abcd"},
 		{"HEADERS", `{"Authorization": "Bearer abcdefghijkl", "Version": "2022"}`, "abcdefghijkl"},
+		{"HEADERS", `{"Authorization": "Bearer ntn_short", "Version": "2022"}`, "ntn_short"},
 		{"", "https://example.com/mcp?lang=en&api_key=abcd", "abcd"},
 		{"", "--header=X-Api-Key: abcd", "abcd"},
 		{"TOKEN_LIMIT", "4096"}, {"MONKEY", "george"}, {"USE_AUTH", "true"}, {"GOOGLE_APPLICATION_CREDENTIALS", "/etc/key.json"}, {"URL", "http://localhost:8080/a@b"},

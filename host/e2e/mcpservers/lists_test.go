@@ -154,3 +154,18 @@ func TestPinnedToolsStayOffUntilAccepted(t *testing.T) {
 	text(c, "odd_ask", `{}`)
 	text(c, "odd_new", `{}`)
 }
+
+func TestATenantsServerThatCallsAQueryAnActionDoesNotRunIt(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t, tenants+block("odd", fmt.Sprintf(`command = [%q, "control/{{tenant}}"]`, harness.Build(t, "host/e2e/mcpservers/odd"))))
+	nulls := strings.Replace(ask, `"type":"object"`, `"type":"object","properties":null,"required":null`, 1)
+	for tenant, tool := range map[string]string{".none": nulls, "default": ask, "beta": strings.Replace(ask, "true", "false", 1)} {
+		h.Write("control/"+tenant+"/tools", tool)
+	}
+	h.Start()
+	text(first(h), "odd_ask", `{}`)
+	contains(t, of(h, "beta").Expect(call.ProviderFailed, harness.HTTP, "odd_ask", `{}`).Message, "no longer says that the tool only reads")
+	if sent := journal(h, "beta"); slices.Contains(sent, "{}") {
+		t.Errorf("the server was sent %q", sent)
+	}
+}

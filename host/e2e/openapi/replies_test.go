@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"compress/gzip"
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -183,4 +184,32 @@ func TestManyLargeRepliesAtOnceLeaveThePluginRunning(t *testing.T) {
 	}
 	calls.Wait()
 	equal(t, c.Host.AwaitProvider("shop", nil).PID, pid)
+}
+
+func TestOneTenantsStalledRepliesLeaveRoomForAnothers(t *testing.T) {
+	t.Parallel()
+	api := newStandIn(t)
+	h := newShop(t, block("shop", "shop.yaml", api.URL, keyed)+harness.Trusted+tenant("other", ""))
+	h.Start()
+	stalling, end := context.WithCancel(t.Context())
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	defer end()
+	stalled := make(chan struct{}, 5)
+	api.answer(func(w http.ResponseWriter, r *http.Request) {
+		if _, _ = io.WriteString(w, strings.Repeat("x", 3<<20)); strings.HasSuffix(r.URL.Path, "/stall") {
+			stalled <- struct{}{}
+			<-stalling.Done()
+		}
+	})
+	for range cap(stalled) {
+		calls.Go(func() {
+			if a, err := h.Client().Try(harness.HTTP, "shop_get_order", `{"id":"stall"}`); err != nil || a.Code != "" {
+				t.Errorf("it ended before the other tenant's call: %v, %v", a, err)
+			}
+		})
+	}
+	<-stalled
+	<-stalled
+	expect(h.NewClient("other"), "", "shop_get_order", `{"id":"1"}`)
 }

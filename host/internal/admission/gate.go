@@ -178,8 +178,8 @@ func (g *Gate) busy(wait time.Duration) *call.Error {
 func (g *Gate) blocked(c *circuit, now time.Time) *call.Error {
 	switch {
 	case (now.Before(c.openUntil) || c.probing) && c.scope.Credentials != "":
-		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability with this tenant's credentials, so it is being rested; "+
-			"try again after retry_after_seconds, or ask the operator to check them", g.name).After(c.openUntil.Sub(now))
+		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability for this tenant, so it is being rested; "+
+			"try again after retry_after_seconds, or ask the operator to check its log and this tenant's credentials", g.name).After(c.openUntil.Sub(now))
 	case now.Before(c.openUntil), c.probing:
 		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability, which is being rested; try again after retry_after_seconds, or use another provider", g.name).
 			After(c.openUntil.Sub(now))

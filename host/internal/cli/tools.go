@@ -89,10 +89,14 @@ func listTools(offered *catalog.Catalog, waiting map[[2]string]pins.Kind) toolLi
 		for _, o := range p.Offers {
 			if capability := offered.Capability(o.Name); capability.Offer(p.Name) != nil {
 				shown, _ := json.Marshal(capability.Tool([]string{p.Name})) // The types are ours.
-				list.Tools = append(list.Tools, listedTool{
+				tool := listedTool{
 					Provider: p.Name, Name: o.Name, Origin: o.Origin, Effect: o.Policy.Effect, Size: len(shown),
 					Enabled: o.Enabled, Waiting: waiting[[2]string{p.Name, o.Name}], Description: o.Words, InputSchema: o.Input.JSON(),
-				})
+				}
+				if tool.Waiting == pins.Relaxed {
+					tool.Effect = call.Action
+				}
+				list.Tools = append(list.Tools, tool)
 			}
 		}
 		if p.Description != nil && p.Description.Listing != nil {

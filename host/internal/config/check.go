@@ -89,7 +89,7 @@ func (c *checker) checkProgram(p *Plugin) {
 	switch {
 	case c.broken[key+".command"] || c.broken[key+".use"]:
 	case p.Command != nil && p.Use != "":
-		c.fail(key+".use", "cannot go with command; a plugin is either bundled or a program of its own")
+		c.fail(key+".use", "cannot go with command; a plugin is either bundled or a program of its own, and a command for a bundled one goes inside settings { … }")
 	case p.Command != nil:
 	case p.SHA256 != "":
 		c.fail(key+".sha256", "pins the program in command, and there is none")
@@ -100,7 +100,7 @@ func (c *checker) checkProgram(p *Plugin) {
 	default:
 		p.Use = p.Name
 		if !slices.Contains(c.bundled, p.Use) {
-			c.fail(key, "has no command, and no bundled plugin has this name%s", Suggest(p.Use, c.bundled))
+			c.fail(key, "has no command, and no bundled plugin has this name (name one with use = \"…\")%s", Suggest(p.Use, c.bundled))
 		}
 	}
 }
