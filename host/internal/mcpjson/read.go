@@ -21,7 +21,7 @@ import (
 const (
 	maxSize = 16 << 20
 	// maxBrackets bounds the parser's recursion.
-	maxBrackets = 500_000
+	maxBrackets = 100_000
 )
 
 type member struct {
