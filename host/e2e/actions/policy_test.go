@@ -77,7 +77,6 @@ func TestAnApprovalBlockThatMatchesNothingHoldsActionsBack(t *testing.T) {
 	t.Parallel()
 	h := harness.Start(t, harness.Shop(t, "shop", "", `capability "shop_refnud" { approval = true }`)+harness.Trusted)
 	h.Client().Expect(call.ProviderUnavailable, harness.HTTP, "shop_refund", refund("a", "o"))
-	h.Client().Expect("", harness.HTTP, "shop_lookup", `{"order":"o"}`)
 	h.AwaitProvider("shop", func(p status.Provider) bool { return strings.Contains(p.Problem, "shop_refnud") })
 	if out := h.Try("check"); out.Code != 1 || !strings.Contains(out.Stderr, `did you mean "shop_refund"`) {
 		t.Errorf("check gave %+v", out)
@@ -87,10 +86,10 @@ func TestAnApprovalBlockThatMatchesNothingHoldsActionsBack(t *testing.T) {
 func TestAMisspeltLabelDoesNotLeaveAQueryUnguarded(t *testing.T) {
 	t.Parallel()
 	for _, guard := range []string{`effect = "action"`, "approval = true"} {
-		h := harness.Start(t, harness.Shop(t, "shop", "", `capability "shop_lokup" { `+guard+` }`)+harness.Everyone)
+		h := harness.Start(t, harness.Shop(t, "shop", "", `capability "lokup*" { `+guard+` }`)+harness.Fixture("other")+harness.Everyone)
 		h.Client().Expect(call.ProviderUnavailable, harness.HTTP, "shop_lookup", `{"order":"o"}`)
-		h.Client().Expect("", harness.HTTP, "shop_export", `{}`)
-		if log := h.Log(); strings.Count(log, "plugin.shop.capability.shop_lokup") != 1 {
+		h.Client().Expect("", harness.HTTP, "echo", `{"text":"x"}`)
+		if log := h.Log(); strings.Count(log, "plugin.shop.capability.lokup") != 1 {
 			t.Errorf("the log is\n%s", log)
 		}
 	}

@@ -103,10 +103,10 @@ func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provid
 		switch {
 		case matches(block, provider.Description):
 		case or(block.Approval, false):
-			unmatched.Message += " (since the block asks for approval, a host would hold back all of the plugin's actions)"
+			unmatched.Message += " (since the block asks for approval, a host would hold back all of the plugin's capabilities)"
 			problems = append(problems, unmatched)
 		case block.Effect == string(call.Action):
-			unmatched.Message += " (so what the block is meant for would stay a query)"
+			unmatched.Message += " (what the block is meant for would stay a query, so a host would hold back all of the plugin's queries)"
 			problems = append(problems, unmatched)
 		default:
 			warnings = append(warnings, unmatched)

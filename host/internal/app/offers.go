@@ -34,12 +34,7 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State, re
 	if listing != nil {
 		provider.Identity += listing.Digest
 	}
-	// A misspelt label must not let the action that it meant run unapproved.
-	var heldBack string
-	if i := slices.IndexFunc(p.Capabilities, func(b config.Capability) bool { return or(b.Approval, false) && !matches(b, state.Description) }); i >= 0 {
-		heldBack = fmt.Sprintf("its block capability %q asks for approval and matches none of its capabilities", p.Capabilities[i].Label)
-	}
-	misspelt := misspeltGuards(p, state.Description)
+	unguarded := unmatchedGuards(p, state.Description)
 	for i := range state.Description.Capabilities {
 		own := &state.Description.Capabilities[i]
 		block := blockFor(p, own.Name)
@@ -57,11 +52,8 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State, re
 			Policy: policy(p, block, own, state.Limits), Enabled: p.Enabled && or(block.Enabled, true),
 		}
 		offer.Policy.Long = cmp.Or(block.Timeout, own.Policy.Timeout) != nil && offer.Policy.Timeout > cfg.Server.CallTimeout
-		if offer.Available = offer.Enabled && state.Phase == supervisor.Running; offer.Policy.Effect == call.Action && heldBack != "" {
-			offer.HoldBack(heldBack)
-		}
-		if label := misspelt[own.Name]; label != "" && offer.Policy.Effect == call.Query {
-			offer.HoldBack(fmt.Sprintf("its block capability %q matches none of its capabilities, and may be meant to guard %s", label, own.Name))
+		if offer.Available = offer.Enabled && state.Phase == supervisor.Running; unguarded[offer.Policy.Effect] != "" {
+			offer.HoldBack(unguarded[offer.Policy.Effect])
 		}
 		if waits != "" {
 			if provider.Waiting = append(provider.Waiting, pins.Change{Name: own.Name, Kind: waits}); listing.Pinned {
@@ -73,20 +65,20 @@ func newProvider(cfg *config.Config, p config.Plugin, state supervisor.State, re
 	return provider
 }
 
-// misspeltGuards returns, by the capability with the nearest name, each label
-// that matches nothing and asks for approval or for effect = "action".
-func misspeltGuards(p config.Plugin, d *hosting.Description) map[string]string {
-	labels := map[string]string{}
+// unmatchedGuards says why the capabilities of an effect must not run. A misspelt
+// label may be meant for any of them, which would then run without its guard.
+func unmatchedGuards(p config.Plugin, d *hosting.Description) map[call.Effect]string {
+	why := map[call.Effect]string{}
 	for _, b := range p.Capabilities {
-		if (b.Effect == string(call.Action) || or(b.Approval, false)) && !matches(b, d) {
-			var names []string
-			for _, c := range d.Capabilities {
-				names = append(names, c.Name)
-			}
-			labels[config.Nearest(b.Label, names)] = b.Label
+		approval := or(b.Approval, false)
+		if !approval && b.Effect != string(call.Action) || matches(b, d) {
+			continue
+		}
+		if why[call.Query] = fmt.Sprintf("its block capability %q asks for a guard, and matches none of its capabilities", b.Label); approval {
+			why[call.Action] = why[call.Query]
 		}
 	}
-	return labels
+	return why
 }
 
 func matches(block config.Capability, d *hosting.Description) bool {

@@ -91,7 +91,7 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 	case provider.Waiting != nil:
 		s.Problem = waitingProblem(provider)
 	case heldBack != "":
-		s.Problem = "its actions are held back, because " + heldBack
+		s.Problem = "some or all of its capabilities are held back, because " + heldBack
 	case s.Admission.Circuit == admission.Open:
 		s.Problem = "it kept failing, so it is rested until " + s.Admission.OpenUntil.String()
 	case !s.Admission.PausedUntil.IsZero():

@@ -148,10 +148,10 @@ func (p *parser) block(parent string, block *hclsyntax.Block, into map[string]an
 	case len(block.Labels) > 0 && parent == "":
 		p.problems.add(at, "%s is not a block that takes a label%s", key, Suggest(name, []string{"plugin", "tenant"}))
 		return
-	case len(block.Labels) > 0 && p.labels[parent+".capability"] != nil && Nearest(name, []string{"capability"}) != "":
+	case len(block.Labels) > 0 && p.labels[parent+".capability"] != nil && nearest(name, []string{"capability"}) != "":
 		p.problems.add(at, `%s takes no label; did you mean "capability"?`, key)
 		return
-	case len(block.Labels) > 0 && p.labels[parent+".credentials"] != nil && Nearest(name, []string{"credentials"}) != "":
+	case len(block.Labels) > 0 && p.labels[parent+".credentials"] != nil && nearest(name, []string{"credentials"}) != "":
 		p.problems.add(at, `%s takes no label; did you mean "credentials"?`, key)
 		return
 	case len(block.Labels) > 0:

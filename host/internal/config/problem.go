@@ -68,8 +68,7 @@ func join(parent, name string) string {
 }
 
 // nearest returns the valid name that is most like name, or "" if none is near.
-// Nearest returns the valid name that a wrong one was probably meant to be, or "".
-func Nearest(name string, valid []string) string {
+func nearest(name string, valid []string) string {
 	best, score := "", 0.5
 	for _, candidate := range valid {
 		if s := levenshtein.Match(strings.ToLower(name), candidate, nil); s > score {
@@ -82,7 +81,7 @@ func Nearest(name string, valid []string) string {
 // Suggest ends a message about a wrong name: with the nearest valid one, or
 // with all of them when none is near.
 func Suggest(name string, valid []string) string {
-	switch best := Nearest(name, valid); {
+	switch best := nearest(name, valid); {
 	case best != "":
 		return fmt.Sprintf("; did you mean %q?", best)
 	case len(valid) == 0:

@@ -209,7 +209,7 @@ func (t table) checkNames(file map[string]any, origins origins, problems *Proble
 			case !blocks[block][name]:
 				valid := slices.Sorted(maps.Keys(blocks[block]))
 				problems.add(origins.of(key), "%s is not a setting%s", key, Suggest(name, valid))
-				meant[join(block, cmp.Or(Nearest(name, valid), name))] = true
+				meant[join(block, cmp.Or(nearest(name, valid), name))] = true
 			case blocks[key] != nil && isBlock:
 				walk(key, inner)
 			case blocks[key] != nil:
