@@ -64,7 +64,8 @@ func (b *browser) goes(steps ...chromedp.Action[chromedp.Void]) int64 {
 	return response.Status
 }
 
-func (b *browser) open(path string) { b.t.Helper(); b.goes(chromedp.Navigate(b.url + path)) }
+// open asks for no response: there is none if the page before it was just refreshing itself.
+func (b *browser) open(path string) { b.t.Helper(); run(b, chromedp.Navigate(b.url+path)) }
 
 func (b *browser) follow(selector string) int64 {
 	b.t.Helper()
