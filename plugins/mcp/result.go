@@ -117,29 +117,14 @@ func normalize(value json.RawMessage, copies map[string]int) json.RawMessage {
 	if len(copies) == 0 && utf8.Valid(value) && !bytes.Contains(value, []byte(`\u`)) {
 		return value
 	}
-	var changed []byte
-	copied := 0
-	dec := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for {
-		if dec.PeekKind() != '"' {
-			if _, err := dec.ReadToken(); err != nil {
-				break
-			}
-			continue
-		}
-		raw, err := dec.ReadValue()
-		if err != nil {
-			break
+	return redact.Rewrite(value, func(raw jsontext.Value) (string, bool) {
+		if raw.Kind() != '"' {
+			return "", false
 		}
 		plain, repaired := jsontext.AppendUnquote(nil, raw)
 		if number := copies[string(plain)]; number > 0 {
-			plain = fmt.Appendf(nil, "[attachment %d]", number)
-		} else if repaired == nil {
-			continue
+			return fmt.Sprintf("[attachment %d]", number), true
 		}
-		end := int(dec.InputOffset())
-		changed, _ = jsontext.AppendQuote(append(changed, value[copied:end-len(raw)]...), plain)
-		copied = end
-	}
-	return append(changed, value[copied:]...)
+		return string(plain), repaired != nil
+	})
 }

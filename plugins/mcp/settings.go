@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/caphost/caphost/plugins/internal/connector"
 	"github.com/caphost/caphost/sdk"
 	"github.com/caphost/caphost/sdk/redact"
@@ -35,10 +37,7 @@ const (
 	noTenant = ".none"
 )
 
-var (
-	headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-	ownHeader  = regexp.MustCompile(`(?i)^(accept|connection|content-length|content-type|host|last-event-id|transfer-encoding|mcp-(method|name|protocol-version|session-id))$`)
-)
+var ownHeader = regexp.MustCompile(`(?i)^(accept|connection|content-length|content-type|host|last-event-id|transfer-encoding|mcp-(method|name|protocol-version|session-id))$`)
 
 func (s settings) check() error {
 	switch {
@@ -60,7 +59,7 @@ func (s settings) check() error {
 	}
 	for name, value := range s.Headers {
 		switch {
-		case !headerName.MatchString(name):
+		case !httpguts.ValidHeaderFieldName(name):
 			return sdk.InvalidArgument("headers", "has %q, which cannot be a header's name", name)
 		case ownHeader.MatchString(name):
 			return sdk.InvalidArgument("headers", "has %s, which the protocol sets; remove it", name)

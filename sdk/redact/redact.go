@@ -73,6 +73,19 @@ func (r *Redactor) JSON(text []byte) []byte {
 	if r.replacer == nil {
 		return text
 	}
+	return Rewrite(text, func(raw jsontext.Value) (string, bool) {
+		plain := []byte(raw)
+		if raw.Kind() == '"' {
+			plain, _ = jsontext.AppendUnquote(nil, raw) // The error only reports that bad UTF-8 was replaced.
+		}
+		clean := r.Text(string(plain))
+		return clean, clean != string(plain)
+	})
+}
+
+// Rewrite offers replace each name, string and number of a JSON text, and puts a
+// string where it returns true. All else keeps its bytes.
+func Rewrite(text []byte, replace func(raw jsontext.Value) (string, bool)) []byte {
 	var changed []byte
 	copied := 0
 	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -87,13 +100,9 @@ func (r *Redactor) JSON(text []byte) []byte {
 		if err != nil {
 			break
 		}
-		plain := []byte(raw)
-		if raw[0] == '"' {
-			plain, _ = jsontext.AppendUnquote(nil, raw) // The error only reports that bad UTF-8 was replaced.
-		}
-		if clean := r.Text(string(plain)); clean != string(plain) {
+		if with, replaced := replace(raw); replaced {
 			end := int(dec.InputOffset())
-			changed, _ = jsontext.AppendQuote(append(changed, text[copied:end-len(raw)]...), clean)
+			changed, _ = jsontext.AppendQuote(append(changed, text[copied:end-len(raw)]...), with)
 			copied = end
 		}
 	}
