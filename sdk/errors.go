@@ -67,6 +67,8 @@ type Error struct {
 	// NoFault says that the failure is no sign of the provider's health, as when
 	// an upstream forbids one request. It then counts against no circuit.
 	NoFault bool
+
+	unsent bool // set by Declined
 }
 
 // Error returns the field, the message and the cause.
@@ -91,6 +93,12 @@ func InvalidArgument(field, format string, args ...any) error {
 // lacks the data to. A search with no hits is a success instead.
 func NotCovered(format string, args ...any) error {
 	return &Error{Kind: KindNotCovered, Message: fmt.Sprintf(format, args...)}
+}
+
+// Declined is [NotCovered] from a provider that has made no request to its
+// upstream. The call then does not count against the provider's rate.
+func Declined(format string, args ...any) error {
+	return &Error{Kind: KindNotCovered, Message: fmt.Sprintf(format, args...), unsent: true}
 }
 
 // Rejected says that the upstream understood the request and said no, as to a
@@ -151,5 +159,6 @@ func toFailure(err error) *protocol.Failure {
 		NotRun:       e.NotRun,
 		Partial:      e.Partial,
 		NoFault:      e.NoFault,
+		Unsent:       e.unsent,
 	}
 }

@@ -24,6 +24,23 @@ func Siblings(ctx context.Context, capability string) []string {
 	return names
 }
 
+// Calling says of a [Capability] or an [Action] that it needs to call the other
+// providers of these capabilities. It grants nothing: "caphost check" tells an
+// operator who has not allowed it which line to write.
+func (p Part) Calling(capabilities ...string) Part {
+	return Part{func(s *server) error {
+		s.latest = nil
+		if err := p.add(s); err != nil {
+			return err
+		}
+		if s.latest == nil {
+			return errors.New("only a Capability or an Action takes Calling")
+		}
+		s.latest.Calls = append(s.latest.Calls, capabilities...)
+		return nil
+	}}
+}
+
 // CallSibling calls one of [Siblings] through the host, which admits, caches
 // and records it as a child of the current call, at the calling tenant's cost.
 // It is safe for concurrent use. The child ends by ctx's deadline. A refusal

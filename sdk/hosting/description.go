@@ -51,6 +51,8 @@ type Capability struct {
 	// Action is whether the plugin says that it changes something.
 	Action bool   `json:"action,omitempty"`
 	Policy Policy `json:"policy,omitzero"`
+	// Calls are the capabilities whose other providers it needs to call.
+	Calls []string `json:"calls,omitempty"`
 
 	// Only a raw capability has these: the plugin's own name for it, and what
 	// changes with anything that it says of it. Its Input and Output are only shown.
@@ -119,7 +121,7 @@ func readDescription(r *protocol.DescribeResponse) (*Description, error) {
 }
 
 func readCapability(r *protocol.Capability, action bool) (c Capability, err error) {
-	c = Capability{Name: r.GetName(), Title: r.GetTitle(), Description: r.GetDescription(), Action: action}
+	c = Capability{Name: r.GetName(), Title: r.GetTitle(), Description: r.GetDescription(), Action: action, Calls: r.GetCalls()}
 	if !capabilityName.MatchString(c.Name) {
 		return c, fmt.Errorf("rename it to match %s", capabilityName)
 	}

@@ -36,6 +36,8 @@ type Failure struct {
 	Partial bool
 	// NoFault says that it is no sign of the provider's health.
 	NoFault bool
+	// Unsent says of a not_covered that the upstream was not asked.
+	Unsent bool
 }
 
 // Error gives the code, and the cause or else the message.
@@ -65,7 +67,7 @@ func (p *Process) failure(r *protocol.Failure) *Failure {
 	case "request_rejected":
 		f.Code, f.NotRun, f.Detail = r.GetCode(), true, p.detail(r.GetDetail())
 	case "invalid_argument", "not_covered", "provider_busy":
-		f.Code, f.NotRun = r.GetCode(), true
+		f.Code, f.NotRun, f.Unsent = r.GetCode(), true, r.GetUnsent() && r.GetCode() == "not_covered"
 	case "provider_timeout":
 		f.Code = r.GetCode()
 	}

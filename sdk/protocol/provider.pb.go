@@ -214,7 +214,10 @@ type Capability struct {
 	Origin string `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
 	// In a listing: the arguments that only shape the result. Actions that differ
 	// in nothing else are repeats of each other.
-	Cosmetic      []string `protobuf:"bytes,9,rep,name=cosmetic,proto3" json:"cosmetic,omitempty"`
+	Cosmetic []string `protobuf:"bytes,9,rep,name=cosmetic,proto3" json:"cosmetic,omitempty"`
+	// The capabilities whose other providers it needs to call. This grants nothing:
+	// it lets the host tell an operator what is missing from "calls".
+	Calls         []string `protobuf:"bytes,10,rep,name=calls,proto3" json:"calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +311,13 @@ func (x *Capability) GetOrigin() string {
 func (x *Capability) GetCosmetic() []string {
 	if x != nil {
 		return x.Cosmetic
+	}
+	return nil
+}
+
+func (x *Capability) GetCalls() []string {
+	if x != nil {
+		return x.Calls
 	}
 	return nil
 }
@@ -1264,7 +1274,10 @@ type Failure struct {
 	// The action failed, but some of it may have been done.
 	Partial bool `protobuf:"varint,8,opt,name=partial,proto3" json:"partial,omitempty"`
 	// It says nothing of the provider's health, and counts against no circuit.
-	NoFault       bool `protobuf:"varint,9,opt,name=no_fault,json=noFault,proto3" json:"no_fault,omitempty"`
+	NoFault bool `protobuf:"varint,9,opt,name=no_fault,json=noFault,proto3" json:"no_fault,omitempty"`
+	// With not_covered: the upstream was not asked, so the call does not count
+	// against the provider's rate.
+	Unsent        bool `protobuf:"varint,10,opt,name=unsent,proto3" json:"unsent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1358,6 +1371,13 @@ func (x *Failure) GetPartial() bool {
 func (x *Failure) GetNoFault() bool {
 	if x != nil {
 		return x.NoFault
+	}
+	return false
+}
+
+func (x *Failure) GetUnsent() bool {
+	if x != nil {
+		return x.Unsent
 	}
 	return false
 }
@@ -1906,7 +1926,7 @@ const file_provider_proto_rawDesc = "" +
 	"\x05lists\x18\b \x01(\bR\x05lists\x12#\n" +
 	"\rpath_settings\x18\t \x03(\tR\fpathSettings\x12)\n" +
 	"\x10command_settings\x18\n" +
-	" \x03(\tR\x0fcommandSettings\"\xa5\x02\n" +
+	" \x03(\tR\x0fcommandSettings\"\xbb\x02\n" +
 	"\n" +
 	"Capability\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1917,7 +1937,9 @@ const file_provider_proto_rawDesc = "" +
 	"\bexamples\x18\x06 \x03(\fR\bexamples\x123\n" +
 	"\x06policy\x18\a \x01(\v2\x1b.caphost.provider.v1.PolicyR\x06policy\x12\x16\n" +
 	"\x06origin\x18\b \x01(\tR\x06origin\x12\x1a\n" +
-	"\bcosmetic\x18\t \x03(\tR\bcosmetic\"\r\n" +
+	"\bcosmetic\x18\t \x03(\tR\bcosmetic\x12\x14\n" +
+	"\x05calls\x18\n" +
+	" \x03(\tR\x05calls\"\r\n" +
 	"\vListRequest\"\xaa\x03\n" +
 	"\fListResponse\x129\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\aqueries\x129\n" +
@@ -2018,7 +2040,7 @@ const file_provider_proto_rawDesc = "" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x01R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x01R\x05total\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\fR\amessage\"\xef\x01\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage\"\x87\x02\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\x12\x14\n" +
@@ -2028,7 +2050,9 @@ const file_provider_proto_rawDesc = "" +
 	"\x06detail\x18\x06 \x01(\fR\x06detail\x12\x17\n" +
 	"\anot_run\x18\a \x01(\bR\x06notRun\x12\x18\n" +
 	"\apartial\x18\b \x01(\bR\apartial\x12\x19\n" +
-	"\bno_fault\x18\t \x01(\bR\anoFault\"E\n" +
+	"\bno_fault\x18\t \x01(\bR\anoFault\x12\x16\n" +
+	"\x06unsent\x18\n" +
+	" \x01(\bR\x06unsent\"E\n" +
 	"\aSibling\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +

@@ -192,11 +192,11 @@ func (g *Gate) blocked(c *circuit, now time.Time) *call.Error {
 
 func (g *Gate) grant(c *circuit, now time.Time) *Pass {
 	g.running++
-	g.admits.take(g.limits.Rate, now)
+	admitted := g.admits.take(g.limits.Rate, now)
 	if c.probing = c.tripped; c.probing {
 		g.refuseBlocked(now)
 	}
-	return &Pass{gate: g, circuit: c, era: c.era, rate: g.limits.Rate}
+	return &Pass{gate: g, circuit: c, era: c.era, rate: g.limits.Rate, admitted: admitted}
 }
 
 // refuseBlocked answers the waiters that a pause or a circuit has just shut out.
@@ -236,6 +236,8 @@ type Pass struct {
 	// rate is the one that admitted it. A lower one, set since, could keep a
 	// claimed call waiting for hours.
 	rate Rate
+	// admitted and started are its places in the gate's two pacers.
+	admitted, started slot
 }
 
 // Start blocks, if need be, until calling now keeps to the provider's rate.
@@ -249,9 +251,18 @@ func (p *Pass) Start() {
 	if next := g.starts.next(p.rate); next.After(at) {
 		at = next
 	}
-	g.starts.take(p.rate, at)
+	p.started = g.starts.take(p.rate, at)
 	g.mu.Unlock()
 	time.Sleep(time.Until(at))
+}
+
+// Refund gives the pass's turn back to the rate, since the provider's upstream
+// was not asked. It comes between Start and Done.
+func (p *Pass) Refund() {
+	p.gate.mu.Lock()
+	defer p.gate.mu.Unlock()
+	p.gate.admits.giveBack(p.admitted)
+	p.gate.starts.giveBack(p.started)
 }
 
 // Done ends the pass. A pause above zero is how long the provider's upstream

@@ -1,6 +1,9 @@
 package admission
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// maxGap is the furthest apart that calls are spread while their period
@@ -54,12 +57,25 @@ func (p *pacer) next(r Rate) time.Time {
 	return next
 }
 
-func (p *pacer) take(r Rate, at time.Time) {
+// slot is the time that a call was given, and that of the call before it.
+type slot struct{ at, previous time.Time }
+
+// giveBack forgets a call. The gap after any later one stands.
+func (p *pacer) giveBack(s slot) {
+	if p.last.Equal(s.at) {
+		p.last = s.previous
+	}
+	p.recent = slices.DeleteFunc(p.recent, s.at.Equal)
+}
+
+func (p *pacer) take(r Rate, at time.Time) slot {
 	if due := p.next(r); at.Sub(due) < catchUp {
 		at = due
 	}
+	taken := slot{at, p.last}
 	p.last = at
 	if r.gap() == maxGap {
 		p.recent = append(p.recent[max(len(p.recent)+1-r.Calls, 0):], at)
 	}
+	return taken
 }

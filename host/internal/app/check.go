@@ -32,7 +32,7 @@ func Check(ctx context.Context, cfg *config.Config, whole bool) (problems, warni
 	}
 	for i, p := range cfg.Plugins {
 		mistakes, doubts := checkPolicies(cfg, p, offered.Providers[i])
-		problems, warnings = append(problems, mistakes...), slices.Concat(warnings, doubts, checkCredentials(cfg, offered.Providers[i]))
+		problems, warnings = append(problems, mistakes...), slices.Concat(warnings, doubts, checkCredentials(cfg, offered.Providers[i]), checkCalls(cfg, p, offered))
 	}
 	_, err = loadCertificate(cfg)
 	unreadable, _ := errors.AsType[config.Problems](err)

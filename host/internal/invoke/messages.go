@@ -70,6 +70,9 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 		r.warn(p, "a provider gave no answer", call.OutcomeUnknown, err.Error())
 		return about(p, call.OutcomeUnknown, " was given the request and did not answer, so it may or may not have run")
 	}
+	if f.Unsent {
+		t.pass.Refund()
+	}
 	code := call.Code(f.Code)
 	if code == call.ProviderFailed || code == call.ProviderTimeout {
 		if t.fault = code; stopped {
