@@ -12,12 +12,13 @@ type Grants struct {
 	id               string
 	queries, actions Patterns
 	closed           []string // providers
+	within           *Grants  // a key's own, if it has any
 }
 
 // NewGrants reads the patterns of allow and allow_actions.
 func NewGrants(queries, actions []string) Grants {
 	sorted := func(patterns []string) string { return strings.Join(slices.Sorted(slices.Values(patterns)), " ") }
-	return Grants{sorted(queries) + "|" + sorted(actions), NewPatterns(queries), NewPatterns(actions), nil}
+	return Grants{id: sorted(queries) + "|" + sorted(actions), queries: NewPatterns(queries), actions: NewPatterns(actions)}
 }
 
 // Without returns the grants less all of one provider.
@@ -28,7 +29,7 @@ func (g Grants) Without(provider string) Grants {
 
 // Allows reports whether the provider may be called for a capability with this effect.
 func (g Grants) Allows(effect call.Effect, capability, provider string) bool {
-	if slices.Contains(g.closed, provider) {
+	if slices.Contains(g.closed, provider) || g.within != nil && !g.within.Allows(effect, capability, provider) {
 		return false
 	}
 	if effect == call.Action {
@@ -38,7 +39,12 @@ func (g Grants) Allows(effect call.Effect, capability, provider string) bool {
 }
 
 // ID is equal for grants with equal patterns.
-func (g Grants) ID() string { return g.id }
+func (g Grants) ID() string {
+	if g.within != nil {
+		return g.id + "&" + g.within.id
+	}
+	return g.id
+}
 
 // Patterns is a set of providers' capabilities. The zero value is empty.
 type Patterns struct {

@@ -33,13 +33,36 @@ type Key struct {
 	CreatedAt call.Time `json:"created_at"`
 	ExpiresAt call.Time `json:"expires_at,omitzero"`
 	RevokedAt call.Time `json:"revoked_at,omitzero"`
-	Hash      Hash      `json:"-"`
+	// Role is an admin key's. NewKey makes it Admin.
+	Role Role `json:"role,omitzero"`
+	// Allow and AllowActions are both nil unless Narrow has set them.
+	Allow        []string `json:"allow,omitzero"`
+	AllowActions []string `json:"allow_actions,omitzero"`
+	Hash         Hash     `json:"-"`
+
+	grants *Grants
 }
 
-// Actor is who changed a key or made a decision, for the audit log.
+// Narrow leaves the key only those of its tenant's grants that the patterns match.
+func (k *Key) Narrow(allow, allowActions []string) {
+	k.Allow, k.AllowActions = append([]string{}, allow...), append([]string{}, allowActions...)
+	k.grants = new(NewGrants(allow, allowActions))
+}
+
+// Narrowed reports whether Narrow has been called.
+func (k *Key) Narrowed() bool { return k.grants != nil }
+
+// Principal returns who calls with the key, given its tenant as that now stands.
+func (k *Key) Principal(tenant *Tenant) Principal {
+	return Principal{Tenant: tenant, KeyID: k.ID, within: k.grants}
+}
+
+// Actor is who made a change or a decision, for the audit log.
 type Actor struct {
-	Transport string // "cli", "console" or "host"
+	Transport string // "cli", "console", "admin_api" or "host"
 	KeyID     string // the admin key that was signed in, if any
+	// Subject is the person who signed in without a key, if any.
+	Subject call.Subject
 }
 
 // NewKey makes a key for a tenant, or an admin key if tenant is empty, and
@@ -53,6 +76,9 @@ func NewKey(tenant, name string, lifetime time.Duration) (Key, string, error) {
 	key := Key{
 		ID: "key_" + strings.ToLower(rand.Text()[:12]), Tenant: tenant, Admin: tenant == "", Name: name,
 		CreatedAt: call.Time(now), Hash: sha256.Sum256([]byte(secret)),
+	}
+	if key.Admin {
+		key.Role = Admin
 	}
 	if lifetime > 0 {
 		key.ExpiresAt = call.Time(now.Add(lifetime))

@@ -15,12 +15,48 @@ import (
 // children, and is all that anything asks about what they may do.
 type Principal struct {
 	Tenant *Tenant
-	// KeyID is the key that was shown: the tenant's, or in the console an admin's.
+	// KeyID is the key that was shown or that a token came from: the tenant's, or in
+	// the console an admin's. Key.Principal sets it together with the key's own grants.
 	KeyID string
+	// TokenID is not empty if a token was shown. Where there is no key, records name it instead.
+	TokenID string
+	Subject call.Subject
+
+	within *Grants
+}
+
+// SubjectHeader is where a service names its end user.
+const SubjectHeader = "Caphost-Subject"
+
+// Asserting returns the principal with the subject in the values of SubjectHeader, if there are any.
+func (p Principal) Asserting(values []string) (Principal, *call.Error) {
+	switch {
+	case len(values) == 0, len(values) == 1 && values[0] == "":
+		return p, nil
+	case p.TokenID != "":
+		return p, call.Errorf(call.InvalidArgument, "only a key can name a subject, and this is a token; leave out %s", SubjectHeader)
+	case len(values) > 1 || !call.Printable(values[0], call.MaxAsserted):
+		return p, call.Errorf(call.InvalidArgument, "%s must be sent once, with at most %d printable characters in UTF-8", SubjectHeader, call.MaxAsserted)
+	}
+	p.Subject = call.Subject{Sub: values[0]}
+	return p, nil
+}
+
+// Narrowed reports whether its key has grants of its own.
+func (p Principal) Narrowed() bool { return p.within != nil }
+
+// KeyAllows is Grants.Allows for the key's own grants alone. What a tenant has
+// run stays readable after it loses the grant.
+func (p Principal) KeyAllows(effect call.Effect, capability, provider string) bool {
+	return p.within == nil || p.within.Allows(effect, capability, provider)
 }
 
 // Grants returns what the principal may call.
-func (p Principal) Grants() Grants { return p.Tenant.Grants }
+func (p Principal) Grants() Grants {
+	grants := p.Tenant.Grants
+	grants.within = p.within
+	return grants
+}
 
 // Under returns the principal as of a later version of its tenant.
 func (p Principal) Under(tenant *Tenant) Principal {
@@ -33,6 +69,10 @@ type Authenticator struct {
 	Keys *Keyring
 	// Tenant returns the current tenant of a name, or nil.
 	Tenant func(name string) *Tenant
+	// Token, unless it is nil, is given each bearer that is not a key. It returns a
+	// principal with a Tenant and a TokenID, made by Key.Principal or with a verified
+	// Subject. Its refusal is ErrNoKey, or a *call.Error to be sent as it is. Any other error is the store's.
+	Token func(ctx context.Context, bearer string) (Principal, error)
 	// Refused is called for each request without a good key.
 	Refused func()
 	Log     hclog.Logger
@@ -41,20 +81,36 @@ type Authenticator struct {
 // Authenticate finds who sent the value of an Authorization header.
 func (a *Authenticator) Authenticate(ctx context.Context, authorization string) (Principal, *call.Error) {
 	secret, mistake := Bearer(authorization)
-	key, err := a.Keys.Check(ctx, secret)
-	if err != nil && !errors.Is(err, ErrNoKey) {
+	caller, err := a.check(ctx, secret)
+	if err == nil {
+		return caller, nil
+	}
+	refusal, worded := errors.AsType[*call.Error](err)
+	if !worded && !errors.Is(err, ErrNoKey) {
 		a.Log.Debug("a key could not be looked up", "error", err) // The poll for revocations fails too, and is loud.
 		return Principal{}, call.NoLedger()
 	}
-	if err == nil {
-		// An admin key has no tenant, and nor has one whose tenant was removed.
-		if tenant := a.Tenant(key.Tenant); tenant != nil {
-			return Principal{Tenant: tenant, KeyID: key.ID}, nil
-		}
-	}
 	a.Refused()
+	if worded {
+		return Principal{}, refusal
+	}
 	return Principal{}, call.Errorf(call.Unauthenticated, `send a tenant's key as "Authorization: Bearer zsk_…"; %s`,
 		cmp.Or(mistake, "this one is missing, wrong, expired or revoked"))
+}
+
+func (a *Authenticator) check(ctx context.Context, secret string) (Principal, error) {
+	if a.Token != nil && secret != "" && !strings.HasPrefix(secret, secretPrefix) {
+		return a.Token(ctx, secret)
+	}
+	key, err := a.Keys.Check(ctx, secret)
+	if err != nil {
+		return Principal{}, err
+	}
+	tenant := a.Tenant(key.Tenant)
+	if tenant == nil { // An admin key has none, and nor has one whose tenant was removed.
+		return Principal{}, ErrNoKey
+	}
+	return key.Principal(tenant), nil
 }
 
 // Bearer returns the secret in the value of an Authorization header, and what

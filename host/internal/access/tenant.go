@@ -15,6 +15,16 @@ type Tenant struct {
 	Quota        Quota
 	ReplayWindow time.Duration
 	Credentials  map[string]Credentials // by provider
+	// Groups are those at the company's identity provider whose members may sign in to it.
+	Groups    []string
+	Recording Recording
+}
+
+// Recording says whether a call's arguments go into the call log.
+type Recording struct {
+	On bool
+	// Redact holds the paths of what is left out, such as "card.number".
+	Redact []string
 }
 
 // Quota is so many units in each calendar day or month. Zero units is no limit.

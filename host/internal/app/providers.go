@@ -150,6 +150,7 @@ func (h *host) tenants(cfg *config.Config, providers []*catalog.Provider, hosts 
 		}
 		tenants[t.Name] = &access.Tenant{
 			Name: t.Name, Grants: grants, Credentials: credentials, ReplayWindow: t.ReplayWindow,
+			Groups: t.Groups, Recording: access.Recording{On: t.RecordArguments, Redact: t.Redact},
 			Quota: access.Quota{Units: t.Quota.Units, Monthly: t.Quota.Period == config.Month, Zone: h.first.Usage.Timezone},
 		}
 	}

@@ -115,6 +115,9 @@ type Capability struct {
 	CacheTTL     *time.Duration
 	Units        *int64
 	RepeatWindow *time.Duration
+	// These add to a tenant's.
+	RecordArguments *bool
+	Redact          []string
 }
 
 // Sandbox is what a plugin may do beyond the default.
@@ -135,6 +138,10 @@ type Tenant struct {
 	Quota        Quota
 	ReplayWindow time.Duration
 	Credentials  []Credentials // in the file's order
+	Groups       []string
+	// RecordArguments puts arguments into the call log, less the paths in Redact.
+	RecordArguments bool
+	Redact          []string
 }
 
 // Credentials are a tenant's secrets for one provider.

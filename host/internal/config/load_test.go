@@ -109,6 +109,8 @@ plugin "mirror" {
     cache_ttl     = "1m"
     units         = 5
     repeat_window = "0s"
+    record_arguments = true
+    redact        = ["card.number"]
   }
 }
 tenant "zeta" {
@@ -117,6 +119,9 @@ tenant "zeta" {
   rate_limit    = "50/s"
   quota         = "10000/day"
   replay_window = "1h"
+  groups        = ["scientists"]
+  record_arguments = true
+  redact        = ["*.token"]
   credentials "weather" {
     token = file("secret")
     spare = env("UNSET", "")
@@ -184,9 +189,9 @@ func TestEverySettingIsRead(t *testing.T) {
 		Timeout: new(10 * time.Second), RateLimit: &Rate{}, Concurrency: new(0), CacheTTL: new(time.Duration(0)), Units: new(int64(3)),
 		MaxWait: time.Second, MaxProcesses: 16, IdleTimeout: 10 * time.Minute,
 		Settings:     json.RawMessage(`{"api_key":"s3cret","big":9007199254740993,"hosts":{"a.b":[1.5,true]},"retry":{"note":"one\ntwo\n"}}`),
-		Capabilities: []Capability{{Label: "refund"}, {"scholarly_*", new(false), "Words.", "action", new(true), new(24 * time.Hour), new(time.Minute), new(int64(5)), new(time.Duration(0))}},
+		Capabilities: []Capability{{Label: "refund"}, {"scholarly_*", new(false), "Words.", "action", new(true), new(24 * time.Hour), new(time.Minute), new(int64(5)), new(time.Duration(0)), new(true), []string{"card.number"}}},
 	}})
-	equal(t, c.Tenants, []Tenant{{"zeta", []string{"*"}, []string{"*/weather", "shop_*/*"}, Rate{50, time.Second}, Quota{10000, Day}, time.Hour, []Credentials{{"weather", map[string]string{"token": "s3cret"}}}}, {Name: "acme"}})
+	equal(t, c.Tenants, []Tenant{{"zeta", []string{"*"}, []string{"*/weather", "shop_*/*"}, Rate{50, time.Second}, Quota{10000, Day}, time.Hour, []Credentials{{"weather", map[string]string{"token": "s3cret"}}}, []string{"scientists"}, true, []string{"*.token"}}, {Name: "acme"}})
 	equal(t, c.Docs, Docs{true, in("site"), []string{"public_holiday"}, true, Rate{1, 3 * time.Second}})
 	equal(t, c.Ledger, Ledger{"postgres://db/caphost", 48 * time.Hour, 3 * time.Second})
 	equal(t, c.NATS, NATS{

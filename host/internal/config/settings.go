@@ -158,22 +158,31 @@ func (c *Config) settings() table {
 				bind(key+"cache_ttl", &capability.CacheTTL, pointer(duration)),
 				bind(key+"units", &capability.Units, units),
 				bind(key+"repeat_window", &capability.RepeatWindow, pointer(duration)),
+				bind(key+"record_arguments", &capability.RecordArguments, pointer(boolean)),
+				bind(key+"redact", &capability.Redact, listOf(argumentPath)),
 			)
 		}
 	}
 	for i := range c.Tenants {
-		tenant := &c.Tenants[i]
-		key := "tenant." + tenant.Name + "."
-		t = append(t,
-			bind(key+"allow", &tenant.Allow, listOf(text)),
-			bind(key+"allow_actions", &tenant.AllowActions, listOf(text)),
-			bind(key+"rate_limit", &tenant.RateLimit, rate),
-			bind(key+"quota", &tenant.Quota, orNone(quota)),
-			bind(key+"replay_window", &tenant.ReplayWindow, duration),
-		)
-		for j := range tenant.Credentials {
-			t = append(t, bind(key+"credentials."+tenant.Credentials[j].Provider, &tenant.Credentials[j].Values, credentials))
-		}
+		t = append(t, c.Tenants[i].settings("tenant."+c.Tenants[i].Name+".")...)
+	}
+	return t
+}
+
+// settings lists all that can be set in a tenant's block, under keys that begin with key.
+func (tenant *Tenant) settings(key string) table {
+	t := table{
+		bind(key+"allow", &tenant.Allow, listOf(text)),
+		bind(key+"allow_actions", &tenant.AllowActions, listOf(text)),
+		bind(key+"rate_limit", &tenant.RateLimit, rate),
+		bind(key+"quota", &tenant.Quota, orNone(quota)),
+		bind(key+"replay_window", &tenant.ReplayWindow, duration),
+		bind(key+"groups", &tenant.Groups, listOf(text)),
+		bind(key+"record_arguments", &tenant.RecordArguments, boolean),
+		bind(key+"redact", &tenant.Redact, listOf(argumentPath)),
+	}
+	for j := range tenant.Credentials {
+		t = append(t, bind(key+"credentials."+tenant.Credentials[j].Provider, &tenant.Credentials[j].Values, credentials))
 	}
 	return t
 }
@@ -204,7 +213,7 @@ func (t table) checkNames(file map[string]any, origins origins, problems *Proble
 			key := join(block, name)
 			inner, isBlock := values[name].(map[string]any)
 			switch {
-			case !blocks[block][name] && blocks["plugin"][strings.TrimPrefix(block, "plugin.")] && slices.Contains([]string{"approval", "effect", "repeat_window"}, name):
+			case !blocks[block][name] && blocks["plugin"][strings.TrimPrefix(block, "plugin.")] && slices.Contains([]string{"approval", "effect", "repeat_window", "record_arguments", "redact"}, name):
 				problems.add(origins.of(key), `%s belongs in a capability block: write capability "NAME" { %s = … }`, key, name)
 			case !blocks[block][name]:
 				valid := slices.Sorted(maps.Keys(blocks[block]))

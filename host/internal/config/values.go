@@ -139,6 +139,14 @@ var identifier = scalar("a name of 1 to 64 of a-z, 0-9, _ and -", func(s string)
 	return s, labelPattern.MatchString(s)
 })
 
+// argumentPath refuses JSONPath and JSON Pointer, which would match nothing and so hide nothing.
+var argumentPath = scalar(`names with dots between, such as "card.number" or "*.token"; a list's items need no index`, func(s string) (string, bool) {
+	names := strings.Split(s, ".")
+	return s, names[0] != "$" && !strings.HasPrefix(s, "/") && !slices.ContainsFunc(names, func(name string) bool {
+		return name == "" || name != "*" && strings.ContainsAny(name, "*[]")
+	})
+})
+
 var digestPattern = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 
 var digest = scalar("64 hexadecimal digits, as sha256sum prints them", func(s string) (string, bool) {

@@ -21,6 +21,9 @@ type Origin struct {
 	Traceparent string
 	// Tracestate is not stored, so an execution that a later host ends has none.
 	Tracestate string
+	Subject    call.Subject
+	// Narrowed says that the key has grants of its own.
+	Narrowed bool
 }
 
 // Record is an execution with all else that the ledger keeps of it.

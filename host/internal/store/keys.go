@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,14 +9,33 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
-const selectKeys = `SELECT id, hash, tenant, name, created_at, expires_at, revoked_at FROM keys`
+const selectKeys = `SELECT id, hash, tenant, name, created_at, expires_at, revoked_at, role, grants FROM keys`
+
+// keyGrants is a narrower key's column.
+type keyGrants struct {
+	Allow        []string `json:"allow"`
+	AllowActions []string `json:"allow_actions"`
+}
+
+// marked is how the hash of a key with less than all is stored. The first release
+// would give such a key everything, and this way it does not find it.
+func marked(hash access.Hash) []byte { return append(hash[:], 1) }
 
 func collectKeys(keys *[]access.Key) func(Row) error {
 	return func(row Row) error {
 		var k access.Key
 		var hash []byte
 		var created, expires, revoked int64
-		err := row.Scan(&k.ID, &hash, &k.Tenant, &k.Name, &created, &expires, &revoked)
+		var grants string
+		err := row.Scan(&k.ID, &hash, &k.Tenant, &k.Name, &created, &expires, &revoked, (*string)(&k.Role), &grants)
+		if err == nil && grants != "" {
+			var own keyGrants
+			err = fromJSON(grants, &own)
+			k.Narrow(own.Allow, own.AllowActions)
+		}
+		if k.Tenant == "" {
+			k.Role = cmp.Or(k.Role, access.Admin) // The first release writes none.
+		}
 		copy(k.Hash[:], hash)
 		k.Admin, k.CreatedAt, k.ExpiresAt, k.RevokedAt = k.Tenant == "", fromMillis(created), fromMillis(expires), fromMillis(revoked)
 		*keys = append(*keys, k)
@@ -29,9 +49,13 @@ func keyEvent(eventType string, k access.Key, by access.Actor) []Stmt {
 
 // AddKey stores a new key, with the event that reports it.
 func (s *Store) AddKey(ctx context.Context, k access.Key, by access.Actor) error {
+	hash := k.Hash[:]
+	if k.Narrowed() || k.Admin && k.Role != access.Admin {
+		hash = marked(k.Hash)
+	}
 	_, err := s.exec(ctx, Synced, append(keyEvent(ledger.TypeKeyCreated, k, by),
-		stmt(`INSERT INTO keys (id, hash, tenant, name, created_at, expires_at, revoked_at) VALUES (?, ?, ?, ?, ?, ?, 0)`,
-			k.ID, k.Hash[:], k.Tenant, k.Name, toMillis(k.CreatedAt), toMillis(k.ExpiresAt)))...)
+		stmt(`INSERT INTO keys (id, hash, tenant, name, created_at, expires_at, revoked_at, role, grants) VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)`,
+			k.ID, hash, k.Tenant, k.Name, toMillis(k.CreatedAt), toMillis(k.ExpiresAt), string(k.Role), jsonIf(k.Narrowed(), keyGrants{k.Allow, k.AllowActions})))...)
 	return err
 }
 
@@ -62,7 +86,7 @@ func (s *Store) Keys(ctx context.Context) (keys []access.Key, err error) {
 // KeyByHash implements access.Store.
 func (s *Store) KeyByHash(ctx context.Context, hash access.Hash) (access.Key, error) {
 	var keys []access.Key
-	if err := s.engine.Query(ctx, stmt(selectKeys+` WHERE hash = ?`, hash[:]), collectKeys(&keys)); err != nil {
+	if err := s.engine.Query(ctx, stmt(selectKeys+` WHERE hash IN (?, ?)`, hash[:], marked(hash)), collectKeys(&keys)); err != nil {
 		return access.Key{}, err
 	}
 	if len(keys) == 0 {

@@ -31,7 +31,7 @@ func enqueue(boot string, messages []ledger.Message) []Stmt {
 // owned by no boot, so whichever host is running relays it.
 func report(eventType, tenant string, by access.Actor, facts ledger.Facts) []Stmt {
 	now := time.Now()
-	origin := ledger.Origin{Tenant: tenant, RequestID: call.RequestID.New(now), KeyID: by.KeyID, Transport: by.Transport}
+	origin := ledger.Origin{Tenant: tenant, RequestID: call.RequestID.New(now), KeyID: by.KeyID, Transport: by.Transport, Subject: by.Subject}
 	return enqueue("", []ledger.Message{ledger.NewEvent(eventType, now, origin, facts).Message()})
 }
 

@@ -19,7 +19,8 @@ const importStep = 20_000
 var (
 	// longTables are copied in steps, in the order of their seq.
 	longTables  = []string{"executions", "results", "calls", "actions"}
-	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels", "approvals", "listings"}
+	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels", "approvals", "listings",
+		"revisions", "tenants", "sent_arguments", "caller_usage"}
 )
 
 // fingerprint changes whenever a host changes one of the long tables.
