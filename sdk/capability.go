@@ -87,7 +87,7 @@ func typed[In, Out any](action bool, name, description string, fn func(context.C
 			if err != nil {
 				return nil, err
 			}
-			return encode(output, &out)
+			return encode(ctx, output, &out)
 		}
 		return nil
 	}}

@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"bytes"
+	"context"
 	"encoding"
 	"encoding/json"
 	"fmt"
@@ -20,9 +21,14 @@ var errTooLarge = &Error{Kind: KindFailed, Message: effects.TooLarge + effects.A
 // encode returns a result's JSON. It first refuses one that is sure to be over
 // the limit: encoding/json cannot be stopped part-way, and takes several times
 // the text's size, which would end the process at the sandbox's cap on memory.
-func encode(s *schema.Schema, value any) ([]byte, error) {
-	if v := reflect.ValueOf(value); layoutOf(v.Type()).minSize(v, protocol.MaxResult, 0) > protocol.MaxResult {
+func encode(ctx context.Context, s *schema.Schema, value any) ([]byte, error) {
+	v := reflect.ValueOf(value)
+	size := layoutOf(v.Type()).minSize(v, protocol.MaxResult, 0)
+	if size > protocol.MaxResult {
 		return nil, errTooLarge
+	}
+	if err := awaitRoom(ctx, size); err != nil {
+		return nil, err
 	}
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)

@@ -42,6 +42,9 @@ type reports struct {
 	send   func(*protocol.Progress)
 	unsent *protocol.Progress
 	sentAt time.Time
+	// askForRoom blocks until the host has answered. It is nil if the host
+	// grants none, and once it has been used.
+	askForRoom func(size uint32) error
 }
 
 func (r *reports) progress(p *protocol.Progress) {

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/internal/effects"
 	"github.com/caphost/caphost/sdk/protocol"
 )
@@ -83,16 +85,21 @@ func (s *server) outsideCall(ctx context.Context) context.Context {
 }
 
 func (s *server) Call(ctx context.Context, r *protocol.CallRequest) (*protocol.CallResponse, error) {
-	return s.run(ctx, activeCall{request: r}, nil), nil
+	return s.run(ctx, activeCall{request: r}, nil, nil), nil
 }
 
 func (s *server) Calls(stream protocol.Provider_CallsServer) error {
 	// After a failed send, it is the answer's that tells why.
 	progress := func(p *protocol.Progress) { _ = stream.Send(&protocol.CallResponse{Progress: p}) }
+	askForRoom := func(size uint32) error {
+		_ = stream.Send(&protocol.CallResponse{Room: size})
+		_, err := stream.Recv()
+		return err
+	}
 	for {
 		request, err := stream.Recv()
 		if err == nil {
-			err = stream.Send(s.run(stream.Context(), activeCall{request: request}, progress))
+			err = stream.Send(s.run(stream.Context(), activeCall{request: request}, progress, askForRoom))
 		}
 		if err != nil {
 			return err
@@ -107,11 +114,15 @@ func (s *server) Cancel(_ context.Context, r *protocol.CancelRequest) (*protocol
 	return &protocol.CancelResponse{}, nil
 }
 
-// run answers one call. progress, which may be nil, is not called after it has returned.
-func (s *server) run(ctx context.Context, call activeCall, progress func(*protocol.Progress)) *protocol.CallResponse {
+// run answers one call. The two functions may be nil, and are not called after it has returned.
+func (s *server) run(ctx context.Context, call activeCall, progress func(*protocol.Progress), askForRoom func(uint32) error) *protocol.CallResponse {
 	if call.credentials, call.reports = call.request.GetCredentials(), new(reports); call.request.GetTakesProgress() {
 		call.reports.send = progress
 	}
+	if call.request.GetGrantsRoom() {
+		call.reports.askForRoom = askForRoom
+	}
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, callKey{}, call), protocol.Duration(call.request.GetTimeoutMs()))
 	defer cancel()
 	var changed *atomic.Bool
@@ -135,14 +146,22 @@ func (s *server) run(ctx context.Context, call activeCall, progress func(*protoc
 	success := call.reports.end()
 	if success.Result = result; err == nil && success.Size() > protocol.MaxResult {
 		err = errTooLarge
+	} else if err == nil {
+		err = awaitRoom(ctx, success.Size())
 	}
+	var failure *protocol.Failure
 	switch {
 	case err == nil:
 		return success
 	case call.request.GetAction():
-		return &protocol.CallResponse{Failure: toActionFailure(err, changed.Load())}
+		failure = toActionFailure(err, changed.Load())
+	default:
+		failure = toFailure(err)
 	}
-	return &protocol.CallResponse{Failure: toFailure(err)}
+	if failure.GetCode() == string(KindTimeout) && budget.HeldUp(call.request.GetTenant(), began) {
+		failure.NoFault = true
+	}
+	return &protocol.CallResponse{Failure: failure}
 }
 
 func (s *server) Health(ctx context.Context, _ *protocol.HealthRequest) (*protocol.HealthResponse, error) {

@@ -86,6 +86,8 @@ func CallSibling[Out, In any](ctx context.Context, capability, provider string, 
 // conversation is the plugin's end of one Converse stream.
 type conversation struct {
 	stream protocol.Provider_ConverseServer
+	// granted is closed once the host has room for the result.
+	granted chan struct{}
 
 	mu      sync.Mutex // also orders sends
 	waiting []chan *protocol.CallResponse
@@ -97,13 +99,13 @@ func (s *server) Converse(stream protocol.Provider_ConverseServer) error {
 	if err != nil {
 		return err
 	}
-	talk := &conversation{stream: stream}
+	talk := &conversation{stream: stream, granted: make(chan struct{})}
 	go talk.receive() // It ends with the stream, when this method returns.
 	response := s.run(stream.Context(), activeCall{request: first.GetCall(), talk: talk}, func(p *protocol.Progress) {
 		talk.mu.Lock()
 		defer talk.mu.Unlock()
 		_ = stream.Send(&protocol.ConverseResponse{Message: &protocol.ConverseResponse_Progress{Progress: p}})
-	})
+	}, talk.askForRoom)
 
 	talk.mu.Lock()
 	defer talk.mu.Unlock()
@@ -135,11 +137,27 @@ func (c *conversation) ask(ctx context.Context, request *protocol.SiblingCall) (
 	}
 }
 
+func (c *conversation) askForRoom(size uint32) error {
+	c.mu.Lock()
+	_ = c.stream.Send(&protocol.ConverseResponse{Message: &protocol.ConverseResponse_Room{Room: size}})
+	c.mu.Unlock()
+	select {
+	case <-c.granted:
+		return nil
+	case <-c.stream.Context().Done():
+		return c.stream.Context().Err()
+	}
+}
+
 func (c *conversation) receive() {
+	grant := sync.OnceFunc(func() { close(c.granted) })
 	for {
 		message, err := c.stream.Recv()
 		if err != nil {
 			return
+		}
+		if message.GetGranted() {
+			grant()
 		}
 		reply := message.GetReply()
 		c.mu.Lock()

@@ -12,7 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/caphost/caphost/plugins/internal/connector"
+	"github.com/caphost/caphost/sdk/budget"
 )
 
 const (
@@ -55,7 +55,7 @@ func (w web) relay(to io.Writer, from io.Reader, id json.RawMessage, x *exchange
 			if len(fields) > 0 {
 				_, _ = to.Write(append(fields, '\n'))
 			}
-			if paced, ok := from.(*connector.Paced); ok {
+			if paced, ok := from.(*budget.Paced); ok {
 				paced.Dropped()
 			}
 			if data, fields = nil, nil; err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/caphost/caphost/plugins/internal/connector"
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/budget"
 )
 
 // maxMessage has room for a result of 8 MiB that is sent both as text and as structuredContent.
@@ -78,7 +78,7 @@ func (x *exchange) paced(body io.Reader) io.Reader {
 	if x == nil || x.call == nil {
 		return body
 	}
-	return connector.Pace(x.call, body)
+	return budget.Pace(x.call, sdk.Call(x.call).Tenant, body)
 }
 
 // exchangeOf returns nil for the client's own requests.

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/caphost/caphost/plugins/internal/connector"
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/upstream"
 )
 
@@ -104,9 +104,9 @@ func (p *plugin) run(ctx context.Context, origin string, arguments json.RawMessa
 		request.Header.Set(p.IdempotencyHeader, idempotencyKey(call))
 	}
 
-	ctx, done := context.WithCancel(ctx)
-	defer done()
-	client := upstream.Client{Name: "the API", Query: access.query, Within: api.base, Through: func(body io.Reader) io.Reader { return connector.Pace(ctx, body) }}
+	client := upstream.Client{Name: "the API", Query: access.query, Within: api.base, Through: func(body io.Reader) io.Reader {
+		return budget.Pace(ctx, sdk.Call(ctx).Tenant, body) // It keeps its place until the host has the result.
+	}}
 	response, err := client.Do(ctx, request)
 	if err != nil && !op.expects(response.Status) {
 		account.refused(access, response.Status)

@@ -2,6 +2,7 @@ package hosting
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -33,10 +34,16 @@ type Hooks struct {
 	// may still be running when Call returns.
 	Sibling  SiblingFunc
 	Progress func(Progress)
+	// Room waits until the host can take a result of about that size, and is
+	// called at most once. If it returns false, Call returns ErrNoRoom.
+	Room func(size int) bool
 	// Wanted ends when the caller asks that the call be stopped. An action is
 	// then still given its time to say whether it happened, if its plugin can.
 	Wanted context.Context
 }
+
+// ErrNoRoom means that the plugin had a result, which was dropped.
+var ErrNoRoom = errors.New("there was no room for its result")
 
 // Reply is a plugin's success.
 type Reply struct {
@@ -72,18 +79,20 @@ func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, hooks
 		}
 		defer context.AfterFunc(hooks.Wanted, stop)()
 	}
-	request.TakesProgress = hooks.Progress != nil
+	request.TakesProgress, request.GrantsRoom = hooks.Progress != nil, hooks.Room != nil
 	var response *protocol.CallResponse
 	var err error
 	switch {
 	case p.converses && len(request.GetSiblings()) > 0:
 		response, err = p.converse(ctx, request, hooks)
 	case p.streams != nil:
-		response, err = p.streams.call(ctx, request, p.progress(hooks.Progress))
+		response, err = p.streams.call(ctx, request, p.progress(hooks.Progress), hooks.Room)
 	default:
 		response, err = p.provider.Call(ctx, request)
 	}
 	switch {
+	case errors.Is(err, ErrNoRoom):
+		return Reply{}, err
 	case err != nil:
 		return Reply{}, p.noResponse(err)
 	case response.Size() > protocol.MaxResult:
@@ -124,9 +133,19 @@ func (p *Process) converse(ctx context.Context, request *protocol.CallRequest, h
 		case message.GetProgress() != nil:
 			p.progress(hooks.Progress)(message.GetProgress())
 			asked--
+		case message.GetRoom() > 0 && hooks.Room != nil:
+			if !hooks.Room(int(message.GetRoom())) {
+				return nil, ErrNoRoom
+			}
+			hooks.Room = nil
+			sending.Lock()
+			_ = stream.Send(&protocol.ConverseRequest{Message: &protocol.ConverseRequest_Granted{Granted: true}})
+			sending.Unlock()
+			asked--
 		case message.GetSibling() != nil && asked < maxSiblingCalls:
+			sibling := hooks.Sibling
 			go func() {
-				reply := &protocol.SiblingReply{Id: message.GetSibling().GetId(), Response: hooks.Sibling(message.GetSibling())}
+				reply := &protocol.SiblingReply{Id: message.GetSibling().GetId(), Response: sibling(message.GetSibling())}
 				sending.Lock()
 				defer sending.Unlock()
 				_ = stream.Send(&protocol.ConverseRequest{Message: &protocol.ConverseRequest_Reply{Reply: reply}})

@@ -34,7 +34,7 @@ func (s *streams) take() (free stream) {
 	return free
 }
 
-func (s *streams) call(ctx context.Context, request *protocol.CallRequest, progress func(*protocol.Progress)) (response *protocol.CallResponse, err error) {
+func (s *streams) call(ctx context.Context, request *protocol.CallRequest, progress func(*protocol.Progress), room func(int) bool) (response *protocol.CallResponse, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -49,9 +49,7 @@ func (s *streams) call(ctx context.Context, request *protocol.CallRequest, progr
 	}
 	if err == nil {
 		_ = own.Send(request) // After a failed send, it is the receive that tells why.
-		for response, err = own.Recv(); response.GetProgress() != nil; response, err = own.Recv() {
-			progress(response.GetProgress())
-		}
+		response, err = own.answer(progress, room)
 	}
 	if !inTime() || err != nil {
 		own.cancel()
@@ -61,6 +59,23 @@ func (s *streams) call(ctx context.Context, request *protocol.CallRequest, progr
 	defer s.mu.Unlock()
 	s.idle = append(s.idle, own)
 	return response, nil
+}
+
+// answer deals with all that comes before a call's answer.
+func (s stream) answer(progress func(*protocol.Progress), room func(int) bool) (*protocol.CallResponse, error) {
+	for {
+		switch response, err := s.Recv(); {
+		case response.GetProgress() != nil:
+			progress(response.GetProgress())
+		case response.GetRoom() == 0 || room == nil:
+			return response, err
+		case room(int(response.GetRoom())):
+			room = nil
+			_ = s.Send(&protocol.CallRequest{})
+		default:
+			return nil, ErrNoRoom
+		}
+	}
 }
 
 // trim ends the streams that a burst of calls left behind.

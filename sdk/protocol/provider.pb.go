@@ -899,7 +899,9 @@ type CallRequest struct {
 	// The tenant's credentials for this provider.
 	Credentials map[string]string `protobuf:"bytes,13,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A raw capability's origin, or its name if it has none.
-	Origin        string `protobuf:"bytes,14,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin string `protobuf:"bytes,14,opt,name=origin,proto3" json:"origin,omitempty"`
+	// The host answers `room`, on Calls and Converse.
+	GrantsRoom    bool `protobuf:"varint,16,opt,name=grants_room,json=grantsRoom,proto3" json:"grants_room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1032,6 +1034,13 @@ func (x *CallRequest) GetOrigin() string {
 	return ""
 }
 
+func (x *CallRequest) GetGrantsRoom() bool {
+	if x != nil {
+		return x.GrantsRoom
+	}
+	return false
+}
+
 type CallResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object that satisfies the output schema, of at most 8 MiB.
@@ -1042,7 +1051,11 @@ type CallResponse struct {
 	// On Calls, a response that has this is not yet the call's answer.
 	Progress *Progress `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
 	// With a result. In base64, they count towards its 8 MiB.
-	Attachments   []*Attachment `protobuf:"bytes,5,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*Attachment `protobuf:"bytes,5,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// On Calls, a response that has this is not yet the call's answer either. It
+	// asks, once in a call, to send a result of about so many bytes. The host sends
+	// an empty CallRequest when it has room, or else cancels the stream.
+	Room          uint32 `protobuf:"varint,6,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1110,6 +1123,13 @@ func (x *CallResponse) GetAttachments() []*Attachment {
 		return x.Attachments
 	}
 	return nil
+}
+
+func (x *CallResponse) GetRoom() uint32 {
+	if x != nil {
+		return x.Room
+	}
+	return 0
 }
 
 // An image, a sound or a file, or with a uri and no data a link to one.
@@ -1441,6 +1461,7 @@ type ConverseRequest struct {
 	//
 	//	*ConverseRequest_Call
 	//	*ConverseRequest_Reply
+	//	*ConverseRequest_Granted
 	Message       isConverseRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1501,6 +1522,15 @@ func (x *ConverseRequest) GetReply() *SiblingReply {
 	return nil
 }
 
+func (x *ConverseRequest) GetGranted() bool {
+	if x != nil {
+		if x, ok := x.Message.(*ConverseRequest_Granted); ok {
+			return x.Granted
+		}
+	}
+	return false
+}
+
 type isConverseRequest_Message interface {
 	isConverseRequest_Message()
 }
@@ -1513,9 +1543,16 @@ type ConverseRequest_Reply struct {
 	Reply *SiblingReply `protobuf:"bytes,2,opt,name=reply,proto3,oneof"`
 }
 
+type ConverseRequest_Granted struct {
+	// The answer to `room`.
+	Granted bool `protobuf:"varint,3,opt,name=granted,proto3,oneof"`
+}
+
 func (*ConverseRequest_Call) isConverseRequest_Message() {}
 
 func (*ConverseRequest_Reply) isConverseRequest_Message() {}
+
+func (*ConverseRequest_Granted) isConverseRequest_Message() {}
 
 // The plugin sends any number of `sibling` and `progress`, then `done`.
 type ConverseResponse struct {
@@ -1525,6 +1562,7 @@ type ConverseResponse struct {
 	//	*ConverseResponse_Sibling
 	//	*ConverseResponse_Done
 	//	*ConverseResponse_Progress
+	//	*ConverseResponse_Room
 	Message       isConverseResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1594,6 +1632,15 @@ func (x *ConverseResponse) GetProgress() *Progress {
 	return nil
 }
 
+func (x *ConverseResponse) GetRoom() uint32 {
+	if x != nil {
+		if x, ok := x.Message.(*ConverseResponse_Room); ok {
+			return x.Room
+		}
+	}
+	return 0
+}
+
 type isConverseResponse_Message interface {
 	isConverseResponse_Message()
 }
@@ -1610,11 +1657,18 @@ type ConverseResponse_Progress struct {
 	Progress *Progress `protobuf:"bytes,3,opt,name=progress,proto3,oneof"`
 }
 
+type ConverseResponse_Room struct {
+	// As in CallResponse.
+	Room uint32 `protobuf:"varint,4,opt,name=room,proto3,oneof"`
+}
+
 func (*ConverseResponse_Sibling) isConverseResponse_Message() {}
 
 func (*ConverseResponse_Done) isConverseResponse_Message() {}
 
 func (*ConverseResponse_Progress) isConverseResponse_Message() {}
+
+func (*ConverseResponse_Room) isConverseResponse_Message() {}
 
 type SiblingCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1995,7 +2049,7 @@ const file_provider_proto_rawDesc = "" +
 	"\vrate_per_ms\x18\x03 \x01(\rR\tratePerMs\x12 \n" +
 	"\vconcurrency\x18\x04 \x01(\rR\vconcurrency\x12*\n" +
 	"\x11cache_ttl_seconds\x18\x05 \x01(\rR\x0fcacheTtlSeconds\x12\x12\n" +
-	"\x04free\x18\x06 \x01(\bR\x04free\"\xd1\x04\n" +
+	"\x04free\x18\x06 \x01(\bR\x04free\"\xf2\x04\n" +
 	"\vCallRequest\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
@@ -2017,16 +2071,19 @@ const file_provider_proto_rawDesc = "" +
 	"\x06action\x18\v \x01(\bR\x06action\x12%\n" +
 	"\x0etakes_progress\x18\f \x01(\bR\rtakesProgress\x12S\n" +
 	"\vcredentials\x18\r \x03(\v21.caphost.provider.v1.CallRequest.CredentialsEntryR\vcredentials\x12\x16\n" +
-	"\x06origin\x18\x0e \x01(\tR\x06origin\x1a>\n" +
+	"\x06origin\x18\x0e \x01(\tR\x06origin\x12\x1f\n" +
+	"\vgrants_room\x18\x10 \x01(\bR\n" +
+	"grantsRoom\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x02\n" +
 	"\fCallResponse\x12\x16\n" +
 	"\x06result\x18\x01 \x01(\fR\x06result\x126\n" +
 	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\x12\x19\n" +
 	"\x05units\x18\x03 \x01(\x04H\x00R\x05units\x88\x01\x01\x129\n" +
 	"\bprogress\x18\x04 \x01(\v2\x1d.caphost.provider.v1.ProgressR\bprogress\x12A\n" +
-	"\vattachments\x18\x05 \x03(\v2\x1f.caphost.provider.v1.AttachmentR\vattachmentsB\b\n" +
+	"\vattachments\x18\x05 \x03(\v2\x1f.caphost.provider.v1.AttachmentR\vattachments\x12\x12\n" +
+	"\x04room\x18\x06 \x01(\rR\x04roomB\b\n" +
 	"\x06_units\"\x95\x01\n" +
 	"\n" +
 	"Attachment\x12\x1d\n" +
@@ -2057,15 +2114,17 @@ const file_provider_proto_rawDesc = "" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
 	"capability\x12\x1a\n" +
-	"\bprovider\x18\x02 \x01(\tR\bprovider\"\x8f\x01\n" +
+	"\bprovider\x18\x02 \x01(\tR\bprovider\"\xab\x01\n" +
 	"\x0fConverseRequest\x126\n" +
 	"\x04call\x18\x01 \x01(\v2 .caphost.provider.v1.CallRequestH\x00R\x04call\x129\n" +
-	"\x05reply\x18\x02 \x01(\v2!.caphost.provider.v1.SiblingReplyH\x00R\x05replyB\t\n" +
-	"\amessage\"\xd1\x01\n" +
+	"\x05reply\x18\x02 \x01(\v2!.caphost.provider.v1.SiblingReplyH\x00R\x05reply\x12\x1a\n" +
+	"\agranted\x18\x03 \x01(\bH\x00R\agrantedB\t\n" +
+	"\amessage\"\xe7\x01\n" +
 	"\x10ConverseResponse\x12<\n" +
 	"\asibling\x18\x01 \x01(\v2 .caphost.provider.v1.SiblingCallH\x00R\asibling\x127\n" +
 	"\x04done\x18\x02 \x01(\v2!.caphost.provider.v1.CallResponseH\x00R\x04done\x12;\n" +
-	"\bprogress\x18\x03 \x01(\v2\x1d.caphost.provider.v1.ProgressH\x00R\bprogressB\t\n" +
+	"\bprogress\x18\x03 \x01(\v2\x1d.caphost.provider.v1.ProgressH\x00R\bprogress\x12\x14\n" +
+	"\x04room\x18\x04 \x01(\rH\x00R\x04roomB\t\n" +
 	"\amessage\"\x92\x01\n" +
 	"\vSiblingCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x126\n" +
@@ -2193,11 +2252,13 @@ func file_provider_proto_init() {
 	file_provider_proto_msgTypes[16].OneofWrappers = []any{
 		(*ConverseRequest_Call)(nil),
 		(*ConverseRequest_Reply)(nil),
+		(*ConverseRequest_Granted)(nil),
 	}
 	file_provider_proto_msgTypes[17].OneofWrappers = []any{
 		(*ConverseResponse_Sibling)(nil),
 		(*ConverseResponse_Done)(nil),
 		(*ConverseResponse_Progress)(nil),
+		(*ConverseResponse_Room)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

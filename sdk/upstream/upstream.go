@@ -28,6 +28,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/internal/effects"
 )
 
@@ -56,6 +57,7 @@ type Client struct {
 	// Within, if set, is the only URL to which, or beneath which, a redirect is followed.
 	Within *url.URL
 	// Through, if set, gives the reader by which a 2xx reply's body is read.
+	// Otherwise large replies are read a few at a time, with tenants taking turns.
 	Through func(body io.Reader) io.Reader
 }
 
@@ -159,6 +161,10 @@ func (c *Client) exchange(ctx context.Context, r Request) (Response, *sdk.Error)
 		from := io.LimitReader(reply.Body, limit+1)
 		if c.Through != nil {
 			from = c.Through(from)
+		} else {
+			reading, done := context.WithCancel(ctx)
+			defer done()
+			from = budget.Pace(reading, sdk.Call(ctx).Tenant, from)
 		}
 		if body, err = io.ReadAll(from); err != nil {
 			return Response{}, c.broken(ctx, err, "sent a reply that was cut off")

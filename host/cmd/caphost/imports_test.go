@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"catalog"},
 	{"admission", "cache", "ledger", "tracing"},
 	{"access"},
-	{"upkeep", "pins", "search"},
+	{"upkeep", "pins", "search", "disk", "shares"},
 	{"call"},
 }
 
@@ -47,6 +47,7 @@ var only = map[string][]string{
 	"docs":                            {"host"},
 	"sdk/hosting":                     {"host", "sdk", "plugins/internal"},
 	"sdk/openapi":                     {"host", "plugins", "sdk/openapi"},
+	"sdk/budget":                      {"host", "sdk", "plugins/openapi", "plugins/mcp"},
 	"sdk/redact":                      {"sdk", "plugins", internal + "mcpjson"},
 	"sdk/protocol":                    {"host", "sdk"},
 	"database/sql":                    {internal + "store"},

@@ -11,7 +11,7 @@ import (
 )
 
 // A frozen plugin is killed within healthEvery + 2×healthTimeout. It is asked
-// twice so that a host which was itself paused does not blame the plugin.
+// twice, and a check during which the host was paused does not count.
 const (
 	healthEvery   = 2 * time.Second
 	healthTimeout = 4 * time.Second
@@ -30,6 +30,7 @@ type instance struct {
 	files []string
 	stamp string
 	lists bool
+	state *folders
 	// tenants is nil unless this process only lists, and each tenant has its own.
 	tenants *tenants
 	report  func(Phase, error)
@@ -74,11 +75,18 @@ func (i *instance) watch() {
 	}
 	life := i.slot.supervisor.life
 	stale := make(chan struct{})
-	listing, stop := context.WithCancel(life)
+	watching, stop := context.WithCancel(life)
 	defer stop()
 	if i.lists {
-		i.slot.supervisor.work.Go(func() { i.relist(listing, stale) })
+		i.slot.supervisor.work.Go(func() { i.relist(watching, stale) })
 	}
+	overfull := make(chan error, 1)
+	i.slot.supervisor.work.Go(func() {
+		if err := i.state.guard(watching); err != nil {
+			overfull <- err
+			i.process.Kill()
+		}
+	})
 	ticker := time.NewTicker(healthEvery)
 	defer ticker.Stop()
 	for known := ""; ; {
@@ -92,7 +100,12 @@ func (i *instance) watch() {
 			i.calls.Wait()
 			return
 		case <-i.process.Exited():
-			i.report(Down, errors.New(i.process.ExitReason()))
+			select {
+			case err := <-overfull:
+				i.report(Down, err)
+			default:
+				i.report(Down, errors.New(i.process.ExitReason()))
+			}
 			return
 		case <-ticker.C:
 		}
@@ -149,7 +162,13 @@ func (i *instance) relist(ctx context.Context, stale <-chan struct{}) {
 }
 
 func (i *instance) health(ctx context.Context) (hosting.Health, error) {
-	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
-	defer cancel()
-	return i.process.Health(ctx)
+	for {
+		asked := time.Now()
+		asking, cancel := context.WithTimeout(ctx, healthTimeout)
+		health, err := i.process.Health(asking)
+		late := errors.Is(asking.Err(), context.DeadlineExceeded)
+		if cancel(); err == nil || !late || !i.slot.supervisor.Pauses.Since(asked) {
+			return health, err
+		}
+	}
 }

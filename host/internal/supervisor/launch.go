@@ -40,17 +40,25 @@ func (s *slot) start(ctx context.Context, spec Spec, tenant string) (_ *instance
 	if err := os.MkdirAll(setup.StateDir, 0o700); err != nil {
 		return nil, setup, nil, fmt.Errorf("making its state folder: %w", err)
 	}
+	state := &folders{reserve: s.supervisor.Disk, dirs: []string{setup.StateDir}, limit: spec.MaxState}
+	common := filepath.Join(s.supervisor.dir, "common", s.name)
+	if tenant == "" {
+		state.dirs = append(state.dirs, common)
+	}
+	if err := state.check(false); err != nil {
+		return nil, setup, nil, err
+	}
 	expected := cmp.Or(s.snapshot().Description, new(hosting.Description))
 	for again := false; ; again = true {
 		own, files, err := spec.For(tenant, expected)
 		if err == nil && len(expected.CommandSettings) > 0 {
-			setup.CommonDir = filepath.Join(s.supervisor.dir, "common", s.name)
+			setup.CommonDir = common
 			err = own.share(setup.CommonDir, tenant == "")
 		}
 		if err != nil {
 			return nil, setup, nil, err
 		}
-		inst := &instance{slot: s, files: files, stamp: stamp(files), retired: make(chan struct{}), gone: make(chan struct{})}
+		inst := &instance{slot: s, state: state, files: files, stamp: stamp(files), retired: make(chan struct{}), gone: make(chan struct{})}
 		if inst.process, err = hosting.Launch(ctx, own.Hosting(setup.StateDir, log)); err != nil {
 			return nil, setup, nil, err
 		}
@@ -73,8 +81,26 @@ func (s Spec) share(dir string, writable bool) error {
 	return os.MkdirAll(dir, 0o700)
 }
 
-// launch starts and configures a process. The one of no tenant also lists.
-func (s *slot) launch(ctx context.Context, spec Spec, tenant string) (*instance, error) {
+const (
+	// together is the line of all that a start or a reload brings up. A restart,
+	// or a tenant's process, has another, and so does not wait behind them.
+	together = ""
+	// startPlace is how long a start keeps its place. One that takes longer is
+	// more likely waiting for something than using a processor.
+	startPlace = 2 * time.Second
+)
+
+// launch starts and configures a process, when its turn has come in the given
+// line. The one of no tenant also lists.
+func (s *slot) launch(ctx context.Context, spec Spec, tenant, line string) (*instance, error) {
+	turn, err := s.supervisor.starts.Take(ctx, line, 1)
+	if err != nil {
+		return nil, err
+	}
+	starting, started := context.WithTimeout(ctx, startPlace)
+	defer started()
+	context.AfterFunc(starting, turn.Release)
+
 	identity := spec.identity() // After a crash, the program may be a newer one.
 	inst, setup, settings, err := s.start(ctx, spec, tenant)
 	if err != nil {

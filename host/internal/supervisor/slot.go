@@ -200,11 +200,11 @@ func (s *slot) describe(ctx context.Context, spec Spec) {
 
 // keep has a process of the step's spec serving until ctx ends.
 func (s *slot) keep(ctx context.Context, step *step) {
-	inst, tried := step.instance, step.tried
-	for backOff := time.Duration(0); ; tried = false {
+	inst, tried, line := step.instance, step.tried, together
+	for backOff := time.Duration(0); ; tried, line = false, "provider "+s.name {
 		if !tried {
 			var err error
-			if inst, err = s.launch(ctx, step.spec, ""); ctx.Err() != nil {
+			if inst, err = s.launch(ctx, step.spec, "", line); ctx.Err() != nil {
 				if inst != nil {
 					inst.process.Stop()
 				}

@@ -32,6 +32,9 @@ type Spec struct {
 	// Sandbox is nil to run unconfined. Spec.For and Spec.Hosting add to it.
 	Sandbox *sandbox.Policy
 
+	// MaxState caps each process's state folder, in bytes. Zero is the default, and less is no cap.
+	MaxState int64
+
 	// PerTenant overrules the plugin's wish for a process for each tenant, unless it is nil.
 	PerTenant *bool
 	// MaxProcesses bounds those, and each is stopped after IdleTimeout without a call.
@@ -66,8 +69,12 @@ func (s Spec) identity() string {
 func (s Spec) Hosting(stateDir string, log func(hosting.LogLine)) hosting.Spec {
 	spec := hosting.Spec{
 		Command: s.Command, Dir: s.Dir, SHA256: s.SHA256, Log: log,
-		Env: append([]string{"HOME=" + stateDir, "TMPDIR=" + stateDir}, s.Env...),
+		Env: []string{"HOME=" + stateDir, "TMPDIR=" + stateDir},
 	}
+	if s.Sandbox != nil && s.Sandbox.Memory > 0 { // Go does not know of the cap, and would reach it with garbage.
+		spec.Env = append(spec.Env, fmt.Sprint("GOMEMLIMIT=", s.Sandbox.Memory*5/8))
+	}
+	spec.Env = append(spec.Env, s.Env...)
 	if s.Sandbox != nil {
 		spec.Confine = func(cmd *exec.Cmd, socketDir string) error {
 			policy := *s.Sandbox

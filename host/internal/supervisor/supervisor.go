@@ -1,4 +1,4 @@
-// Package supervisor owns the plugin processes. It starts them in parallel,
+// Package supervisor owns the plugin processes. It starts several at a time,
 // watches their health, restarts them with back-off, and replaces one without
 // dropping a call: the new process starts, calls switch to it, the old drains.
 //
@@ -9,6 +9,7 @@ package supervisor
 import (
 	"context"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -18,14 +19,23 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/disk"
+	"github.com/caphost/caphost/host/internal/upkeep"
+	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/hosting"
 )
 
 // Supervisor is safe for concurrent use, but takes one change at a time.
 type Supervisor struct {
+	// Disk limits plugins' state, and Pauses excuses their silence. Either may be set before Start.
+	Disk   *disk.Reserve
+	Pauses *upkeep.Pauses
+
 	dir     string
 	log     hclog.Logger
 	changed func()
+	// starts is places for processes that are starting; see slot.launch.
+	starts *budget.Pool
 
 	life context.Context
 	stop context.CancelFunc
@@ -39,7 +49,10 @@ type Supervisor struct {
 // changed, with no lock held, after any provider's State has changed.
 func New(dir string, log hclog.Logger, changed func()) *Supervisor {
 	life, stop := context.WithCancel(context.Background())
-	return &Supervisor{dir: dir, log: log, changed: changed, life: life, stop: stop, slots: map[string]*slot{}}
+	return &Supervisor{
+		Pauses: new(upkeep.Pauses), dir: dir, log: log, changed: changed, life: life, stop: stop, slots: map[string]*slot{},
+		starts: budget.New(int64(4*runtime.GOMAXPROCS(0)), budget.ThreeQuarters),
+	}
 }
 
 // Start begins running specs, and returns without waiting for them.
@@ -119,7 +132,7 @@ func (s *Supervisor) Prepare(ctx context.Context, specs []Spec) *Change {
 	for _, step := range c.steps {
 		if !step.spec.Disabled {
 			starting.Go(func() {
-				if instance, err := step.slot.launch(ctx, step.spec, ""); err == nil || ctx.Err() == nil {
+				if instance, err := step.slot.launch(ctx, step.spec, "", together); err == nil || ctx.Err() == nil {
 					step.tried, step.instance, step.err = true, instance, err
 				}
 			})

@@ -98,7 +98,7 @@ func (p *place) run(credentials access.Credentials) {
 	t, s := p.tenants, p.tenants.first.slot
 	spec := t.spec
 	spec.Credentials = credentials.Values
-	p.instance, p.err = s.launch(s.supervisor.life, spec, p.tenant)
+	p.instance, p.err = s.launch(s.supervisor.life, spec, p.tenant, "tenant "+p.tenant)
 	if p.err == nil {
 		p.report = func(phase Phase, problem error) {
 			if problem != nil {

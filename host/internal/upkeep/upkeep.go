@@ -18,6 +18,8 @@ type Task string
 // The tasks.
 const (
 	Accept      Task = "accept"
+	Connections Task = "connections"
+	Disk        Task = "disk"
 	Revocations Task = "revocations"
 	Listings    Task = "listings"
 	Retention   Task = "retention"
@@ -33,6 +35,8 @@ const (
 // tasks says what the failure of each task means, in the order in which they are shown.
 var tasks = []State{
 	{Task: Accept, Effect: "connections cannot be accepted"},
+	{Task: Connections, Effect: "connections are at their limit"},
+	{Task: Disk, Effect: "the disk is nearly full, so whoever writes most is refused"},
 	{Task: Revocations, Effect: "revocations cannot be read, so a revoked key may still work"},
 	{Task: Listings, Effect: "changes to providers' tools cannot be recorded, or their acceptance read"},
 	{Task: Retention, Effect: "old records cannot be deleted, so the ledger grows"},
@@ -68,7 +72,8 @@ type State struct {
 
 // Board knows how each task is doing. It is safe for concurrent use.
 type Board struct {
-	log hclog.Logger
+	Pauses Pauses
+	log    hclog.Logger
 
 	mu     sync.Mutex
 	states map[Task]*state

@@ -1,0 +1,3 @@
+package app
+
+func openFiles() int { return 1 << 30 }

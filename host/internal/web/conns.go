@@ -1,0 +1,130 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Conns is a listener that keeps its connections within a limit, and never
+// stops accepting: at the limit it closes some of whoever has most. Those that
+// have shown no key count as one client. Give it to its server with Attach.
+type Conns struct {
+	*net.TCPListener
+	limit int
+	// crowded is told whose connections were closed.
+	crowded func(error)
+
+	mu   sync.Mutex
+	open map[*conn]bool
+}
+
+type conn struct {
+	*net.TCPConn
+	all    *Conns
+	tenant atomic.Pointer[string]
+	// used is when it was accepted, or its latest request began or ended.
+	used atomic.Int64
+	busy atomic.Bool
+}
+
+// Limit returns l with at most limit connections.
+func Limit(l *net.TCPListener, limit int, crowded func(error)) *Conns {
+	return &Conns{TCPListener: l, limit: limit, crowded: crowded, open: map[*conn]bool{}}
+}
+
+// Accept implements net.Listener.
+func (l *Conns) Accept() (net.Conn, error) {
+	accepted, err := l.AcceptTCP()
+	if err != nil {
+		return nil, err
+	}
+	limitUnsent(accepted)
+	c := &conn{TCPConn: accepted, all: l}
+	c.tenant.Store(new(string))
+	c.used.Store(time.Now().UnixNano())
+	l.mu.Lock()
+	var whose string
+	var victims []*conn
+	if len(l.open) >= l.limit {
+		whose, victims = l.victims()
+	}
+	l.open[c] = true
+	l.mu.Unlock()
+	for _, victim := range victims {
+		_ = victim.Close()
+	}
+	if victims != nil {
+		l.crowded(fmt.Errorf("there are %d, the most for this listener, so some %s were closed", l.limit, whose))
+	}
+	return c, nil
+}
+
+// victims picks several at once, since it must look at all to pick one. The idle
+// go first, and the oldest among them.
+func (l *Conns) victims() (whose string, victims []*conn) {
+	type candidate struct {
+		*conn
+		rank int64
+	}
+	byTenant := map[string][]candidate{}
+	for c := range l.open {
+		rank := c.used.Load()
+		if c.busy.Load() {
+			rank += int64(24 * time.Hour)
+		}
+		tenant := *c.tenant.Load()
+		byTenant[tenant] = append(byTenant[tenant], candidate{c, rank})
+	}
+	tenant := slices.MaxFunc(slices.Collect(maps.Keys(byTenant)), func(a, b string) int { return len(byTenant[a]) - len(byTenant[b]) })
+	most := byTenant[tenant]
+	slices.SortFunc(most, func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) })
+	for _, c := range most[:1+len(most)/64] {
+		victims = append(victims, c.conn)
+	}
+	if tenant == "" {
+		return "that had shown no key", victims
+	}
+	return fmt.Sprintf("of the tenant %q", tenant), victims
+}
+
+func (c *conn) Close() error {
+	c.all.mu.Lock()
+	delete(c.all.open, c)
+	c.all.mu.Unlock()
+	return c.TCPConn.Close()
+}
+
+type connKey struct{}
+
+// Attach lets a server say whose each connection is, and whether it is idle.
+func Attach(server *http.Server) {
+	ours := func(c net.Conn) *conn {
+		if secure, ok := c.(*tls.Conn); ok {
+			c = secure.NetConn()
+		}
+		return c.(*conn)
+	}
+	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, ours(c))
+	}
+	server.ConnState = func(c net.Conn, state http.ConnState) {
+		ours(c).busy.Store(state == http.StateActive)
+		ours(c).used.Store(time.Now().UnixNano())
+	}
+}
+
+// own makes a request's connection the tenant's.
+func own(r *http.Request, tenant string) {
+	if c, ok := r.Context().Value(connKey{}).(*conn); ok && *c.tenant.Load() != tenant {
+		c.tenant.Store(new(tenant))
+	}
+}
