@@ -26,12 +26,12 @@ var layers = [][]string{
 	{"config", "console", "control", "mcpjson", "metrics", "scaffold"},
 	{"status"},
 	{"httpapi", "mcp", "docsite", "store", "supervisor"},
-	{"jsonrpc", "usage", "audit", "sandbox"},
+	{"jsonrpc", "oauth", "usage", "audit", "sandbox"},
 	{"invoke", "web", "events"},
 	{"catalog"},
 	{"admission", "cache", "ledger", "tracing"},
 	{"access"},
-	{"upkeep", "pins", "search", "disk", "shares"},
+	{"upkeep", "pins", "search", "throttle", "disk", "shares"},
 	{"call"},
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/host/internal/jsonrpc"
+	"github.com/caphost/caphost/host/internal/throttle"
 )
 
 // Path is where the endpoint is served.
@@ -50,7 +51,7 @@ type Options struct {
 // Handler serves the endpoint. It is switched off until it is configured.
 type Handler struct {
 	options atomic.Pointer[Options]
-	limiter limiter
+	limiter throttle.Limiter[netip.Addr]
 	library *library
 	rpc     jsonrpc.Server
 }
@@ -84,7 +85,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusMethodNotAllowed, "MCP endpoint accepts POST only")
 		return
 	}
-	if wait := h.limiter.admit(clientOf(r, options.TrustedProxies), time.Now(), options.RateLimit, options.RatePeriod); wait > 0 {
+	if wait := h.limiter.Admit(throttle.ClientOf(r, options.TrustedProxies), time.Now(), options.RateLimit, options.RatePeriod); wait > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		refuse(w, http.StatusTooManyRequests, "too many requests")
 		return

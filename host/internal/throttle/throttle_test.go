@@ -1,4 +1,4 @@
-package docsite
+package throttle
 
 import (
 	"net/http"
@@ -11,7 +11,7 @@ import (
 
 func TestLimiterAdmitsExactlyTheLimitInAnyPeriod(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var l limiter
+		var l Limiter[netip.Addr]
 		limit, now := rapid.IntRange(1, 5).Draw(t, "limit"), time.Unix(0, 0)
 		admitted := map[byte][]time.Time{}
 		for range 60 {
@@ -21,7 +21,7 @@ func TestLimiterAdmitsExactlyTheLimitInAnyPeriod(t *testing.T) {
 			if times := admitted[client]; len(times) >= limit {
 				want = max(0, times[len(times)-limit].Add(time.Minute).Sub(now))
 			}
-			if got := l.admit(netip.AddrFrom4([4]byte{client}), now, limit, time.Minute); got != want {
+			if got := l.Admit(netip.AddrFrom4([4]byte{client}), now, limit, time.Minute); got != want {
 				t.Fatalf("told to wait %v, want %v", got, want)
 			}
 			if want == 0 {
@@ -32,12 +32,12 @@ func TestLimiterAdmitsExactlyTheLimitInAnyPeriod(t *testing.T) {
 }
 
 func TestAMillionAddressesNeitherGrowTheLimiterNorFreeABusyClient(t *testing.T) {
-	var l limiter
+	var l Limiter[netip.Addr]
 	busy, now := netip.MustParseAddr("192.0.2.1"), time.Now()
-	l.admit(busy, now, 1, time.Minute)
+	l.Admit(busy, now, 1, time.Minute)
 	for i := range 1_000_000 {
-		l.admit(netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)}), now, 1, time.Minute)
-		if i%10_000 == 0 && l.admit(busy, now, 1, time.Minute) == 0 {
+		l.Admit(netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)}), now, 1, time.Minute)
+		if i%10_000 == 0 && l.Admit(busy, now, 1, time.Minute) == 0 {
 			t.Fatalf("the busy client was forgotten after %d others", i)
 		}
 	}
@@ -62,7 +62,7 @@ func TestClientAddress(t *testing.T) {
 		{"[2001:db8:0:1:a:b:c:d%eth0]:1", nil, "2001:db8:0:1::"},
 	} {
 		r := &http.Request{RemoteAddr: c.peer, Header: http.Header{"X-Forwarded-For": c.forwarded}}
-		if got := clientOf(r, proxies).String(); got != c.want {
+		if got := ClientOf(r, proxies).String(); got != c.want {
 			t.Errorf("%s forwarding %q counts as %s", c.peer, c.forwarded, got)
 		}
 	}

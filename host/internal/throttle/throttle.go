@@ -1,4 +1,5 @@
-package docsite
+// Package throttle limits the rate of requests that show no key. Start at Limiter.Admit.
+package throttle
 
 import (
 	"net/http"
@@ -14,28 +15,28 @@ import (
 // push a client out has the addresses to pass the limit anyway.
 const generation = 1 << 15
 
-// limiter keeps the time of each admitted request: a token bucket would let
+// Limiter keeps the time of each admitted request: a token bucket would let
 // twice the limit through in one period. The zero value is ready.
-type limiter struct {
+type Limiter[Client comparable] struct {
 	mu            sync.Mutex
 	epoch         time.Time
-	recent, older map[netip.Addr][]time.Duration // since epoch, oldest first
+	recent, older map[Client][]time.Duration // since epoch, oldest first
 }
 
-// admit counts a request and returns 0, or else how long the client must wait.
-func (l *limiter) admit(client netip.Addr, now time.Time, limit int, period time.Duration) time.Duration {
+// Admit counts a request and returns 0, or else how long the client must wait.
+func (l *Limiter[Client]) Admit(client Client, now time.Time, limit int, period time.Duration) time.Duration {
 	if limit <= 0 {
 		return 0
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.recent == nil {
-		l.epoch, l.recent = now, map[netip.Addr][]time.Duration{}
+		l.epoch, l.recent = now, map[Client][]time.Duration{}
 	}
 	times, ok := l.recent[client]
 	if !ok {
 		if times = l.older[client]; len(l.recent) == generation {
-			l.older, l.recent = l.recent, map[netip.Addr][]time.Duration{}
+			l.older, l.recent = l.recent, map[Client][]time.Duration{}
 		}
 	}
 	at := now.Sub(l.epoch)
@@ -50,8 +51,8 @@ func (l *limiter) admit(client netip.Addr, now time.Time, limit int, period time
 	return 0
 }
 
-// clientOf returns the address that a request counts against; for IPv6, its /64.
-func clientOf(r *http.Request, proxies []netip.Prefix) netip.Addr {
+// ClientOf returns the address that a request counts against; for IPv6, its /64.
+func ClientOf(r *http.Request, proxies []netip.Prefix) netip.Addr {
 	trusted := func(addr netip.Addr) bool {
 		return slices.ContainsFunc(proxies, func(p netip.Prefix) bool { return p.Contains(addr) })
 	}
