@@ -124,7 +124,10 @@ func (b *Bus) session(ctx context.Context) (err error) {
 		if server, err = b.embed(ctx); err != nil {
 			return err
 		}
-		defer server.stop()
+		defer func() {
+			server.stop()
+			b.mend(err)
+		}()
 	}
 	conn, err := b.connect(server, func() { end(errors.New("the connection was lost")) })
 	if err != nil {

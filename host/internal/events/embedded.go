@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -25,7 +27,9 @@ func (b *Bus) embed(ctx context.Context) (*embedded, error) {
 	auth := &readerAuth{token: b.Token}
 	opts := &server.Options{
 		ServerName: "caphost", NoSigs: true, DontListen: b.Listen == "",
-		JetStream: true, StoreDir: b.Dir, JetStreamMaxStore: 2 * b.MaxBytes, DisableJetStreamBanner: true,
+		JetStream: true, StoreDir: b.Dir, DisableJetStreamBanner: true,
+		// The stream has its own limit. One that went by it would refuse the stream that an earlier, higher limit made.
+		JetStreamMaxStore:          1 << 60,
 		CustomClientAuthentication: auth,
 	}
 	if b.Listen != "" {
@@ -67,6 +71,16 @@ func (b *Bus) embed(ctx context.Context) (*embedded, error) {
 func (e *embedded) stop() {
 	e.Shutdown()
 	e.WaitForShutdown()
+}
+
+// mend deletes the files of a consumer that the stopped server could not open. It
+// recovers from damage to any other by itself. Nothing is lost or counted twice:
+// it is the outbox that knows what each consumer has stored.
+func (b *Bus) mend(problem error) {
+	if damaged, ok := errors.AsType[consumerError](problem); ok {
+		b.Log.Warn("making a consumer afresh", "consumer", damaged.name)
+		_ = os.RemoveAll(filepath.Join(b.Dir, "jetstream", server.DEFAULT_GLOBAL_ACCOUNT, "streams", streamName, "obs", damaged.name)) // Otherwise the problem stays in view.
+	}
 }
 
 // readerAuth gives this process all rights, and lets those who connect over

@@ -76,10 +76,20 @@ func (b *Bus) openStream(ctx context.Context, js jetstream.JetStream) (*stream, 
 			config.FilterSubjects = append(config.FilterSubjects, prefix+">")
 		}
 		if s.consumers[c], err = found.CreateOrUpdateConsumer(ctx, config); err != nil {
-			return nil, fmt.Errorf("opening the consumer %s: %w", config.Durable, err)
+			return nil, consumerError{config.Durable, err}
 		}
 	}
 	return s, nil
+}
+
+// consumerError is a failure to open one of our consumers.
+type consumerError struct {
+	name string
+	err  error
+}
+
+func (e consumerError) Error() string {
+	return fmt.Sprintf("opening the consumer %s: %v", e.name, e.err)
 }
 
 func (s *stream) progress(ctx context.Context) (p ledger.Progress, err error) {
