@@ -63,6 +63,9 @@ func (p Plugin) build() (*server, error) {
 	for _, part := range p.parts {
 		mistakes = append(mistakes, part.add(s))
 	}
+	for _, d := range s.derived {
+		mistakes = append(mistakes, s.addDerived(d))
+	}
 	if err := errors.Join(mistakes...); err != nil {
 		return s, fmt.Errorf("plugin %q cannot start: %w", p.name, err)
 	}

@@ -27,6 +27,7 @@ type server struct {
 	connected   func() // called when the host is first heard from
 	description *protocol.DescribeResponse
 	latest      *protocol.Capability // the one that was added last, for Part.With
+	derived     []derivation         // by Part.Also
 	acting      sync.Map             // execution id to context.CancelFunc
 	handlers    map[string]handler
 	configure   func(context.Context, Setup, []byte) (Limits, error)

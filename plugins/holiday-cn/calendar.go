@@ -13,6 +13,8 @@ import (
 // Year holiday borrows a weekend up to a week before it.
 const yearEnd = "12-25"
 
+var weekend = []string{"Saturday", "Sunday"}
+
 // calendar is a set of notices, laid out for look-up. It is immutable.
 type calendar struct {
 	notices map[int]*notice
@@ -43,7 +45,7 @@ func (c *calendar) with(year int, n *notice) *calendar {
 
 // answer reports each year whose notice it needed and lacks to lacking.
 func (c *calendar) answer(q holiday.Query, lacking func(year int)) (holiday.Calendar, error) {
-	result := holiday.Calendar{Days: q.Within(c.days)}
+	result := holiday.Calendar{Days: q.Within(c.days), Weekend: weekend}
 	first, last := q.Years()
 	endMonthDay := q.EndDate[len("2006-"):]
 	covered := false

@@ -44,7 +44,7 @@ func TestNationalDay2026(t *testing.T) {
 		days += fmt.Sprintf(`{"date":"2026-10-%02d","name":"国庆节","name_en":"National Day","kind":"holiday","is_off_day":true,"statutory":%t},`, day, day == 3)
 	}
 	want := `{"region":"CN","days":[` + days + `{"date":"2026-10-10","name":"国庆节","name_en":"National Day","kind":"makeup_workday","is_off_day":false}],` +
-		`"working_days":3,"unpublished_years":[],"sources":["https://www.gov.cn/zhengce/zhengceku/202511/content_7047091.htm"]}`
+		`"working_days":3,"unpublished_years":[],"sources":["https://www.gov.cn/zhengce/zhengceku/202511/content_7047091.htm"],"weekend":["Saturday","Sunday"]}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

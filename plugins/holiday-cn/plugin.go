@@ -1,6 +1,6 @@
-// Package holidaycn provides public_holiday for mainland China, from the State
-// Council's notices. It answers from memory: notices.txt is built in, and a
-// background refresh adds later notices and amendments. Start at Plugin.
+// Package holidaycn provides public_holiday and working_days for mainland China,
+// from the State Council's notices. It answers from memory: notices.txt is built in,
+// and a background refresh adds later notices and amendments. Start at Plugin.
 package holidaycn
 
 import (

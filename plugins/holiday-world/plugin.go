@@ -1,20 +1,17 @@
-// Package holidayworld provides public_holiday offline, from the rules in
-// github.com/rickar/cal, for the regions and years in regions.go.
+// Package holidayworld provides public_holiday and working_days offline, for
+// every region but mainland China. Its table is derived from the Python package
+// "holidays" by generate.py. Start at Plugin.
 package holidayworld
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/caphost/caphost/sdk"
 	"github.com/caphost/caphost/sdk/holiday"
 )
 
-const source = "https://github.com/rickar/cal"
+const source = "https://github.com/vacanza/holidays/releases/tag/v"
 
 // Plugin returns the holiday-world provider.
 func Plugin() sdk.Plugin {
@@ -24,76 +21,51 @@ func Plugin() sdk.Plugin {
 	))
 }
 
-// known works out every region's days at the first call. The library's rules
-// write to themselves, so they must not run concurrently.
-var known = sync.OnceValue(func() map[string]*region {
-	all := regions()
-	for _, r := range all {
-		r.compute()
-	}
-	return all
-})
-
 func holidays(_ context.Context, q holiday.Query) (holiday.Calendar, error) {
-	r := known()[q.Region]
-	if r == nil {
-		return holiday.Calendar{}, notCovered(q.Region)
+	countries, version := index()
+	read := countries[q.Region[:2]]
+	if read == nil || read().regions[q.Region] == nil {
+		return holiday.Calendar{}, unknownRegion(q.Region)
 	}
-	first, last := q.Years()
-	if last < r.from || first > lastYear {
-		return holiday.Calendar{}, sdk.NotCovered("%s is covered from %d to %d", q.Region, r.from, lastYear)
+	c, r := read(), read().regions[q.Region]
+	firstYear, lastYear := q.Years()
+	if lastYear < c.first || firstYear > c.last {
+		return holiday.Calendar{}, sdk.NotCovered("%s is covered from %d to %d", q.Region, c.first, c.last)
 	}
-	c := holiday.Calendar{Days: q.Within(r.days), Sources: []string{source}, Provisional: last > lastSettled}
-	if r.note != "" {
-		c.Notes = []string{r.note}
+	first, last := c.clamp(q.StartDate), c.clamp(q.EndDate)
+	entries := r.between(first, last)
+	result := holiday.Calendar{
+		Days: make([]holiday.Day, len(entries)), Sources: []string{source + version},
+		Provisional: lastYear > c.settled, Notes: c.notes(r, first, last),
 	}
-	for year := first; year <= last; year++ {
-		if year < r.from || year > lastYear {
-			c.UnpublishedYears = append(c.UnpublishedYears, year)
+	for i, e := range entries {
+		result.Days[i] = c.labels[e.label]
+		result.Days[i].Date = e.day.String()
+		result.Provisional = result.Provisional || result.Days[i].Estimated
+	}
+	for i, change := range r.weekends {
+		if i == 0 || change.From <= q.StartDate {
+			result.Weekend = change.Weekend
+		} else if change.From <= q.EndDate {
+			result.WeekendChanges = append(result.WeekendChanges, change)
 		}
 	}
-	if c.UnpublishedYears == nil {
-		c.WorkingDays = new(q.WorkingDays(c.Days))
+	for year := firstYear; year <= lastYear; year++ {
+		if year < c.first || year > c.last {
+			result.UnpublishedYears = append(result.UnpublishedYears, year)
+		}
 	}
-	return c, nil
+	return result, nil
 }
 
-func notCovered(code string) error {
-	country, _, _ := strings.Cut(code, "-")
-	near := slices.DeleteFunc(slices.Sorted(maps.Keys(known())), func(other string) bool { return !strings.HasPrefix(other, country) })
-	if len(near) == 0 {
-		return sdk.NotCovered("there is no dependable calendar for %s", code)
+// clamp returns the covered day that is nearest to a date.
+func (c *country) clamp(date string) dayNumber {
+	switch t, _ := time.Parse(time.DateOnly, date); {
+	case t.Year() < c.first:
+		return numberOf(c.first, time.January, 1)
+	case t.Year() > c.last:
+		return numberOf(c.last, time.December, 31)
+	default:
+		return numberOf(t.Date())
 	}
-	return sdk.NotCovered("there is no dependable calendar for %s; there is for %s", code, strings.Join(near, ", "))
-}
-
-func (r *region) compute() {
-	byDate := map[string]holiday.Day{}
-	add := func(t time.Time, name string, kind holiday.Kind) {
-		if t.Year() < r.from || t.Year() > lastYear {
-			return
-		}
-		day := holiday.Day{Date: t.Format(time.DateOnly), Name: name, Kind: kind, IsOffDay: true}
-		if other, ok := byDate[day.Date]; ok {
-			day.Name = other.Name + " / " + name
-			if other.Kind == holiday.KindHoliday {
-				day.Kind = holiday.KindHoliday
-			}
-		}
-		if r.english {
-			day.NameEn = day.Name
-		}
-		byDate[day.Date] = day
-	}
-	// A holiday may be observed in the year before its own.
-	for year := r.from; year <= lastYear+1; year++ {
-		for _, rule := range r.rules {
-			actual, observed := rule.Calc(year)
-			add(actual, rule.Name, holiday.KindHoliday)
-			if !observed.Equal(actual) {
-				add(observed, rule.Name, holiday.KindObserved)
-			}
-		}
-	}
-	r.days = slices.SortedFunc(maps.Values(byDate), func(a, b holiday.Day) int { return strings.Compare(a.Date, b.Date) })
 }

@@ -1,9 +1,10 @@
-// Package holiday is the contract of the public_holiday capability. Write a
-// function from a [Query] to a [Calendar], and hand it to [Provide].
+// Package holiday is the contract of the capabilities public_holiday and
+// working_days. Write a function from a [Query] to a [Calendar], and hand it to [Provide].
 package holiday
 
 import (
 	"context"
+	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -38,6 +39,15 @@ type Calendar struct {
 	Provisional      bool     `json:"provisional,omitempty" doc:"True when an announcement still to come may change days in the range."`
 	Sources          []string `json:"sources" doc:"Where the days come from, such as the addresses of official notices."`
 	Notes            []string `json:"notes,omitempty" doc:"What this calendar leaves out. Pass it on to the user where it matters."`
+	// A provider that sets Weekend may leave WorkingDays to [Provide].
+	Weekend []string `json:"weekend,omitempty" enum:"Monday,Tuesday,Wednesday,Thursday,Friday,Saturday,Sunday" doc:"The days of the ordinary week that are not worked, at the start of the range. Absent when the provider does not say."`
+	WeekendChanges []WeekendChange `json:"weekend_changes,omitempty" doc:"Changes of the weekend inside the range, in date order. They are rare."`
+}
+
+// WeekendChange is a region's move to another weekend.
+type WeekendChange struct {
+	From string `json:"from" format:"date" doc:"The first date on which it holds, as YYYY-MM-DD."`
+	Weekend []string `json:"weekend" enum:"Monday,Tuesday,Wednesday,Thursday,Friday,Saturday,Sunday" doc:"The days of the week that are not worked from then on."`
 }
 
 // Day is a date that an announcement or a law sets apart.
@@ -48,6 +58,7 @@ type Day struct {
 	Kind      Kind   `json:"kind" enum:"holiday,observed,makeup_workday" doc:"holiday: a day off. observed: a day off in place of a holiday that fell on a weekend. makeup_workday: a day that is worked, usually on a weekend."`
 	IsOffDay  bool   `json:"is_off_day" doc:"True when people are off work, false on a make-up workday."`
 	Statutory *bool  `json:"statutory,omitempty" doc:"For holidays in CN: true when the law itself grants the day, false for a rest day moved next to it. Overtime pay differs. Absent where unknown or without meaning."`
+	Estimated bool `json:"estimated,omitempty" doc:"True when the date is only an estimate, as for a lunar feast that depends on a sighting. The real one may be a day or two off."`
 }
 
 // Kind says why a [Day] is listed.
@@ -64,21 +75,31 @@ const (
 // before fn runs, and fills in the calendar's Region afterwards. For a region
 // or a range that it knows nothing of, fn returns [sdk.NotCovered], and the
 // next provider is asked. The examples are queries that fn can answer.
+//
+// It also offers working_days, a call to which runs fn for several short ranges,
+// each within one year. That goes by each calendar's WorkingDays or, if there
+// is none, by its Days and its Weekend, which is Saturday and Sunday unless set.
 func Provide(fn func(context.Context, Query) (Calendar, error), examples ...Query) sdk.Part {
-	return sdk.Capability(Capability, description, func(ctx context.Context, q Query) (Calendar, error) {
-		switch start, end := q.dates(); {
-		case end.Before(start):
-			return Calendar{}, sdk.InvalidArgument("end_date", "must not be before start_date")
-		case end.After(start.AddDate(maxYears, 0, 0)):
-			return Calendar{}, sdk.InvalidArgument("end_date", "must be at most %d years after start_date; split the range", maxYears)
-		}
-		q.Region = strings.ToUpper(q.Region)
-		c, err := fn(ctx, q)
-		c.Region = q.Region
-		// The SDK would mend these nulls too, at the cost of a second pass.
-		c.Days, c.UnpublishedYears, c.Sources = orEmpty(c.Days), orEmpty(c.UnpublishedYears), orEmpty(c.Sources)
-		return c, err
-	}, examples...)
+	return sdk.Capability(Capability, description, calendarFunc(fn).list, examples...).Also(workingDays(fn, examples))
+}
+
+type calendarFunc func(context.Context, Query) (Calendar, error)
+
+func (fn calendarFunc) list(ctx context.Context, q Query) (Calendar, error) {
+	switch start, end := q.dates(); {
+	case end.Before(start):
+		return Calendar{}, sdk.InvalidArgument("end_date", "must not be before start_date")
+	case end.After(start.AddDate(maxYears, 0, 0)):
+		return Calendar{}, sdk.InvalidArgument("end_date", "must be at most %d years after start_date; split the range", maxYears)
+	}
+	q.Region = strings.ToUpper(q.Region)
+	c, err := fn(ctx, q)
+	if c.Region = q.Region; c.WorkingDays == nil && len(c.Weekend) > 0 && len(c.UnpublishedYears) == 0 {
+		c.WorkingDays = new(q.count(c))
+	}
+	// The SDK would mend these nulls too, at the cost of a second pass.
+	c.Days, c.UnpublishedYears, c.Sources = orEmpty(c.Days), orEmpty(c.UnpublishedYears), orEmpty(c.Sources)
+	return c, err
 }
 
 func orEmpty[T any](list []T) []T {
@@ -104,13 +125,35 @@ func (q Query) Within(days []Day) []Day {
 
 // WorkingDays counts the working days of the range in a week that rests on
 // Saturday and Sunday. days must be in date order, with one entry a date.
-func (q Query) WorkingDays(days []Day) int {
-	start, end := q.dates()
-	length := int(end.Sub(start)/(24*time.Hour)) + 1
-	count := length / 7 * 5
-	for i := range length % 7 {
-		if isWorked((start.Weekday() + time.Weekday(i)) % 7) {
-			count++
+func (q Query) WorkingDays(days []Day) int { return q.countIn(days, usualWeekend) }
+
+var usualWeekend = []string{"Saturday", "Sunday"}
+
+// count is WorkingDays in the calendar's own weeks.
+func (q Query) count(c Calendar) (count int) {
+	weekend := c.Weekend
+	if len(weekend) == 0 {
+		weekend = usualWeekend
+	}
+	for _, change := range c.WeekendChanges {
+		if change.From > q.EndDate {
+			break
+		}
+		if change.From > q.StartDate {
+			before := Query{StartDate: q.StartDate, EndDate: date(change.From).AddDate(0, 0, -1).Format(time.DateOnly)}
+			count, q.StartDate = count+before.countIn(c.Days, weekend), change.From
+		}
+		weekend = change.Weekend
+	}
+	return count + q.countIn(c.Days, weekend)
+}
+
+func (q Query) countIn(days []Day, weekend []string) (count int) {
+	isWorked := func(day time.Weekday) bool { return !slices.Contains(weekend, day.String()) }
+	first, length := date(q.StartDate).Weekday(), q.length()
+	for i := range 7 {
+		if isWorked((first + time.Weekday(i)) % 7) {
+			count += (length - i + 6) / 7
 		}
 	}
 	for _, day := range q.Within(days) {
@@ -124,7 +167,10 @@ func (q Query) WorkingDays(days []Day) int {
 	return count
 }
 
-func isWorked(day time.Weekday) bool { return day != time.Saturday && day != time.Sunday }
+func (q Query) length() int {
+	start, end := q.dates()
+	return int(end.Sub(start)/(24*time.Hour)) + 1
+}
 
 func (q Query) dates() (start, end time.Time) { return date(q.StartDate), date(q.EndDate) }
 

@@ -25,7 +25,7 @@ func TestEveryProviderGetsCheckedArguments(t *testing.T) {
 		{"DE-BY", "2026-01-02", "2026-01-01"}: "end_date must not be before start_date",
 		{"DE-BY", "2026-02-30", "2026-03-01"}: `"start_date" must be a real date written YYYY-MM-DD`,
 		{"DE-BY", "2026-01-01", "2026-3-1"}:   `"end_date" must be a real date written YYYY-MM-DD`,
-		{"China", "2026-01-01", "2026-01-01"}: `"region" must match the pattern ^[A-Za-z]{2}(-[A-Za-z0-9]{1,3})?$`,
+		{"China", "2026-01-01", "2026-01-01"}: `"region" must be an ISO 3166 code: use CN (China)`,
 	} {
 		var got holiday.Calendar
 		err := p.Call(holiday.Capability, q, &got)

@@ -17,6 +17,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caphost/caphost/sdk/internal/regions"
 )
 
 // maxFaults bounds a report, and the work spent on a hopeless value.
@@ -247,6 +249,8 @@ func (v *validator) text(s *Schema, raw jsontext.Value) {
 	case s.Pattern == nil || s.Pattern.Match(text):
 	case s.Pattern.String() == DurationPattern:
 		v.fault(`must be a duration such as "90s" or "24h"`)
+	case s.Pattern.String() == regions.Pattern:
+		v.fault("%s", regions.Advice(text))
 	default:
 		v.fault("must match the pattern %s", s.Pattern)
 	}
