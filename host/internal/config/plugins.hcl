@@ -15,7 +15,7 @@ admin {
 # Each plugin is a process of its own. The providers of a capability are tried
 # in the order of this file.
 
-# public_holiday
+# public_holiday and working_days
 plugin "holiday-cn" {}
 plugin "holiday-world" {}
 
@@ -42,5 +42,5 @@ tenant "default" {
 # Documentation over MCP, for which no key is needed.
 docs {
   search       = true
-  capabilities = ["public_holiday", "scholarly_search"]
+  capabilities = ["public_holiday", "working_days", "scholarly_search"]
 }
