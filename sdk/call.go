@@ -15,7 +15,8 @@ type CallInfo struct {
 	// RequestID names the call in the host's log and call log.
 	RequestID string
 	// InvocationID is unique within the tenant. With Tenant, it makes a good
-	// idempotency key for an upstream.
+	// idempotency key for an upstream. Each signed-in person has ids of their own,
+	// so theirs come with a prefix that ends in "/".
 	InvocationID string
 	// ExecutionID names the call's record in the ledger.
 	ExecutionID string
@@ -26,6 +27,12 @@ type CallInfo struct {
 	// Action is whether the call changes something, by the author's word or the
 	// operator's. Nothing may then be sent twice.
 	Action bool
+	// Subject is the person behind the call, or empty. Without a SubjectIssuer
+	// it is only what the tenant's service asserted.
+	Subject string
+	// SubjectIssuer is the identity provider at which that person signed in, or
+	// empty. It takes both to tell one person from another.
+	SubjectIssuer string
 }
 
 type callKey struct{}
@@ -50,6 +57,7 @@ func Call(ctx context.Context) CallInfo {
 	return CallInfo{
 		Tenant: r.GetTenant(), RequestID: r.GetRequestId(), InvocationID: r.GetInvocationId(),
 		ExecutionID: r.GetExecutionId(), Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(), Action: r.GetAction(),
+		Subject: r.GetSubject(), SubjectIssuer: r.GetSubjectIssuer(),
 	}
 }
 

@@ -1,6 +1,8 @@
 package access
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -44,6 +46,37 @@ func (g Grants) ID() string {
 		return g.id + "&" + g.within.id
 	}
 	return g.id
+}
+
+// Patterns returns those of the queries and the actions that both the tenant and the key allow.
+func (g Grants) Patterns() (queries, actions []string) {
+	within := cmp.Or(g.within, new(NewGrants([]string{"*"}, []string{"*"})))
+	return g.queries.common(within.queries), g.actions.common(within.actions)
+}
+
+// common spells out the patterns of what is in both sets.
+func (p Patterns) common(other Patterns) []string {
+	narrower := func(a, b string) (string, bool) {
+		if MatchName(a, b) {
+			return b, true
+		}
+		return a, MatchName(b, a)
+	}
+	all := func(p Patterns) [][2]string { return slices.AppendSeq(slices.Clone(p.wild), maps.Keys(p.named)) }
+	patterns := []string{}
+	for _, a := range all(p) {
+		for _, b := range all(other) {
+			capability, capabilities := narrower(a[0], b[0])
+			if provider, providers := narrower(a[1], b[1]); capabilities && providers {
+				patterns = append(patterns, capability+"/"+provider)
+			}
+		}
+	}
+	slices.Sort(patterns)
+	if slices.Contains(patterns, "*/*") {
+		return []string{"*"}
+	}
+	return slices.Compact(patterns)
 }
 
 // Patterns is a set of providers' capabilities. The zero value is empty.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -29,12 +30,15 @@ type Store interface {
 type Keyring struct {
 	store   Store
 	known   sync.Map // Hash to *Key
+	revoked atomic.Pointer[map[Hash]bool]
 	lookups chan struct{}
 }
 
 // NewKeyring returns a Keyring that sees revocations only through Refresh.
 func NewKeyring(store Store) *Keyring {
-	return &Keyring{store: store, lookups: make(chan struct{}, maxLookups)}
+	r := &Keyring{store: store, lookups: make(chan struct{}, maxLookups)}
+	r.revoked.Store(&map[Hash]bool{})
+	return r
 }
 
 // Check returns the active key with this secret, or ErrNoKey. Any other error
@@ -49,7 +53,7 @@ func (r *Keyring) Check(ctx context.Context, secret string) (*Key, error) {
 // CheckHash is Check for a key that has already shown its secret.
 func (r *Keyring) CheckHash(ctx context.Context, hash Hash) (*Key, error) {
 	key, err := r.find(ctx, hash)
-	if err == nil && key.State(time.Now()) != "active" {
+	if err == nil && (key.State(time.Now()) != "active" || (*r.revoked.Load())[hash]) {
 		return nil, ErrNoKey
 	}
 	return key, err
@@ -78,15 +82,17 @@ func (r *Keyring) find(ctx context.Context, hash Hash) (*Key, error) {
 	return &key, nil
 }
 
-// Refresh forgets the keys that have been revoked since they were seen.
+// Refresh learns which keys have been revoked. It keeps them all, since a look-up
+// that began before a revocation may end after this.
 func (r *Keyring) Refresh(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	revoked, err := r.store.RevokedKeys(ctx)
-	for _, hash := range revoked {
-		if key, ok := r.known.Load(hash); ok && key.(*Key).RevokedAt.IsZero() {
-			r.known.Delete(hash)
-		}
+	hashes, err := r.store.RevokedKeys(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	revoked := make(map[Hash]bool, len(hashes))
+	for _, hash := range hashes {
+		revoked[hash] = true
+	}
+	r.revoked.Store(&revoked)
+	return nil
 }

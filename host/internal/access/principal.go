@@ -42,6 +42,12 @@ func (p Principal) Asserting(values []string) (Principal, *call.Error) {
 	return p, nil
 }
 
+// Credential is what records give as key_id.
+func (p Principal) Credential() string { return cmp.Or(p.KeyID, p.TokenID) }
+
+// Owner is as call.Owner.
+func (p Principal) Owner() string { return call.Owner(p.Subject, p.KeyID, p.Narrowed()) }
+
 // Narrowed reports whether its key has grants of its own.
 func (p Principal) Narrowed() bool { return p.within != nil }
 

@@ -49,3 +49,16 @@ func (q Quota) Period(t time.Time) (name string, end time.Time) {
 	}
 	return t.Format(time.DateOnly), call.DayStart(year, month, day+1, q.Zone)
 }
+
+// Allowance is how a quota stands.
+type Allowance struct {
+	Limit     int64     `json:"limit" doc:"Units in each period."`
+	Used      int64     `json:"used" doc:"Units spent in this period, or held by calls that are running."`
+	Remaining int64     `json:"remaining" doc:"Units left."`
+	ResetsAt  call.Time `json:"resets_at" doc:"When the next period begins."`
+}
+
+// Allowance returns how the quota stands in a period that ends at the given time.
+func (q Quota) Allowance(used int64, end time.Time) Allowance {
+	return Allowance{q.Units, used, max(q.Units-used, 0), call.Time(end)}
+}

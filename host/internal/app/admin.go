@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/console"
 	"github.com/caphost/caphost/host/internal/metrics"
 )
@@ -31,7 +32,7 @@ func (h *host) serveAdmin(listener net.Listener) (stop func()) {
 		Store: h.store, Keys: h.keys, Invoker: h.invoker, Status: h.status, RecentLog: h.supervisor.RecentLog,
 		BaseURL: h.baseURL, Zone: h.first.Usage.Timezone, Version: h.Version, Log: h.log.Named("console"),
 		Metrics: h.meter.Handler(metrics.Host{
-			Status:  h.status,
+			Status: h.status, Quotas: h.quotas,
 			Tenants: func() []string { return slices.Collect(maps.Keys(h.invoker.Snapshot().Tenants)) },
 		}),
 	})
@@ -56,4 +57,25 @@ func (h *host) serveAdmin(listener net.Listener) (stop func()) {
 		_ = server.Close()
 		<-done
 	}
+}
+
+// quotas returns how the quota of each tenant that has one stands, or nil if the ledger cannot say.
+func (h *host) quotas(ctx context.Context) map[string]access.Allowance {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	all, used, now := map[string]access.Allowance{}, map[string]map[string]int64{}, time.Now()
+	for name, tenant := range h.invoker.Snapshot().Tenants {
+		if tenant.Quota.Units == 0 {
+			continue
+		}
+		period, end := tenant.Quota.Period(now)
+		if used[period] == nil {
+			var err error
+			if used[period], err = h.store.QuotasUsed(ctx, period); err != nil {
+				return nil
+			}
+		}
+		all[name] = tenant.Quota.Allowance(used[period][name], end)
+	}
+	return all
 }

@@ -81,6 +81,8 @@ type host struct {
 	adminURL    string // empty when off
 	certificate atomic.Pointer[tls.Certificate]
 
+	keysRevision int64 // only followRevisions uses it
+
 	hosts    atomic.Pointer[ledger.Hosts] // those that share the ledger
 	rehosted chan struct{}                // receives when that has changed
 	started  chan struct{}                // closed once each plugin has started, failed to, or had startTimeout
@@ -150,7 +152,7 @@ func Serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	h.keys = access.NewKeyring(h.store)
-	defer h.every(upkeep.Revocations, h.refreshKeys)()
+	defer h.every(upkeep.Revocations, h.followRevisions)()
 	defer h.every(upkeep.Retention, h.prune)()
 	defer h.every(upkeep.Charts, h.foldTraffic)()
 

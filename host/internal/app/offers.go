@@ -97,6 +97,7 @@ func blockFor(p config.Plugin, name string) (merged config.Capability) {
 			Effect: cmp.Or(merged.Effect, b.Effect), Approval: cmp.Or(merged.Approval, b.Approval),
 			Timeout: cmp.Or(merged.Timeout, b.Timeout), CacheTTL: cmp.Or(merged.CacheTTL, b.CacheTTL),
 			Units: cmp.Or(merged.Units, b.Units), RepeatWindow: cmp.Or(merged.RepeatWindow, b.RepeatWindow),
+			RecordArguments: cmp.Or(merged.RecordArguments, b.RecordArguments), Redact: slices.Concat(merged.Redact, b.Redact),
 		}
 	}
 	return merged
@@ -114,8 +115,9 @@ func policy(p config.Plugin, block config.Capability, own *hosting.Capability, l
 	}
 	policy := catalog.Policy{
 		Effect: call.Query, Metered: own.Policy.Metered, Approval: or(block.Approval, own.Policy.Approval),
-		Units:   or(cmp.Or(block.Units, p.Units, own.Policy.Units), units),
-		Timeout: or(cmp.Or(block.Timeout, p.Timeout, own.Policy.Timeout), limits.Timeout),
+		Units:     or(cmp.Or(block.Units, p.Units, own.Policy.Units), units),
+		Timeout:   or(cmp.Or(block.Timeout, p.Timeout, own.Policy.Timeout), limits.Timeout),
+		Recording: access.Recording{On: or(block.RecordArguments, false), Redact: block.Redact},
 	}
 	if block.Effect == string(call.Action) || block.Effect == "" && own.Action {
 		policy.Effect, policy.RepeatWindow = call.Action, or(cmp.Or(block.RepeatWindow, own.Policy.RepeatWindow), window)

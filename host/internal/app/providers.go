@@ -66,7 +66,7 @@ func (h *host) publish() {
 	}
 	cfg, peers := h.config.Load(), h.hosts.Load()
 	hosts := peers.Live
-	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout}
+	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout, OlderHosts: peers.Older > 0}
 
 	providers := make([]*catalog.Provider, len(cfg.Plugins))
 	starting := false

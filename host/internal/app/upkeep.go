@@ -9,6 +9,8 @@ import (
 	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
+const pollTimeout = 1500 * time.Millisecond
+
 // followHosts shares rates out again whenever a host joins or leaves.
 func (h *host) followHosts(ctx context.Context) {
 	for await(ctx, h.rehosted); ctx.Err() == nil; await(ctx, h.rehosted) {
@@ -21,8 +23,17 @@ func (h *host) every(task upkeep.Task, turn func(context.Context) (time.Duration
 	return background(func(ctx context.Context) { h.upkeep.Every(ctx, task, turn) })
 }
 
-func (h *host) refreshKeys(ctx context.Context) (time.Duration, error) {
-	return access.RefreshEvery, h.keys.Refresh(ctx)
+// followRevisions has changes to keys take effect. The poll is one row.
+func (h *host) followRevisions(ctx context.Context) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	now, err := h.store.Revisions(ctx)
+	if err == nil && now.Keys != h.keysRevision {
+		if err = h.keys.Refresh(ctx); err == nil {
+			h.keysRevision = now.Keys
+		}
+	}
+	return access.RefreshEvery, err
 }
 
 // prune applies the two retentions, in steps between which calls get their turn.

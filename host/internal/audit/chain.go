@@ -52,10 +52,19 @@ func (m Mark) Next(e *Entry) Mark {
 	} {
 		text = append(binary.BigEndian.AppendUint32(text, uint32(len(s))), s...)
 	}
+	// These come before the approval's id, since that has no length.
+	text = appendNamed(appendNamed(appendNamed(text, "subject=", e.Sub), "subject_issuer=", e.Issuer), "arguments=", e.Arguments)
 	if e.ApprovalID != "" {
 		text = append(append(text, "approval_id="...), e.ApprovalID...)
 	}
 	return Mark{m.Seq + 1, sha256.Sum256(text)}
+}
+
+func appendNamed[T ~string | ~[]byte](text []byte, name string, value T) []byte {
+	if len(value) == 0 {
+		return text
+	}
+	return append(binary.BigEndian.AppendUint32(append(text, name...), uint32(len(value))), value...)
 }
 
 // Verify checks the whole chain and returns its ends. The error names the

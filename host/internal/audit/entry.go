@@ -1,11 +1,12 @@
 // Package audit keeps the call log: one entry for each authenticated call, each
-// change to a key or a listed tool, and each person's decision, chained by hashes
+// change to a key, a stored tenant or a listed tool, and each person's decision, chained by hashes
 // so that an edited or removed entry shows. Start at Consumer; chain.go has the hashes.
 package audit
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -19,14 +20,15 @@ const (
 	// Refused is a call that made no execution and got an error.
 	Refused = "refused"
 
-	KeyChange  = "key"
-	Approval   = "approval"
-	Resolution = "resolution"
-	ToolChange = "tool"
+	KeyChange    = "key"
+	Approval     = "approval"
+	Resolution   = "resolution"
+	ToolChange   = "tool"
+	TenantChange = "tenant"
 )
 
 // NoCalls are the statuses of the entries that are no calls, and are left out of lists of calls.
-var NoCalls = []string{KeyChange, Approval, Resolution, ToolChange}
+var NoCalls = []string{KeyChange, Approval, Resolution, ToolChange, TenantChange}
 
 // IsCall reports whether the entry is that of a call.
 func (e *Entry) IsCall() bool { return !slices.Contains(NoCalls, e.Status) }
@@ -63,12 +65,18 @@ type Entry struct {
 	Count        int64     `json:"count" doc:"How many calls this stands for: more than one only in a flood."`
 	TargetKeyID  string    `json:"target_key_id,omitzero" doc:"The key that was created or revoked."`
 	ApprovalID   string    `json:"approval_id,omitzero" doc:"The approval that the call asked for or ran under."`
+	call.Subject
+	Arguments json.RawMessage `json:"arguments,omitzero" doc:"What was sent, if that is recorded: an object, or a string with the first 16 KiB of a longer one."`
 }
 
 // Addition is an entry on its way into the log.
 type Addition struct {
 	Receipt ledger.Receipt
 	Entry
+	// Owner is as call.Owner.
+	Owner string
+	// HasArguments says that the store has the entry's arguments.
+	HasArguments bool
 }
 
 // Store is where the log is kept.
@@ -87,7 +95,8 @@ func Consumer(store Store) events.Consumer {
 	return events.Consumer{Name: ledger.AuditConsumer, Store: func(ctx context.Context, deliveries []events.Delivery) error {
 		additions := make([]Addition, len(deliveries))
 		for i := range deliveries {
-			additions[i] = Addition{deliveries[i].Receipt, entry(&deliveries[i].Event)}
+			facts := &deliveries[i].Event.Data
+			additions[i] = Addition{deliveries[i].Receipt, entry(&deliveries[i].Event), call.Owner(facts.Subject, facts.KeyID, facts.KeyNarrowed), facts.ArgumentsRecorded}
 		}
 		return store.AppendCalls(ctx, additions)
 	}}
@@ -101,7 +110,7 @@ func entry(event *ledger.Event) Entry {
 		KeyID: facts.KeyID, Capability: facts.Capability, Provider: facts.Provider,
 		Status: Refused, Outcome: cmp.Or(string(facts.ErrorCode), string(call.Succeeded)),
 		DurationMS: facts.DurationMS, InvocationID: facts.InvocationID, ParentID: facts.ParentID,
-		Count: max(facts.Count, 1), TargetKeyID: facts.TargetKeyID, ApprovalID: facts.ApprovalID,
+		Count: max(facts.Count, 1), TargetKeyID: facts.TargetKeyID, ApprovalID: facts.ApprovalID, Subject: facts.Subject,
 	}
 	switch x := facts.Execution; {
 	case strings.HasPrefix(event.Type, ledger.TypeKey):
@@ -110,6 +119,8 @@ func entry(event *ledger.Event) Entry {
 		e.Status, e.Outcome = Approval, "approval_"+strings.TrimPrefix(event.Type, ledger.TypeApproval)
 	case strings.HasPrefix(event.Type, ledger.TypeTool):
 		e.Status, e.Outcome = ToolChange, "tool_"+strings.TrimPrefix(event.Type, ledger.TypeTool)
+	case strings.HasPrefix(event.Type, ledger.TypeTenant):
+		e.Status, e.Outcome = TenantChange, "tenant_"+strings.TrimPrefix(event.Type, ledger.TypeTenant)
 	case x == nil:
 	case strings.HasPrefix(event.Type, ledger.TypeResolution):
 		e.Status, e.Outcome = Resolution, "resolved_"+strings.TrimPrefix(event.Type, ledger.TypeResolution)

@@ -13,11 +13,14 @@ import (
 )
 
 // overhead is roughly what an entry takes beside its result.
-const overhead = 400
+const overhead = 450
 
-// Key is what makes two calls equal. Tenants never share.
+// Key is what makes two calls equal. Tenants never share, and nor do subjects.
 type Key struct {
-	Tenant string
+	Tenant  string
+	Subject call.Subject
+	// NarrowKey is a key with grants of its own, if they may decide what the provider's children return.
+	NarrowKey string
 	// Provider changes with the provider's program, settings and listing.
 	Provider string
 	// Credentials is the digest of the tenant's for that provider.

@@ -44,6 +44,7 @@ type Execution struct {
 	Progress   Progress   `json:"progress,omitzero" doc:"How far it has come, while it runs."`
 	Partial    bool       `json:"partial,omitzero" doc:"Whether an action that failed may have been done in part."`
 	Resolution Resolution `json:"resolution,omitzero" doc:"What an operator found out about an action whose status is unknown."`
+	Subject
 }
 
 // Effect is what a capability does to the world.

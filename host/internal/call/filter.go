@@ -8,7 +8,9 @@ import (
 // Filter selects one page of executions or calls, newest first. Empty fields
 // select everything.
 type Filter struct {
-	Tenant     string
+	Tenant string
+	// Owner is a signed-in person's or a narrower key's; see Owner.
+	Owner      string
 	Capability string
 	Provider   string
 	Status     string
@@ -45,4 +47,13 @@ func DayStart(year int, month time.Month, day int, zone *time.Location) time.Tim
 		_, t = t.ZoneBounds()
 	}
 	return t
+}
+
+// Owner names the caller whose lists hold only its own records: a verified subject,
+// or else a key that has grants of its own. It is empty for any other.
+func Owner(subject Subject, keyID string, narrowed bool) string {
+	if narrowed && !subject.Verified() {
+		return keyID
+	}
+	return subject.Scope()
 }

@@ -36,3 +36,15 @@ func Printable(text string, most int) bool {
 	return text != "" && utf8.ValidString(text) && utf8.RuneCountInString(text) <= most &&
 		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }
+
+// Scoped returns an invocation id as it is unique within a tenant. A verified
+// subject's are its own, and no caller can spell one.
+func (s Subject) Scoped(invocationID string) string {
+	if !s.Verified() || invocationID == "" {
+		return invocationID
+	}
+	return s.Scope() + "/" + invocationID
+}
+
+// Unscoped undoes Subject.Scoped.
+func Unscoped(id string) string { return id[strings.IndexByte(id, '/')+1:] }

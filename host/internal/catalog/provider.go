@@ -78,6 +78,7 @@ type Policy struct {
 	Approval bool
 	// RepeatWindow is zero for a query, and where the guard is off.
 	RepeatWindow time.Duration
+	Recording    access.Recording
 }
 
 // Instance is a plugin process, which is not stopped until it is released.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,15 +20,30 @@ import (
 	"github.com/caphost/caphost/host/internal/usage"
 )
 
+// period is the flags --since and --until.
+type period struct{ since, until string }
+
+func (p *period) bind(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.since, "since", "", "from this date or RFC 3339 `time`")
+	cmd.Flags().StringVar(&p.until, "until", "", "through this date, or up to this `time`")
+}
+
+func (p *period) read(into *call.Filter, cfg *config.Config) (err error) {
+	if into.Since, err = call.ParseBound(p.since, cfg.Usage.Timezone, false); err != nil {
+		return misusef("--since %w", err)
+	}
+	if into.Until, err = call.ParseBound(p.until, cfg.Usage.Timezone, true); err != nil {
+		return misusef("--until %w", err)
+	}
+	return nil
+}
+
 func (c *cli) calls() *cobra.Command {
 	var f call.Filter
-	var since, until string
-	cmd := c.storeCommand("calls", "Show the call log, newest first", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) (err error) {
-		if f.Since, err = call.ParseBound(since, cfg.Usage.Timezone, false); err != nil {
-			return misusef("--since %w", err)
-		}
-		if f.Until, err = call.ParseBound(until, cfg.Usage.Timezone, true); err != nil {
-			return misusef("--until %w", err)
+	var days period
+	cmd := c.storeCommand("calls", "Show the call log, newest first", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
+		if err := days.read(&f, cfg); err != nil {
+			return err
 		}
 		if f.Limit < 1 {
 			return misusef("--limit must be above zero")
@@ -53,15 +69,14 @@ func (c *cli) calls() *cobra.Command {
 	flags.StringVar(&f.Capability, "capability", "", "only this capability's")
 	flags.StringVar(&f.Provider, "provider", "", "only this provider's")
 	flags.StringVar(&f.Status, "status", "", audit.Statuses)
-	flags.StringVar(&since, "since", "", "from this date or RFC 3339 `time`")
-	flags.StringVar(&until, "until", "", "through this date, or up to this `time`")
+	days.bind(cmd)
 	flags.IntVar(&f.Limit, "limit", 50, "at most so many")
 	return c.scriptable(cmd)
 }
 
 func (c *cli) usage() *cobra.Command {
 	var f usage.Filter
-	var month string
+	var month, by string
 	var asCSV bool
 	cmd := c.storeCommand("usage", "Show usage by tenant, day, capability and provider", cobra.NoArgs, func(ctx context.Context, _ *config.Config, s *store.Store, _ []string) error {
 		if month != "" {
@@ -71,6 +86,9 @@ func (c *cli) usage() *cobra.Command {
 			}
 			f.FirstDay, f.LastDay = first.Format(time.DateOnly), first.AddDate(0, 1, -1).Format(time.DateOnly)
 		}
+		if f.GroupBy = usage.Grouping(strings.ToLower(by)); by != "" && f.GroupBy != usage.ByKey && f.GroupBy != usage.BySubject {
+			return misusef("--group-by must be key or subject")
+		}
 		rows, err := s.Usage(ctx, f)
 		if err != nil {
 			return err
@@ -79,7 +97,7 @@ func (c *cli) usage() *cobra.Command {
 			fmt.Fprintf(os.Stderr, "Up to %d executions are not counted yet; they are once a host and its usage consumer run.\n", backlog.Usage)
 		}
 		if asCSV {
-			return usage.WriteCSV(os.Stdout, rows)
+			return usage.WriteCSV(os.Stdout, rows, f.GroupBy)
 		}
 		if !c.json && len(rows) > 1 {
 			total := usage.Row{Key: usage.Key{Tenant: "(total)"}}
@@ -88,12 +106,16 @@ func (c *cli) usage() *cobra.Command {
 			}
 			rows = append(rows, total)
 		}
-		return printList(c.json, rows, "TENANT\tDAY\tCAPABILITY\tPROVIDER\tCALLS\tSUCCEEDED\tFAILED\tUNKNOWN\tUNITS", func(r usage.Row) string {
-			return cells(r.Tenant, r.Day, r.Capability, r.Provider, r.Calls, r.Succeeded, r.Failed, r.Unknown, r.Units)
+		header := "TENANT\tDAY\tCAPABILITY\tPROVIDER\tCALLS\tSUCCEEDED\tFAILED\tUNKNOWN\tUNITS"
+		header += map[usage.Grouping]string{usage.ByKey: "\tKEY", usage.BySubject: "\tSUBJECT\tISSUER"}[f.GroupBy]
+		return printList(c.json, rows, header, func(r usage.Row) string {
+			line := cells(r.Tenant, r.Day, r.Capability, r.Provider, r.Calls, r.Succeeded, r.Failed, r.Unknown, r.Units)
+			return line + map[usage.Grouping]string{usage.ByKey: "\t" + cells(r.KeyID), usage.BySubject: "\t" + cells(r.Sub, r.Issuer)}[f.GroupBy]
 		})
 	})
 	cmd.Flags().StringVar(&f.Tenant, "tenant", "", "only this tenant's")
 	cmd.Flags().StringVar(&month, "month", "", "only this month's, as `YYYY-MM`")
+	cmd.Flags().StringVar(&by, "group-by", "", "split each row by `key` or subject")
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "write CSV")
 	c.scriptable(cmd).MarkFlagsMutuallyExclusive("csv", "json")
 	return cmd
@@ -111,12 +133,19 @@ func (c *cli) audit() *cobra.Command {
 		fmt.Printf("The chain is whole: %d entries, after %d that retention removed. Its head is %x.\n", ends.Head.Seq-ends.Anchor.Seq, ends.Anchor.Seq, ends.Head.Hash)
 		return nil
 	})
-	export := c.storeCommand("export", "Write every entry with its hash as JSON Lines, oldest first", cobra.NoArgs, func(ctx context.Context, _ *config.Config, s *store.Store, _ []string) error {
+	var f call.Filter
+	var days period
+	export := c.storeCommand("export", "Write entries with their hashes as JSON Lines, oldest first", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
+		if err := days.read(&f, cfg); err != nil {
+			return err
+		}
 		out := bufio.NewWriter(os.Stdout)
 		lines := json.NewEncoder(out)
-		_, err := s.Chain(ctx, func(l audit.Link) error { return lines.Encode(l) })
-		return errors.Join(err, out.Flush())
+		lines.SetEscapeHTML(false) // Recorded arguments stay the bytes that were hashed.
+		return errors.Join(audit.Export(ctx, s, f, func(l audit.Exported) error { return lines.Encode(l) }), out.Flush())
 	})
+	export.Flags().StringVar(&f.Tenant, "tenant", "", "only this tenant's")
+	days.bind(export)
 	return group("audit", "Verify or export the hash-chained call log", c.scriptable(verify), export)
 }
 

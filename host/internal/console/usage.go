@@ -143,6 +143,6 @@ func (c *console) usageCSV(v *visit) (view, error) {
 	}
 	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	v.w.Header().Set("Content-Disposition", `attachment; filename="`+strings.Join(name, "-")+`.csv"`)
-	_ = usage.WriteCSV(v.w, rows) // A browser that has gone cannot be told.
+	_ = usage.WriteCSV(v.w, rows, "") // A browser that has gone cannot be told.
 	return view{}, nil
 }

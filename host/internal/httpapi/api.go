@@ -29,6 +29,7 @@ type Store interface {
 	Executions(ctx context.Context, filter call.Filter) ([]call.Execution, error)
 	Calls(ctx context.Context, filter call.Filter) ([]audit.Entry, error)
 	Usage(ctx context.Context, filter usage.Filter) ([]usage.Row, error)
+	QuotaUsed(ctx context.Context, tenant, period string) (int64, error)
 }
 
 // API holds what the routes need.
@@ -57,6 +58,7 @@ func (a *API) Register(mux *http.ServeMux) {
 	mux.Handle("/v1/executions", a.serve(http.MethodGet, timed(a.executions)))
 	mux.Handle("/v1/calls", a.serve(http.MethodGet, timed(a.calls)))
 	mux.Handle("/v1/usage", a.serve(http.MethodGet, timed(a.usage)))
+	mux.Handle("/v1/me", a.serve(http.MethodGet, timed(a.me)))
 	mux.Handle("/v1/openapi.json", a.serve(http.MethodGet, a.openAPI))
 }
 
@@ -167,7 +169,11 @@ func sendPage[T any](w http.ResponseWriter, p page[T]) error {
 	if p.Items == nil {
 		p.Items = []T{}
 	}
-	data, err := json.Marshal(p)
+	return sendData(w, p)
+}
+
+func sendData[T any](w http.ResponseWriter, value T) error {
+	data, err := json.Marshal(value)
 	if err == nil {
 		finish(w, http.StatusOK, append([]byte(opening), data...))
 	}

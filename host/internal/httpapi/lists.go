@@ -36,7 +36,7 @@ func paged[T any](items []T, f call.Filter, id func(T) string) page[T] {
 
 var (
 	listParameters  = []string{"capability", "provider", "status", "since", "until", "limit", "cursor"}
-	usageParameters = []string{"since", "until", "format"}
+	usageParameters = []string{"since", "until", "group_by", "format"}
 	statuses        = []string{string(call.Running), string(call.Succeeded), string(call.Failed), string(call.Unknown)}
 )
 
@@ -70,7 +70,11 @@ func (a *API) calls(w http.ResponseWriter, r *http.Request, caller access.Princi
 
 func (a *API) usage(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
 	q := a.query(r, usageParameters)
-	f := usage.Filter{Tenant: caller.Tenant.Name}
+	f := usage.Filter{Tenant: caller.Tenant.Name, Subject: caller.Subject, GroupBy: usage.Grouping(strings.ToLower(q.Get("group_by")))}
+	if caller.Narrowed() {
+		f.KeyID = caller.KeyID
+	}
+	q.check("group_by", f.GroupBy == usage.ByKey || f.GroupBy == usage.BySubject, "must be key or subject")
 	if since := q.bound("since", false); !since.IsZero() {
 		f.FirstDay = since.In(a.Zone).Format(time.DateOnly)
 	}
@@ -90,7 +94,7 @@ func (a *API) usage(w http.ResponseWriter, r *http.Request, caller access.Princi
 		return sendPage(w, page[usage.Row]{Items: rows})
 	}
 	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	_ = usage.WriteCSV(w, rows) // A client that has gone cannot be told.
+	_ = usage.WriteCSV(w, rows, f.GroupBy) // A client that has gone cannot be told.
 	return nil
 }
 
@@ -135,7 +139,7 @@ func (q *query) bound(name string, upper bool) time.Time {
 // filter asks for one item more than the page holds, to learn if there are more.
 func (q *query) filter(caller access.Principal, ids call.Prefix) call.Filter {
 	f := call.Filter{
-		Tenant: caller.Tenant.Name, Capability: call.Clean(q.Get("capability")), Provider: call.Clean(q.Get("provider")), Status: q.Get("status"),
+		Tenant: caller.Tenant.Name, Owner: caller.Owner(), Capability: call.Clean(q.Get("capability")), Provider: call.Clean(q.Get("provider")), Status: q.Get("status"),
 		Since: q.bound("since", false), Until: q.bound("until", true), Before: q.Get("cursor"), Limit: defaultLimit + 1,
 	}
 	_, isID := ids.Time(f.Before)

@@ -138,6 +138,7 @@ func recordPaths() object {
 		"/v1/executions":             get("list_executions", "List executions", "The calls that were admitted.", catalog.SchemaOf[page[call.Execution]](), listParameters...),
 		"/v1/calls":                  get("list_calls", "Read the call log", "Every call, refused ones too.", catalog.SchemaOf[page[audit.Entry]](), listParameters...),
 		"/v1/usage":                  get("get_usage", "Read usage", "Calls and units by day, capability and provider.", catalog.SchemaOf[page[usage.Row]](), usageParameters...),
+		"/v1/me":                     get("get_me", "Read who is calling", "The tenant, key and subject, their grants, and what is left of the quota.", catalog.SchemaOf[identity]()),
 		"/v1/openapi.json":           object{"get": operation("get_openapi", "Host", "Read this description", "OpenAPI 3.1 for this tenant.", &schema.Schema{Type: schema.Object})},
 		"/healthz":                   probe("get_health", "Whether the host is alive"),
 		"/readyz":                    probe("get_readiness", "Whether the host is ready for calls"),
@@ -155,6 +156,7 @@ var parameterDocs = map[string]string{
 	"until":      "Before this RFC 3339 time, or through the end of this date.",
 	"limit":      fmt.Sprintf("Items on a page: %d by default, and at most %d. With q, %d and %d.", defaultLimit, maxLimit, catalog.DefaultFound, catalog.MaxFound),
 	"cursor":     "The next_cursor of the page before.",
+	"group_by":   "key or subject, to split each row by that.",
 	"format":     "json, the default, or csv.",
 }
 

@@ -174,7 +174,11 @@ func (a *arguments) digests() (read, sent string) {
 
 // fingerprint stands for what a caller asks to have done, whichever provider does it.
 func (a *arguments) fingerprint(caller access.Principal) string {
-	sum := sha256.Sum256(fmt.Appendf(a.deed[:len(a.deed):len(a.deed)], "%s/%s", a.capability, caller.Tenant.Name))
+	text := fmt.Appendf(a.deed[:len(a.deed):len(a.deed)], "%s/%s", a.capability, caller.Tenant.Name)
+	if s := caller.Subject; s.Sub != "" {
+		text = fmt.Appendf(text, "/%q%q", s.Sub, s.Issuer)
+	}
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
 }
 

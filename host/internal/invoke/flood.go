@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 )
@@ -23,6 +24,7 @@ type floods struct {
 type floodKey struct {
 	code                         call.Code
 	keyID, transport, capability string
+	subject                      call.Subject
 }
 
 // flood takes its request id from its first call.
@@ -33,7 +35,7 @@ type flood struct {
 
 func (iv *Invoker) flood(req Request, refusal *call.Error) *call.Error {
 	iv.watchers.Meter.Ended(call.Summary{Tenant: req.Tenant.Name, Capability: iv.Snapshot().known(req.Capability), Code: refusal.Code})
-	f, key := &iv.floods, floodKey{refusal.Code, req.KeyID, req.Transport, call.Clean(req.Capability)}
+	f, key := &iv.floods, floodKey{refusal.Code, req.Credential(), req.Transport, call.Clean(req.Capability), req.Subject}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.sums[req.Tenant.Name] == nil {
@@ -41,7 +43,7 @@ func (iv *Invoker) flood(req Request, refusal *call.Error) *call.Error {
 	}
 	sums := f.sums[req.Tenant.Name]
 	if sums[key] == nil && len(sums) >= maxFloods {
-		key, req.KeyID, req.Transport = floodKey{code: refusal.Code}, "", ""
+		key, req.Principal, req.Transport = floodKey{code: refusal.Code}, access.Principal{Tenant: req.Tenant}, ""
 	}
 	if sums[key] == nil {
 		sums[key] = &flood{origin: req.origin()}
@@ -65,7 +67,7 @@ func (iv *Invoker) sumFloods(ctx context.Context) {
 		for _, sums := range tenants {
 			for key, f := range sums {
 				writing.Go(func() {
-					iv.note(f.origin, ledger.Facts{Capability: key.capability, ErrorCode: key.code, Count: f.count})
+					iv.note(f.origin, ledger.Facts{Capability: key.capability, ErrorCode: key.code, Count: f.count}, nil)
 				})
 			}
 		}

@@ -53,6 +53,8 @@ type Snapshot struct {
 	Tenants     map[string]*access.Tenant
 	Limiters    map[string]*admission.Limiter // by tenant
 	CallTimeout time.Duration
+	// OlderHosts says that a host of an earlier release shares the ledger.
+	OlderHosts bool
 }
 
 // Request is one call.

@@ -90,6 +90,8 @@ func (r *run) checkRepeat() *call.Error {
 		return call.NoLedger()
 	case earlier.Execution.Status == call.Failed && !earlier.Execution.Partial, earlier.Execution.Resolution.Outcome == call.NotRun:
 		return nil // It has just turned out to have done nothing.
+	case !r.snapshot.mayRead(r.Principal, earlier):
+		return possibleDuplicate(outline(earlier.Execution), r.args.repeatOf != "")
 	default:
 		return possibleDuplicate(earlier.Execution, r.args.repeatOf != "")
 	}

@@ -9,9 +9,9 @@ import (
 
 // newRecord makes the record that a claim will write.
 func (r *run) newRecord() ledger.Record {
-	record := ledger.Record{Origin: r.origin(), Periods: r.Tenant.Quota.Periods(r.started), Execution: call.Execution{
+	record := ledger.Record{Origin: r.origin(), Recorded: r.recorded, Limit: r.Tenant.Quota.Units, Periods: r.Tenant.Quota.Periods(r.started), Execution: call.Execution{
 		ID: call.ExecutionID.New(r.started), InvocationID: r.args.invocationID, Capability: r.Capability,
-		Provider: r.args.provider, Status: call.Running, StartedAt: call.Time(r.started), ParentID: r.parent.executionID(),
+		Provider: r.args.provider, Status: call.Running, StartedAt: call.Time(r.started), ParentID: r.parent.executionID(), Subject: r.Subject,
 	}}
 	if record.Digest, record.SentDigest = r.args.digests(); r.args.invocationID == "" {
 		record.Execution.InvocationID = call.InvocationID.New(r.started)
@@ -43,13 +43,16 @@ func (r *run) noteRefusal(replay *Reply, err *call.Error) {
 		facts.Execution = new(*e)
 		facts.Execution.Progress = call.Progress{}
 	}
-	r.note(r.origin(), facts)
+	r.note(r.origin(), facts, r.recorded)
 }
 
 // note records calls that made no execution: in the ledger, or else in the log.
-func (iv *Invoker) note(origin ledger.Origin, facts ledger.Facts) {
+func (iv *Invoker) note(origin ledger.Origin, facts ledger.Facts, recorded []byte) {
+	facts.ArgumentsRecorded = recorded != nil
+	event := ledger.NewEvent(ledger.TypeRefused, time.Now(), origin, facts)
+	event.Recorded = recorded
 	// Offering this refusal to the ledger would only make the client wait twice.
-	if facts.ErrorCode == call.LedgerUnavailable || iv.ledger.Note(ledger.NewEvent(ledger.TypeRefused, time.Now(), origin, facts)) != nil {
+	if facts.ErrorCode == call.LedgerUnavailable || iv.ledger.Note(event) != nil {
 		iv.log.Warn("refused a call while the ledger is away", "request_id", origin.RequestID, "tenant", origin.Tenant,
 			"capability", facts.Capability, "error_code", facts.ErrorCode, "count", facts.Count)
 	}
@@ -57,7 +60,7 @@ func (iv *Invoker) note(origin ledger.Origin, facts ledger.Facts) {
 
 func (req *Request) origin() ledger.Origin {
 	return ledger.Origin{
-		Tenant: req.Tenant.Name, RequestID: req.RequestID, KeyID: req.KeyID, Transport: req.Transport,
-		Traceparent: req.Trace.Parent, Tracestate: req.Trace.State,
+		Tenant: req.Tenant.Name, RequestID: req.RequestID, KeyID: req.Credential(), Transport: req.Transport,
+		Traceparent: req.Trace.Parent, Tracestate: req.Trace.State, Subject: req.Subject, Narrowed: req.Narrowed(),
 	}
 }

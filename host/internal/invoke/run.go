@@ -44,8 +44,10 @@ type run struct {
 	// deliberate means that it repeats an earlier action, as its caller said.
 	deliberate bool
 
-	args   arguments
-	record ledger.Record
+	args arguments
+	// recorded is what the call log is to keep of them, or nil.
+	recorded []byte
+	record   ledger.Record
 	// release gives up the hold on the invocation id.
 	release func()
 	// earlier is the call that already has the id, once one has been found.
@@ -133,10 +135,16 @@ func (r *run) check() *call.Error {
 	var faults schema.Faults
 	if len(r.offers) == 0 {
 		r.args, _ = readArguments(r.Request, nil, false) // for its invocation id
+		if capability != nil {                           // Otherwise nothing says what to redact.
+			r.recordArguments(capability)
+		}
 		return call.Errorf(call.NotFound, "no capability of that name is open to this caller; list the capabilities to see which are")
 	}
 	r.action = capability.Effect == call.Action
 	r.args, faults = readArguments(r.Request, capability.Contract, r.action)
+	if r.recordArguments(capability); r.snapshot.OlderHosts && (r.recorded != nil || r.Subject.Sub != "") {
+		return notYet()
+	}
 	if r.Effect != "" && r.Effect != capability.Effect {
 		return wrongEffect(capability)
 	}
@@ -204,7 +212,7 @@ func (r *run) findDuplicate() *call.Error {
 	if r.args.invocationID == "" {
 		return nil
 	}
-	switch earlier, err := r.ledger.Find(r.Tenant.Name, r.args.invocationID); {
+	switch earlier, err := r.ledger.Find(r.Tenant.Name, r.ownID()); {
 	case errors.Is(err, ledger.ErrNotFound):
 		return nil
 	case err != nil:
@@ -223,13 +231,15 @@ func (r *run) refuse(refusal *call.Error) (_ Reply, err *call.Error) {
 		refusal = cmp.Or(r.findDuplicate(), refusal)
 	}
 	if r.earlier == nil && r.release == nil {
-		r.earlier = r.ledger.Holder(r.Tenant.Name, r.args.invocationID)
+		r.earlier = r.ledger.Holder(r.Tenant.Name, r.ownID())
 	}
 	switch earlier := r.earlier; {
 	case earlier == nil && refusal == errDuplicate:
 		return Reply{}, call.NoLedger() // Retention took the other in between, so a retry will find the id free.
 	case earlier == nil:
 		return Reply{}, refusal
+	case !r.snapshot.mayRead(r.Principal, earlier):
+		return Reply{}, taken()
 	case !r.args.repeats(earlier):
 		return Reply{}, conflict(earlier.Execution)
 	case r.mayReplay(earlier):
@@ -308,7 +318,10 @@ func (r *run) admit(t *turn) (err *call.Error) {
 // ended. If there is none, this turn runs for all who come to wait.
 func (r *run) share(t *turn) *call.Error {
 	p := t.offer.Provider
-	key := cache.Key{Tenant: r.Tenant.Name, Provider: p.Identity, Credentials: r.credentials(p).Digest, Capability: r.Capability, Arguments: r.args.sum}
+	key := cache.Key{Tenant: r.Tenant.Name, Subject: r.Subject, Provider: p.Identity, Credentials: r.credentials(p).Digest, Capability: r.Capability, Arguments: r.args.sum}
+	if r.Narrowed() && !p.Calls.Empty() {
+		key.NarrowKey = r.KeyID
+	}
 	for {
 		kept, flight, leads := r.cache.Join(key, t.offer.Policy.CacheTTL)
 		switch {
@@ -396,9 +409,9 @@ func (r *run) runProvider(t *turn) *call.Error {
 	defer cancel()
 	request := &protocol.CallRequest{
 		Capability: r.Capability, Arguments: r.args.own, TimeoutMs: protocol.Millis(t.timeout),
-		Tenant: r.Tenant.Name, RequestId: r.RequestID, InvocationId: r.record.Execution.InvocationID,
+		Tenant: r.Tenant.Name, RequestId: r.RequestID, InvocationId: r.record.OwnID(),
 		ExecutionId: r.record.Execution.ID, Traceparent: t.trace.Parent, Tracestate: t.trace.State,
-		Action: r.action || t.offer.Action, Credentials: r.credentials(p).Values,
+		Action: r.action || t.offer.Action, Credentials: r.credentials(p).Values, Subject: r.Subject.Sub, SubjectIssuer: r.Subject.Issuer,
 	}
 	reply, err := r.handOver(ctx, t, request)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -57,7 +58,7 @@ func (r *run) leave() {
 }
 
 func (r *run) claimName() ledger.Claim {
-	return ledger.Claim{Tenant: r.Tenant.Name, ExecutionID: r.record.Execution.ID, InvocationID: r.record.Execution.InvocationID}
+	return ledger.Claim{Tenant: r.Tenant.Name, ExecutionID: r.record.Execution.ID, InvocationID: r.record.OwnID()}
 }
 
 func (r *run) progressed(p hosting.Progress) {
@@ -119,11 +120,14 @@ func (iv *Invoker) cancelHere(id string) bool {
 func (iv *Invoker) find(caller access.Principal, id string) (*ledger.Record, *call.Error) {
 	record, err := (*ledger.Record)(nil), ledger.ErrNotFound
 	if call.IsID(id) {
+		if !strings.HasPrefix(id, string(call.ExecutionID)) {
+			id = caller.Subject.Scoped(id)
+		}
 		record, err = iv.ledger.Find(caller.Tenant.Name, id)
 	}
 	switch {
-	case errors.Is(err, ledger.ErrNotFound):
-		return nil, call.Errorf(call.NotFound, "this tenant has no execution with that id or invocation_id; it was never admitted, or is past the ledger's retention")
+	case errors.Is(err, ledger.ErrNotFound), err == nil && !iv.Snapshot().mayRead(caller, record):
+		return nil, call.Errorf(call.NotFound, "this tenant has no execution with that id or invocation_id; it was never admitted, is past the ledger's retention, or is not this caller's to read")
 	case err != nil:
 		return nil, iv.unreadable(err)
 	}

@@ -31,7 +31,7 @@ type Approval struct {
 	// Earlier is the latest equal action that was or may have been done, however
 	// long ago. Only one that is read for an approver has it.
 	Earlier string
-	// DecidedBy is the admin key that decided, or "cli".
+	// DecidedBy is the admin key or the person that decided, or "cli".
 	DecidedBy string
 	Reason    string
 }
@@ -46,7 +46,7 @@ func (a *Approval) RequestedAt() call.Time {
 var (
 	ErrNoApproval       = errors.New("there is no such approval; it may have expired, or been used")
 	ErrDecided          = errors.New("it has already been decided")
-	ErrOwnCall          = errors.New("nobody approves their own call; ask someone with another admin key")
+	ErrOwnCall          = errors.New("nobody approves their own call; ask someone else")
 	ErrReason           = errors.New("a reason must be one line of at most 500 characters")
 	ErrTooManyApprovals = errors.New("too many approvals are waiting")
 )

@@ -22,6 +22,9 @@ const (
 	TypeApproval   = "caphost.approval."   // and requested, approved or denied
 	TypeResolution = "caphost.resolution." // and the finding
 	TypeTool       = "caphost.tool."       // and what happened to it
+	TypeTenant     = "caphost.tenant."     // and created, changed or deleted
+
+	TypeQuotaReached = "caphost.quota.reached"
 )
 
 // Event is a CloudEvents 1.0 event. Its id derives from what it reports, so it
@@ -35,6 +38,8 @@ type Event struct {
 	Traceparent string    `json:"traceparent,omitzero"`
 	Tracestate  string    `json:"tracestate,omitzero"`
 	Data        Facts     `json:"data"`
+	// Recorded is as in a Record. It is no part of what is published.
+	Recorded []byte `json:"-"`
 }
 
 // Facts is an event's data. It never holds arguments, a result or a secret.
@@ -47,6 +52,11 @@ type Facts struct {
 	Provider        string    `json:"provider,omitzero"`
 	ErrorCode       call.Code `json:"error_code,omitzero"`
 	ArgumentsDigest string    `json:"arguments_digest,omitzero"`
+	call.Subject
+	// KeyNarrowed says that the key has grants of its own.
+	KeyNarrowed bool `json:"key_narrowed,omitzero"`
+	// ArgumentsRecorded says that the call log has the arguments.
+	ArgumentsRecorded bool `json:"arguments_recorded,omitzero"`
 	// Execution is, in a refusal, the earlier one that has the invocation id.
 	Execution *call.Execution `json:"execution,omitzero"`
 
@@ -60,12 +70,22 @@ type Facts struct {
 	// TargetKeyID is the key that was created or revoked.
 	TargetKeyID string `json:"target_key_id,omitzero"`
 	// ApprovalID is the approval that was asked for or decided.
-	ApprovalID string `json:"approval_id,omitzero"`
+	ApprovalID string     `json:"approval_id,omitzero"`
+	Quota      *QuotaMark `json:"quota,omitzero"`
+}
+
+// QuotaMark is the share of a quota that a tenant has just reached.
+type QuotaMark struct {
+	Percent int64  `json:"percent"`
+	Limit   int64  `json:"limit"`
+	Used    int64  `json:"used"`
+	Period  string `json:"period"`
 }
 
 // NewEvent makes an event about a request, which can have one of each type.
 func NewEvent(eventType string, at time.Time, origin Origin, facts Facts) *Event {
 	facts.RequestID, facts.Tenant, facts.KeyID, facts.Transport = origin.RequestID, origin.Tenant, origin.KeyID, origin.Transport
+	facts.Subject, facts.KeyNarrowed = origin.Subject, origin.Narrowed
 	about := origin.RequestID
 	if facts.Execution != nil && eventType != TypeRefused {
 		about = facts.Execution.ID
@@ -79,7 +99,7 @@ func NewEvent(eventType string, at time.Time, origin Origin, facts Facts) *Event
 // event reports the record as it stands: admitted, or ended.
 func (r *Record) event() *Event {
 	e := &r.Execution
-	facts := Facts{Capability: e.Capability, Provider: e.Provider, ErrorCode: e.ErrorCode, ArgumentsDigest: r.Digest, Execution: e}
+	facts := Facts{Capability: e.Capability, Provider: e.Provider, ErrorCode: e.ErrorCode, ArgumentsDigest: r.Digest, ArgumentsRecorded: r.Recorded != nil, Execution: e}
 	if e.Status == call.Running {
 		return NewEvent(TypeAdmitted, time.Time(e.StartedAt), r.Origin, facts)
 	}

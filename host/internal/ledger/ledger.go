@@ -102,7 +102,7 @@ func (l *Ledger) Written() <-chan struct{} { return l.written }
 // release. The caller must hold an id from before its claim until after its
 // outcome: a running execution that nobody holds is declared unknown.
 func (l *Ledger) Hold(r Record) (release func(), other *Record) {
-	key := heldKey{r.Tenant, r.Execution.InvocationID}
+	key := heldKey{r.Tenant, r.OwnID()}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if other := l.held[key]; other != nil {
@@ -123,7 +123,7 @@ func (l *Ledger) Holder(tenant, invocationID string) *Record {
 	return l.held[heldKey{tenant, invocationID}]
 }
 
-// Find returns a tenant's record by execution id or invocation id, or ErrNotFound.
+// Find returns a tenant's record by execution id or scoped invocation id, or ErrNotFound.
 func (l *Ledger) Find(tenant, id string) (*Record, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
 	defer cancel()
@@ -139,7 +139,7 @@ func (l *Ledger) QuotaUsed(tenant, period string) (int64, error) {
 
 // Claim records a running execution. Its provider may run only on Written.
 func (l *Ledger) Claim(r *Record, charge Charge, guard Guard) (Verdict, error) {
-	return l.reserve(Write{Op: OpClaim, Charge: charge, Guard: guard, Message: r.event().Message()}, r)
+	return l.reserve(Write{Op: OpClaim, Charge: charge, Guard: guard, Message: r.event().Message(), Sent: Sent{r.RequestID, r.Recorded}}, r)
 }
 
 // Attempt records that an execution goes on to the provider that r now names,
@@ -197,7 +197,7 @@ func (l *Ledger) Note(e *Event) error {
 	if l.unavailable.Load() {
 		return errUnavailable
 	}
-	_, err := l.write(Write{Op: OpNote, Message: e.Message()})
+	_, err := l.write(Write{Op: OpNote, Message: e.Message(), Sent: Sent{e.Data.RequestID, e.Recorded}})
 	return err
 }
 

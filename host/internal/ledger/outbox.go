@@ -35,7 +35,7 @@ func (c Consumer) Prefixes() []string {
 
 var (
 	usagePrefixes = []string{TypeExecution}
-	auditPrefixes = []string{TypeExecution, TypeRefused + ".", TypeKey, TypeApproval, TypeResolution, TypeTool}
+	auditPrefixes = []string{TypeExecution, TypeRefused + ".", TypeKey, TypeApproval, TypeResolution, TypeTool, TypeTenant}
 )
 
 // ParcelSize is the most messages in a parcel: one for each bit of a Mask.

@@ -40,6 +40,11 @@ type Record struct {
 	// execution. It is empty when the tenant has no quota.
 	Period   string
 	Reserved int64
+	// Limit is that quota. It is not stored.
+	Limit int64
+	// Recorded is its arguments as the call log is to keep them, or nil. They
+	// are written with the claim, and read back as empty but not nil.
+	Recorded []byte
 	// Revision counts the attempts written after the claim. A write that was
 	// made from an earlier revision is Lost.
 	Revision int64
@@ -50,6 +55,15 @@ type Record struct {
 	// Arguments are an action's. They are written with the claim, and not read back.
 	Fingerprint string
 	Arguments   []byte
+}
+
+// OwnID is its invocation id as it is unique within the tenant.
+func (r *Record) OwnID() string { return r.Subject.Scoped(r.Execution.InvocationID) }
+
+// Sent is a request's arguments as the call log is to keep them. No event holds them.
+type Sent struct {
+	RequestID string
+	Arguments []byte
 }
 
 // Failure is what the client of an execution that did not succeed was told.
@@ -103,10 +117,11 @@ type Write struct {
 	Charge  Charge
 	Guard   Guard
 	Message Message // zero for an attempt
+	Sent    Sent    // only for a claim or a note
 	Verdict Verdict // set by Store.Commit
 }
 
-// Claim names a running execution and the boot that owns it.
+// Claim names a running execution and the boot that owns it. Its InvocationID is scoped; see call.Subject.Scoped.
 type Claim struct{ Tenant, ExecutionID, InvocationID string }
 
 // Hosts counts the live hosts that share a store.
@@ -121,7 +136,7 @@ type Store interface {
 	// Commit applies the writes in one durable transaction and sets their
 	// verdicts. After an error, either all of them happened or none did.
 	Commit(ctx context.Context, boot string, writes []*Write) error
-	// Record finds by execution id or invocation id, or returns ErrNotFound.
+	// Record finds by execution id or scoped invocation id, or returns ErrNotFound.
 	Record(ctx context.Context, tenant, id string) (*Record, error)
 	// QuotaUsed returns the units spent or held in a period.
 	QuotaUsed(ctx context.Context, tenant, period string) (int64, error)

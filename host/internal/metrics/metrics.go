@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/supervisor"
@@ -26,6 +27,8 @@ const namespace = "caphost"
 type Host struct {
 	Status  func(context.Context) status.Host
 	Tenants func() []string
+	// Quotas returns how each tenant's stands, or nil if the ledger cannot say.
+	Quotas func(context.Context) map[string]access.Allowance
 }
 
 // Handler answers scrapes. It checks no key.
@@ -48,8 +51,12 @@ func (m *Meter) Handler(host Host) http.Handler {
 				}
 			}
 		}
+		quotas := host.Quotas(r.Context())
 		now := prometheus.NewRegistry()
-		now.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { samples(out).host(&s) }))
+		now.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+			samples(out).host(&s)
+			samples(out).quotas(quotas)
+		}))
 		promhttp.HandlerFor(prometheus.Gatherers{lasting, now}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	})
 }
@@ -99,6 +106,13 @@ func (out samples) host(s *status.Host) {
 	}
 	for i := range s.Providers {
 		out.provider(&s.Providers[i])
+	}
+}
+
+func (out samples) quotas(all map[string]access.Allowance) {
+	for tenant, quota := range all {
+		out.gauge("quota_limit_units", "The tenant's quota for each period.", float64(quota.Limit), "tenant", tenant)
+		out.gauge("quota_remaining_units", "What is left of the tenant's quota in this period, for the whole ledger.", float64(quota.Remaining), "tenant", tenant)
 	}
 }
 

@@ -200,6 +200,7 @@ func (s *Store) unresolvedWhere(ctx context.Context, condition string, args ...a
 		var failure string
 		err := scanExecution(row, &u.Execution, &u.Tenant, &u.RequestID, &u.KeyID, &u.Transport, &failure)
 		err = cmp.Or(err, fromJSON(failure, &u.Failure))
+		u.Subject = u.Execution.Subject
 		all = append(all, u)
 		return err
 	})

@@ -15,7 +15,7 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
-const approvalColumns = `id, tenant, fingerprint, status, expires_at, capability, repeat_of, request_id, key_id, transport, decided_by, reason, arguments`
+const approvalColumns = `id, tenant, fingerprint, status, expires_at, capability, repeat_of, request_id, key_id, transport, decided_by, reason, arguments, subject, subject_issuer`
 
 // liveApprovals selects those that have not expired and meet a condition.
 func liveApprovals(condition string, args ...any) Stmt {
@@ -27,7 +27,7 @@ func collectApprovals(all *[]ledger.Approval) func(Row) error {
 		var a ledger.Approval
 		var expires int64
 		err := row.Scan(&a.ID, &a.Tenant, &a.Fingerprint, (*string)(&a.Status), &expires, &a.Capability, &a.RepeatOf,
-			&a.RequestID, &a.KeyID, &a.Transport, &a.DecidedBy, &a.Reason, &a.Arguments)
+			&a.RequestID, &a.KeyID, &a.Transport, &a.DecidedBy, &a.Reason, &a.Arguments, &a.Subject.Sub, &a.Subject.Issuer)
 		a.ExpiresAt = fromMillis(expires)
 		*all = append(*all, a)
 		return err
@@ -90,10 +90,10 @@ func (s *Store) RequestApproval(ctx context.Context, a ledger.Approval) (standin
 			return cmp.Or(err, ledger.ErrTooManyApprovals)
 		}
 		standing = a
-		_, err = tx.Exec(append(approvalEvent("requested", &a, access.Actor{Transport: a.Transport, KeyID: a.KeyID}),
+		_, err = tx.Exec(append(approvalEvent("requested", &a, access.Actor{Transport: a.Transport, KeyID: a.KeyID, Subject: a.Subject}),
 			stmt(`DELETE FROM approvals WHERE fingerprint = ?`, a.Fingerprint), // one that has expired
-			stmt(`INSERT INTO approvals (`+approvalColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', '', ?)`,
-				a.ID, a.Tenant, a.Fingerprint, string(a.Status), toMillis(a.ExpiresAt), a.Capability, a.RepeatOf, a.RequestID, a.KeyID, a.Transport, a.Arguments))...)
+			stmt(`INSERT INTO approvals (`+approvalColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', '', ?, ?, ?)`,
+				a.ID, a.Tenant, a.Fingerprint, string(a.Status), toMillis(a.ExpiresAt), a.Capability, a.RepeatOf, a.RequestID, a.KeyID, a.Transport, a.Arguments, a.Subject.Sub, a.Subject.Issuer))...)
 		return err
 	})
 	return standing, err
@@ -115,12 +115,12 @@ func (s *Store) Decide(ctx context.Context, id string, decision call.ApprovalSta
 			return err
 		case a.Status != call.Waiting:
 			return ledger.ErrDecided
-		case decision == call.Approved && by.KeyID == a.KeyID:
+		case decision == call.Approved && (by.KeyID != "" && by.KeyID == a.KeyID || by.Subject.Verified() && by.Subject == a.Subject):
 			return ledger.ErrOwnCall
 		case decision == call.Denied:
 			a.ExpiresAt = call.Time(time.Now().Add(ledger.DenialLifetime))
 		}
-		a.Status, a.Reason, a.DecidedBy = decision, reason, cmp.Or(by.KeyID, by.Transport)
+		a.Status, a.Reason, a.DecidedBy = decision, reason, cmp.Or(by.KeyID, by.Subject.Sub, by.Transport)
 		_, err = tx.Exec(append(approvalEvent(string(decision), &a, by),
 			stmt(`UPDATE approvals SET status = ?, expires_at = ?, reason = ?, decided_by = ? WHERE id = ?`, string(a.Status), toMillis(a.ExpiresAt), a.Reason, a.DecidedBy, id))...)
 		return err

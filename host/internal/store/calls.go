@@ -10,14 +10,26 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
-const callColumns = `seq, hash, request_id, time, tenant, transport, key_id, capability, provider, status, outcome,
+const plainCallColumns = `seq, hash, request_id, time, tenant, transport, key_id, capability, provider, status, outcome,
 	duration_ms, units, cached, invocation_id, execution_id, parent_id, count, target_key_id, approval_id`
+
+// callerColumns are empty for most calls, which are inserted without them.
+const callerColumns = `, subject, subject_issuer, arguments`
+
+const (
+	callColumns = plainCallColumns + callerColumns
+	callValues  = `) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+)
 
 func scanLink(row Row) (l audit.Link, err error) {
 	var hash []byte
 	var ms int64
+	var arguments string
 	err = row.Scan(&l.Seq, &hash, &l.RequestID, &ms, &l.Tenant, &l.Transport, &l.KeyID, &l.Capability, &l.Provider, &l.Status, &l.Outcome,
-		&l.DurationMS, &l.Units, &l.Cached, &l.InvocationID, &l.ExecutionID, &l.ParentID, &l.Count, &l.TargetKeyID, &l.ApprovalID)
+		&l.DurationMS, &l.Units, &l.Cached, &l.InvocationID, &l.ExecutionID, &l.ParentID, &l.Count, &l.TargetKeyID, &l.ApprovalID, &l.Sub, &l.Issuer, &arguments)
+	if arguments != "" {
+		l.Arguments = []byte(arguments)
+	}
 	copy(l.Hash[:], hash)
 	l.Time = call.Time(time.UnixMilli(ms).UTC())
 	return l, err
@@ -43,14 +55,21 @@ func (s *Store) AppendCalls(ctx context.Context, additions []audit.Addition) err
 		if err != nil {
 			return err
 		}
+		if err := s.takeSent(tx, fresh); err != nil {
+			return err
+		}
 		head := ends.Head
 		stmts := make([]Stmt, 0, len(fresh)+1)
 		for i := range fresh {
 			e := &fresh[i].Entry
 			head = head.Next(e)
-			stmts = append(stmts, stmt(`INSERT INTO calls (`+callColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			insert := stmt(`INSERT INTO calls (`+plainCallColumns+callValues+`)`,
 				head.Seq, slices.Clone(head.Hash[:]), e.RequestID, time.Time(e.Time).UnixMilli(), e.Tenant, e.Transport, e.KeyID, e.Capability, e.Provider,
-				e.Status, e.Outcome, e.DurationMS, e.Units, e.Cached, e.InvocationID, e.ExecutionID, e.ParentID, e.Count, e.TargetKeyID, e.ApprovalID))
+				e.Status, e.Outcome, e.DurationMS, e.Units, e.Cached, e.InvocationID, e.ExecutionID, e.ParentID, e.Count, e.TargetKeyID, e.ApprovalID)
+			if owner := fresh[i].Owner; owner != "" || e.Sub != "" || e.Arguments != nil {
+				insert = Stmt{`INSERT INTO calls (` + callColumns + `, owner` + callValues + `, ?, ?, ?, ?)`, append(insert.Args, e.Sub, e.Issuer, string(e.Arguments), owner)}
+			}
+			stmts = append(stmts, insert)
 		}
 		stmts = append(stmts, tally(fresh)...)
 		_, err = tx.Exec(append(stmts, stmt(`UPDATE chain SET head_seq = ?, head_hash = ?`, head.Seq, head.Hash[:]))...)
@@ -127,7 +146,10 @@ func (s *Store) PruneCalls(ctx context.Context, before time.Time) (more bool, er
 		more = last-ends.Anchor.Seq > pruneStep/2
 		_, err = tx.Exec(
 			stmt(`UPDATE chain SET anchor_seq = seq, anchor_hash = hash FROM calls WHERE seq = ?`, last),
-			stmt(`DELETE FROM calls WHERE seq > ? AND seq <= (SELECT anchor_seq FROM chain)`, ends.Anchor.Seq))
+			stmt(`DELETE FROM calls WHERE seq > ? AND seq <= (SELECT anchor_seq FROM chain)`, ends.Anchor.Seq),
+			// An earlier release that shares the ledger leaves these behind.
+			stmt(`DELETE FROM sent_arguments WHERE request_id < ? AND NOT EXISTS (SELECT 1 FROM executions WHERE status = 'running' AND status <> 'succeeded' AND started_at < ?)
+				AND NOT EXISTS (SELECT 1 FROM outbox WHERE audit_awaits <> 0)`, call.RequestID.Floor(before), before.UnixMilli()))
 		return err
 	})
 	return more && err == nil, err

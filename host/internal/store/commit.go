@@ -19,11 +19,11 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 	}
 	// Every host takes its locks in this order, so they do not deadlock.
 	slices.SortStableFunc(changes, func(a, b *ledger.Write) int {
-		return cmp.Or(cmp.Compare(a.Record.Tenant, b.Record.Tenant), cmp.Compare(a.Record.Execution.InvocationID, b.Record.Execution.InvocationID))
+		return cmp.Or(cmp.Compare(a.Record.Tenant, b.Record.Tenant), cmp.Compare(a.Record.OwnID(), b.Record.OwnID()))
 	})
 	results, places := bundle(changes)
 	return s.engine.Write(ctx, Synced, func(tx Tx) error {
-		used, err := s.lockQuotas(tx, changes)
+		used, warned, err := s.lockQuotas(tx, changes)
 		if err != nil {
 			return err
 		}
@@ -40,7 +40,11 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 				messages = append(messages, w.Message)
 			}
 		}
-		stmts := slices.Concat(enqueue(boot, messages), results, followActions(changes))
+		warnings, err := warnOfQuotas(tx, changes, used, warned)
+		if err != nil {
+			return err
+		}
+		stmts := slices.Concat(enqueue(boot, append(messages, warnings...)), results, followActions(changes), keepSent(writes))
 		for key, units := range used {
 			stmts = append(stmts, stmt(`UPDATE quotas SET used = ? WHERE tenant = ? AND period = ?`, units, key.tenant, key.period))
 		}
@@ -96,16 +100,27 @@ const stillRunning = ` WHERE tenant = ? AND id = ? AND status = 'running' AND re
 const settled = `status = ?, reserved = ?, duration_ms = ?, units = ?, cached = ?, error_code = ?,
 	result_seq = ?, result_offset = ?, result_size = ?, child_units = ?, partial = ?, failure = ?, progress = '', boot = ''`
 
+// Most claims leave the columns about their caller to their defaults, and so bind less.
+const (
+	claimColumns = `INSERT INTO executions (tenant, id, invocation_id, capability, provider, status, started_at, boot,
+		request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, parent_id, attempts, is_action, approval_id`
+	claimValues = `) VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+	claimPlain  = claimColumns + claimValues + `) ON CONFLICT DO NOTHING`
+	claimOwned  = claimColumns + `, subject, subject_issuer, owner, arguments_recorded` + claimValues + `, ?, ?, ?, ?) ON CONFLICT DO NOTHING`
+)
+
 func statement(boot string, w *ledger.Write, result place) Stmt {
 	r, e := w.Record, &w.Record.Execution
 	attempts := jsonIf(len(e.Attempts) > 0, e.Attempts)
 	switch w.Op {
 	case ledger.OpClaim:
-		return stmt(`INSERT INTO executions (tenant, id, invocation_id, capability, provider, status, started_at, boot,
-				request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, parent_id, attempts, is_action, approval_id)
-			VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-			r.Tenant, e.ID, e.InvocationID, e.Capability, e.Provider, toMillis(e.StartedAt), boot,
+		claim := stmt(claimPlain,
+			r.Tenant, e.ID, r.OwnID(), e.Capability, e.Provider, toMillis(e.StartedAt), boot,
 			r.RequestID, r.KeyID, r.Transport, r.Traceparent, r.Digest, r.SentDigest, r.Period, holds(w), e.ParentID, attempts, e.Effect == call.Action, e.ApprovalID)
+		if r.Subject.Sub == "" && !r.Narrowed && r.Recorded == nil {
+			return claim
+		}
+		return Stmt{claimOwned, append(claim.Args, r.Subject.Sub, r.Subject.Issuer, call.Owner(r.Subject, r.KeyID, r.Narrowed), r.Recorded != nil)}
 	case ledger.OpAttempt:
 		return stmt(`UPDATE executions SET provider = ?, attempts = ?, reserved = ?, revision = revision + 1`+stillRunning,
 			e.Provider, attempts, holds(w), r.Tenant, e.ID, r.Revision)

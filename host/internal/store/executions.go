@@ -12,7 +12,7 @@ import (
 )
 
 const executionColumns = `id, invocation_id, capability, provider, status, cached, started_at, duration_ms, units, error_code, attempts, parent_id,
-	is_action, approval_id, child_units, partial, progress, resolution`
+	is_action, approval_id, child_units, partial, progress, resolution, subject, subject_issuer`
 
 // scanExecution reads executionColumns, and then any further columns.
 func scanExecution(row Row, e *call.Execution, further ...any) error {
@@ -21,7 +21,8 @@ func scanExecution(row Row, e *call.Execution, further ...any) error {
 	var action bool
 	err := row.Scan(append([]any{&e.ID, &e.InvocationID, &e.Capability, &e.Provider, (*string)(&e.Status), &e.Cached,
 		&started, &e.DurationMS, &e.Usage.Units, (*string)(&e.ErrorCode), &attempts, &e.ParentID,
-		&action, &e.ApprovalID, &e.Usage.TotalUnits, &e.Partial, &progress, &resolution}, further...)...)
+		&action, &e.ApprovalID, &e.Usage.TotalUnits, &e.Partial, &progress, &resolution, &e.Sub, &e.Issuer}, further...)...)
+	e.InvocationID = call.Unscoped(e.InvocationID)
 	if e.StartedAt = fromMillis(started); e.Status != call.Running {
 		e.FinishedAt = fromMillis(started + e.DurationMS)
 	}
@@ -41,14 +42,18 @@ func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, 
 		condition = `tenant = ? AND id = ?`
 	}
 	var found *ledger.Record
-	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, revision, failure,
+	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, revision, failure, owner, arguments_recorded,
 			(SELECT substr(data, CAST(result_offset AS INTEGER) + 1, CAST(result_size AS INTEGER)) FROM results WHERE results.seq = result_seq)
 		FROM executions WHERE `+condition, tenant, id)
 	err := s.engine.Query(ctx, query, func(row Row) error {
 		r := &ledger.Record{Origin: ledger.Origin{Tenant: tenant}}
 		found = r
-		var failure string
-		err := scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.SentDigest, &r.Period, &r.Reserved, &r.Revision, &failure, &r.Result)
+		var failure, owner string
+		var recorded bool
+		err := scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.SentDigest, &r.Period, &r.Reserved, &r.Revision, &failure, &owner, &recorded, &r.Result)
+		if r.Subject, r.Narrowed = r.Execution.Subject, owner != "" && owner == r.KeyID; recorded {
+			r.Recorded = []byte{}
+		}
 		return cmp.Or(err, fromJSON(failure, &r.Failure))
 	})
 	if err == nil && found == nil {

@@ -97,7 +97,7 @@ func (s *Store) KeyByHash(ctx context.Context, hash access.Hash) (access.Key, er
 
 // RevokedKeys implements access.Store.
 func (s *Store) RevokedKeys(ctx context.Context) (hashes []access.Hash, err error) {
-	err = s.engine.Query(ctx, stmt(`SELECT hash FROM keys WHERE revoked_at <> 0`), func(row Row) error {
+	err = s.engine.Poll(ctx, stmt(`SELECT hash FROM keys WHERE revoked_at <> 0`), func(row Row) error {
 		var raw []byte
 		var hash access.Hash
 		err := row.Scan(&raw)

@@ -12,7 +12,7 @@ import (
 // tenant's rows, to those of a capability, and to those of a provider and a
 // capability together. Any wider filter merges a page from each such range, so
 // none reads more rows than it returns for each. Unsuccessful rows, being few,
-// are always read from an index of their own.
+// are always read from an index of their own, and so are an owner's.
 type list[T any] struct {
 	table, columns string
 	// Rows are ordered by idColumn, which holds ids of this kind.
@@ -37,12 +37,13 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 		}
 	}
 	equals := " = ?"
-	if unsuccessful(f.Status) {
+	ownIndex := unsuccessful(f.Status) || f.Owner != ""
+	if ownIndex {
 		equals = " || '' = ?" // No index serves an expression.
 	}
 	for _, tenant := range tenants {
 		capabilities := []string{f.Capability}
-		if f.Provider != "" && f.Capability == "" && !unsuccessful(f.Status) {
+		if f.Provider != "" && f.Capability == "" && !ownIndex {
 			if capabilities, err = s.distinct(ctx, "capability", stmt(l.table+` WHERE tenant = ? AND provider = ?`, tenant, f.Provider)); err != nil {
 				return nil, err
 			}
@@ -52,6 +53,7 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 			query.and(l.idColumn+" < ?", before)
 			query.and("capability"+equals, capability)
 			query.and("provider"+equals, f.Provider)
+			query.and("owner <> '' AND owner = ?", f.Owner)
 			l.status(&query, f.Status)
 			query = stmt(query.SQL+` ORDER BY `+l.idColumn+` DESC LIMIT ?`, append(query.Args, int64(f.Limit))...)
 			err := s.engine.Query(ctx, query, func(row Row) error {

@@ -23,31 +23,34 @@ const usedSoFar = `SELECT CAST(COALESCE(SUM(units), 0) AS BIGINT) FROM usage WHE
 
 func (k quotaKey) days() []any { return []any{k.tenant, k.period, k.period + "-31"} }
 
-// lockQuotas reads each counter that the writes may change.
-func (s *Store) lockQuotas(tx Tx, writes []*ledger.Write) (map[quotaKey]int64, error) {
-	used := map[quotaKey]int64{}
+// lockQuotas reads each counter that the writes may change or bring to a mark, and the last mark of each.
+func (s *Store) lockQuotas(tx Tx, writes []*ledger.Write) (used, warned map[quotaKey]int64, _ error) {
+	used = map[quotaKey]int64{}
 	for _, w := range writes {
-		if w.Record.Period != "" && (w.Op != ledger.OpSettle || extra(w) != 0) {
+		if w.Record.Period != "" && (w.Op != ledger.OpSettle || extra(w) != 0 || spends(w)) {
 			used[quotaOf(w)] = 0
 		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(used), quotaKey.compare) {
-		units := int64(-1)
-		read := stmt(`SELECT used FROM quotas WHERE tenant = ? AND period = ?`+s.dialect.ForUpdate, key.tenant, key.period)
-		err := tx.Query(read, into(&units))
+		units, mark := int64(-1), int64(0)
+		read := stmt(`SELECT used, warned FROM quotas WHERE tenant = ? AND period = ?`+s.dialect.ForUpdate, key.tenant, key.period)
+		err := tx.Query(read, into(&units, &mark))
 		if err == nil && units < 0 {
 			start := stmt(`INSERT INTO quotas (tenant, period, used) VALUES (?, ?, (`+usedSoFar+`)) ON CONFLICT DO NOTHING`,
 				append([]any{key.tenant, key.period}, key.days()...)...)
 			if _, err = tx.Exec(start); err == nil {
-				err = tx.Query(read, into(&units))
+				err = tx.Query(read, into(&units, &mark))
 			}
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		used[key] = units
+		if warned == nil {
+			warned = map[quotaKey]int64{}
+		}
+		used[key], warned[key] = units, mark
 	}
-	return used, nil
+	return used, warned, nil
 }
 
 // holds is what a write leaves counted against the quota.

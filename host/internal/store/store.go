@@ -38,6 +38,8 @@ type Engine interface {
 	Snapshot(ctx context.Context, fn func(Reader) error) error
 	// Query runs one statement that only reads.
 	Query(ctx context.Context, s Stmt, each func(Row) error) error
+	// Poll is Query on a connection that nothing else uses, so that no read delays a revocation.
+	Poll(ctx context.Context, s Stmt, each func(Row) error) error
 	Dialect() Dialect
 	Close() error
 }

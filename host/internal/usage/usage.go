@@ -1,4 +1,4 @@
-// Package usage totals executions by tenant, day, capability and provider,
+// Package usage totals executions by tenant, day, capability, provider and caller,
 // from the events that report their end. The totals are kept for good.
 package usage
 
@@ -21,6 +21,8 @@ type Key struct {
 	Day        string `json:"day" format:"date" doc:"The day on which they started, in the host's usage time zone."`
 	Capability string `json:"capability" doc:"What was called."`
 	Provider   string `json:"provider" doc:"Who answered."`
+	KeyID      string `json:"key_id,omitzero" doc:"The key, when usage is grouped by it."`
+	call.Subject
 }
 
 // Totals counts executions. A refused call has none, so is not among them.
@@ -57,7 +59,20 @@ type Increment struct {
 type Filter struct {
 	Tenant            string
 	FirstDay, LastDay string
+	KeyID             string
+	// Subject selects only if it is verified.
+	Subject call.Subject
+	GroupBy Grouping
 }
+
+// Grouping is what rows are split by, beside tenant, day, capability and provider. It may be empty.
+type Grouping string
+
+// The groupings.
+const (
+	ByKey     Grouping = "key"
+	BySubject Grouping = "subject"
+)
 
 // Store is where the totals are kept.
 type Store interface {
@@ -72,17 +87,18 @@ func Consumer(store Store, zone *time.Location) events.Consumer {
 	return events.Consumer{Name: ledger.UsageConsumer, Store: func(ctx context.Context, deliveries []events.Delivery) error {
 		increments := make([]Increment, 0, len(deliveries))
 		for _, d := range deliveries {
-			if e := d.Event.Data.Execution; e != nil {
-				increments = append(increments, Increment{d.Receipt, row(d.Event.Data.Tenant, e, zone)})
+			if d.Event.Data.Execution != nil {
+				increments = append(increments, Increment{d.Receipt, row(&d.Event.Data, zone)})
 			}
 		}
 		return store.AddUsage(ctx, increments)
 	}}
 }
 
-func row(tenant string, e *call.Execution, zone *time.Location) Row {
+func row(facts *ledger.Facts, zone *time.Location) Row {
+	e := facts.Execution
 	r := Row{
-		Key{tenant, time.Time(e.StartedAt).In(zone).Format(time.DateOnly), e.Capability, e.Provider},
+		Key{facts.Tenant, time.Time(e.StartedAt).In(zone).Format(time.DateOnly), e.Capability, e.Provider, facts.KeyID, facts.Subject},
 		Totals{Calls: 1, Units: e.Usage.Units},
 	}
 	switch e.Status {
@@ -96,17 +112,27 @@ func row(tenant string, e *call.Execution, zone *time.Location) Row {
 	return r
 }
 
-// WriteCSV writes rows under a header.
-func WriteCSV(w io.Writer, rows []Row) error {
-	records := [][]string{{"tenant", "day", "capability", "provider", "calls", "succeeded", "failed", "unknown", "units"}}
+// WriteCSV writes rows under a header. What they are grouped by comes last.
+func WriteCSV(w io.Writer, rows []Row, by Grouping) error {
+	records := [][]string{append([]string{"tenant", "day", "capability", "provider", "calls", "succeeded", "failed", "unknown", "units"}, by.pick("key_id", "subject", "subject_issuer")...)}
 	for _, r := range rows {
 		record := []string{cell(r.Tenant), r.Day, cell(r.Capability), cell(r.Provider)}
 		for _, n := range []int64{r.Calls, r.Succeeded, r.Failed, r.Unknown, r.Units} {
 			record = append(record, strconv.FormatInt(n, 10))
 		}
-		records = append(records, record)
+		records = append(records, append(record, by.pick(r.KeyID, cell(r.Sub), cell(r.Issuer))...))
 	}
 	return csv.NewWriter(w).WriteAll(records)
+}
+
+func (g Grouping) pick(key, subject, issuer string) []string {
+	switch g {
+	case ByKey:
+		return []string{key}
+	case BySubject:
+		return []string{subject, issuer}
+	}
+	return nil
 }
 
 // cell keeps a spreadsheet from reading a name such as "-a1" as a formula.

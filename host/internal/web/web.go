@@ -41,6 +41,9 @@ func Trace(r *http.Request) tracing.Context {
 // Authenticate returns the caller, or answers the request itself.
 func Authenticate(w http.ResponseWriter, r *http.Request, a *access.Authenticator) (access.Principal, bool) {
 	caller, err := a.Authenticate(r.Context(), r.Header.Get("Authorization"))
+	if err == nil {
+		caller, err = caller.Asserting(r.Header[access.SubjectHeader])
+	}
 	if err != nil {
 		Fail(w, err)
 	}

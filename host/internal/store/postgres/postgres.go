@@ -26,8 +26,8 @@ const connectTimeout = 3 * time.Second
 // Engine implements store.Engine. Each kind of work has connections of its
 // own, so that neither readers nor consumers can keep a claim waiting for one.
 type Engine struct {
-	synced, lazy, readers *pgxpool.Pool
-	numbered              sync.Map // SQL with ? to SQL with $n
+	synced, lazy, readers, poller *pgxpool.Pool
+	numbered                      sync.Map // SQL with ? to SQL with $n
 }
 
 // Open connects, creates the store if there is none, and migrates it.
@@ -52,7 +52,7 @@ func open(ctx context.Context, url string, create bool) (*Engine, error) {
 	if err := migrate(ctx, conn, create); err != nil {
 		return nil, fmt.Errorf("opening the database %q at %s: %w", conn.Database, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), err)
 	}
-	return &Engine{synced: pool(config, 4), lazy: pool(config, 6), readers: pool(config, 6)}, nil
+	return &Engine{synced: pool(config, 4), lazy: pool(config, 6), readers: pool(config, 6), poller: pool(config, 1)}, nil
 }
 
 func pool(config *pgxpool.Config, size int32) *pgxpool.Pool {
@@ -78,7 +78,7 @@ func (*Engine) Dialect() store.Dialect {
 // Close implements store.Engine.
 func (e *Engine) Close() error {
 	var closing sync.WaitGroup
-	for _, p := range []*pgxpool.Pool{e.synced, e.lazy, e.readers} {
+	for _, p := range []*pgxpool.Pool{e.synced, e.lazy, e.readers, e.poller} {
 		closing.Go(p.Close)
 	}
 	closed := make(chan struct{})

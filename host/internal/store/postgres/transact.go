@@ -64,7 +64,16 @@ func (e *Engine) Write(ctx context.Context, durability store.Durability, fn func
 
 // Query implements store.Engine.
 func (e *Engine) Query(ctx context.Context, q store.Stmt, each func(store.Row) error) error {
-	return e.use(ctx, e.readers, func(s *session) error {
+	return e.query(ctx, e.readers, q, each)
+}
+
+// Poll implements store.Engine.
+func (e *Engine) Poll(ctx context.Context, q store.Stmt, each func(store.Row) error) error {
+	return e.query(ctx, e.poller, q, each)
+}
+
+func (e *Engine) query(ctx context.Context, pool *pgxpool.Pool, q store.Stmt, each func(store.Row) error) error {
+	return e.use(ctx, pool, func(s *session) error {
 		s.opening = openQuery
 		return s.Query(q, func(row store.Row) error {
 			s.final = true

@@ -31,8 +31,8 @@ var migrations embed.FS
 
 // Engine implements store.Engine.
 type Engine struct {
-	writeDB, readDB *sql.DB
-	prepared        sync.Map // SQL to *sql.Stmt, for readDB
+	writeDB, readDB, pollDB *sql.DB
+	prepared                sync.Map // SQL to *sql.Stmt, for readDB
 
 	turn   chan struct{} // holds a token while the writer is in use
 	writer *writer
@@ -56,6 +56,8 @@ func Open(ctx context.Context, path string) (_ *Engine, err error) {
 	e.readDB = connect(path, "query_only(ON)", "temp_store(MEMORY)")
 	e.readDB.SetMaxOpenConns(readers)
 	e.readDB.SetMaxIdleConns(readers)
+	e.pollDB = connect(path, "query_only(ON)")
+	e.pollDB.SetMaxOpenConns(1)
 
 	files, _ := fs.Sub(migrations, "migrations")
 	provider, err := goose.NewProvider(goose.DialectSQLite3, e.writeDB, files)
@@ -67,7 +69,7 @@ func Open(ctx context.Context, path string) (_ *Engine, err error) {
 		conn, err = e.writeDB.Conn(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, e.writeDB.Close(), e.readDB.Close())
+		return nil, errors.Join(err, e.writeDB.Close(), e.readDB.Close(), e.pollDB.Close())
 	}
 	e.writer = &writer{conn: conn, prepared: map[string]*sql.Stmt{}, durability: store.Synced}
 	return e, nil
@@ -128,6 +130,11 @@ func (e *Engine) Query(ctx context.Context, s store.Stmt, each func(store.Row) e
 	return scan(each)(prepared.(*sql.Stmt).QueryContext(ctx, s.Args...)) //nolint:rowserrcheck // scan checks it.
 }
 
+// Poll implements store.Engine.
+func (e *Engine) Poll(ctx context.Context, s store.Stmt, each func(store.Row) error) error {
+	return scan(each)(e.pollDB.QueryContext(ctx, s.SQL, s.Args...)) //nolint:rowserrcheck // scan checks it.
+}
+
 // Snapshot implements store.Engine.
 func (e *Engine) Snapshot(ctx context.Context, fn func(store.Reader) error) error {
 	tx, err := e.readDB.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
@@ -176,5 +183,5 @@ func (e *Engine) Close() error {
 	e.turn <- struct{}{}
 	defer func() { <-e.turn }()
 	// The last connection to close folds the WAL into the file.
-	return errors.Join(e.readDB.Close(), e.writer.close(), e.writeDB.Close())
+	return errors.Join(e.readDB.Close(), e.pollDB.Close(), e.writer.close(), e.writeDB.Close())
 }
