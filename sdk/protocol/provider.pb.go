@@ -880,9 +880,10 @@ type CallRequest struct {
 	// A JSON object that satisfies the input schema.
 	Arguments []byte `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// Answer within this time, if only with provider_timeout.
-	TimeoutMs    uint32 `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
-	Tenant       string `protobuf:"bytes,4,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	RequestId    string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	TimeoutMs uint32 `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	Tenant    string `protobuf:"bytes,4,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Unique within the tenant. A verified subject's has a prefix that ends in "/".
 	InvocationId string `protobuf:"bytes,6,opt,name=invocation_id,json=invocationId,proto3" json:"invocation_id,omitempty"`
 	ExecutionId  string `protobuf:"bytes,7,opt,name=execution_id,json=executionId,proto3" json:"execution_id,omitempty"`
 	// W3C trace context; empty when the call is not traced.
@@ -901,7 +902,11 @@ type CallRequest struct {
 	// A raw capability's origin, or its name if it has none.
 	Origin string `protobuf:"bytes,14,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The host answers `room`, on Calls and Converse.
-	GrantsRoom    bool `protobuf:"varint,16,opt,name=grants_room,json=grantsRoom,proto3" json:"grants_room,omitempty"`
+	GrantsRoom bool `protobuf:"varint,16,opt,name=grants_room,json=grantsRoom,proto3" json:"grants_room,omitempty"`
+	// The person behind the call, if one is known.
+	Subject string `protobuf:"bytes,17,opt,name=subject,proto3" json:"subject,omitempty"`
+	// Who verified that person. Empty if the caller only asserted the subject.
+	SubjectIssuer string `protobuf:"bytes,18,opt,name=subject_issuer,json=subjectIssuer,proto3" json:"subject_issuer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1039,6 +1044,20 @@ func (x *CallRequest) GetGrantsRoom() bool {
 		return x.GrantsRoom
 	}
 	return false
+}
+
+func (x *CallRequest) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *CallRequest) GetSubjectIssuer() string {
+	if x != nil {
+		return x.SubjectIssuer
+	}
+	return ""
 }
 
 type CallResponse struct {
@@ -2049,7 +2068,7 @@ const file_provider_proto_rawDesc = "" +
 	"\vrate_per_ms\x18\x03 \x01(\rR\tratePerMs\x12 \n" +
 	"\vconcurrency\x18\x04 \x01(\rR\vconcurrency\x12*\n" +
 	"\x11cache_ttl_seconds\x18\x05 \x01(\rR\x0fcacheTtlSeconds\x12\x12\n" +
-	"\x04free\x18\x06 \x01(\bR\x04free\"\xf2\x04\n" +
+	"\x04free\x18\x06 \x01(\bR\x04free\"\xb3\x05\n" +
 	"\vCallRequest\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
@@ -2073,7 +2092,9 @@ const file_provider_proto_rawDesc = "" +
 	"\vcredentials\x18\r \x03(\v21.caphost.provider.v1.CallRequest.CredentialsEntryR\vcredentials\x12\x16\n" +
 	"\x06origin\x18\x0e \x01(\tR\x06origin\x12\x1f\n" +
 	"\vgrants_room\x18\x10 \x01(\bR\n" +
-	"grantsRoom\x1a>\n" +
+	"grantsRoom\x12\x18\n" +
+	"\asubject\x18\x11 \x01(\tR\asubject\x12%\n" +
+	"\x0esubject_issuer\x18\x12 \x01(\tR\rsubjectIssuer\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x02\n" +

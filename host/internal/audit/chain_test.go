@@ -72,7 +72,12 @@ func TestHashCoversEveryField(t *testing.T) {
 			value.SetInt(7)
 		case reflect.Bool:
 			value.SetBool(true)
+		case reflect.Slice:
+			value.SetBytes([]byte("{}"))
 		default:
+			if field.Anonymous { // Its fields come next.
+				continue
+			}
 			value.SetZero()
 		}
 		if _, err := Verify(t.Context(), l); err == nil {

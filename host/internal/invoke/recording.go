@@ -84,9 +84,10 @@ func beneath(paths [][]string, name string) (rest [][]string, hidden bool) {
 	parts := strings.Split(name, ".") // A name may have dots of its own.
 	for _, path := range paths {
 		n := min(len(path), len(parts))
-		switch {
-		case path[0] == "*" && len(path) > 1 && len(parts) > 1:
+		if path[0] == "*" && len(path) > 1 && len(parts) > 1 {
 			rest = append(rest, path[1:])
+		}
+		switch {
 		case !slices.EqualFunc(path[:n], parts[:n], func(want, have string) bool { return want == "*" || strings.EqualFold(want, have) }):
 		case len(path) == n:
 			return nil, true

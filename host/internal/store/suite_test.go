@@ -41,6 +41,9 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"WhatRetentionKeepsHoldsUpNothingElse": whatRetentionKeepsHoldsUpNothingElse,
 	"TheFirstListingIsTrustedByEveryHost":  theFirstListingIsTrustedByEveryHost,
 	"SuccessesCountWithNoQuota":            successesCountWithNoQuota,
+	"CallersHaveRecordsOfTheirOwn":         callersHaveRecordsOfTheirOwn,
+	"AQuotaIsAnnouncedOnceAtEachMark":      aQuotaIsAnnouncedOnceAtEachMark,
+	"RecordedArgumentsGoAroundTheStream":   recordedArgumentsGoAroundTheStream,
 }
 
 func TestSQLite(t *testing.T) {
