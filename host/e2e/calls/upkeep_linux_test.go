@@ -55,7 +55,7 @@ func TestFailedUpkeepShowsInTheLogInStatusAndInAMetric(t *testing.T) {
 		upkeep.Retention:   `CREATE TRIGGER a BEFORE DELETE ON executions BEGIN SELECT RAISE(ABORT, 'keys or triggers'); END`,
 		upkeep.Audit:       `CREATE TRIGGER b BEFORE INSERT ON calls BEGIN SELECT RAISE(ABORT, 'keys or triggers'); END`,
 		upkeep.Usage:       `CREATE TRIGGER c BEFORE INSERT ON usage BEGIN SELECT RAISE(ABORT, 'keys or triggers'); END`,
-		upkeep.Revocations: `ALTER TABLE revisions RENAME TO elsewhere`,
+		upkeep.Revocations: `ALTER TABLE revisions RENAME COLUMN keys TO elsewhere`,
 	} {
 		must.Succeed(t, engine.Write(t.Context(), store.Lazy, func(tx store.Tx) error {
 			_, err := tx.Exec(store.Stmt{SQL: sql})
