@@ -23,9 +23,11 @@ var layers = [][]string{
 	{"harness"},
 	{"cli"},
 	{"app"},
-	{"config", "console", "control", "mcpjson", "metrics", "scaffold"},
-	{"status"},
+	{"adminapi", "console", "control", "mcpjson", "metrics", "scaffold"},
+	{"manage"},
+	{"config", "status"},
 	{"httpapi", "mcp", "docsite", "store", "supervisor"},
+	{"rest"},
 	{"jsonrpc", "oauth", "usage", "audit", "sandbox"},
 	{"invoke", "web", "events"},
 	{"catalog"},
@@ -37,7 +39,7 @@ var layers = [][]string{
 
 // only says which folders may import what begins with a path.
 var only = map[string][]string{
-	internal + "config":               {internal + "cli", internal + "app"},
+	internal + "config":               {internal + "cli", internal + "app", internal + "manage"},
 	internal + "harness":              {internal + "harness", "host/e2e", "host/bench"},
 	internal + "events":               {internal + "app", internal + "control", internal + "usage", internal + "audit"},
 	"host":                            {"host"},

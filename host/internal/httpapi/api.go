@@ -6,7 +6,6 @@ package httpapi
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/invoke"
+	"github.com/caphost/caphost/host/internal/rest"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/host/internal/web"
 )
@@ -147,8 +147,6 @@ func (a *API) cancel(w http.ResponseWriter, r *http.Request, caller access.Princ
 	return sendReply(w, reply, err, http.StatusAccepted)
 }
 
-const opening = `{"data":`
-
 // sendReply answers with whileRunning in place of 200 if the execution has not ended.
 func sendReply(w http.ResponseWriter, reply invoke.Reply, err *call.Error, whileRunning int) error {
 	if err != nil {
@@ -161,30 +159,6 @@ func sendReply(w http.ResponseWriter, reply invoke.Reply, err *call.Error, while
 	if status == http.StatusAccepted {
 		w.Header().Set("Location", "/v1/executions/"+reply.Execution.ID)
 	}
-	finish(w, status, reply.AppendJSON(append(make([]byte, 0, len(reply.Result)+512), opening...)))
+	web.Send(w, status, rest.Closed(w, reply.AppendJSON(append(make([]byte, 0, len(reply.Result)+512), rest.Opening...))))
 	return nil
-}
-
-func sendPage[T any](w http.ResponseWriter, p page[T]) error {
-	if p.Items == nil {
-		p.Items = []T{}
-	}
-	return sendData(w, p)
-}
-
-func sendData[T any](w http.ResponseWriter, value T) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		finish(w, http.StatusOK, append([]byte(opening), data...))
-	}
-	return err
-}
-
-func finish(w http.ResponseWriter, status int, body []byte) {
-	web.Send(w, status, closed(w, body))
-}
-
-// closed appends what follows a reply's data.
-func closed(w http.ResponseWriter, body []byte) []byte {
-	return append(append(append(body, `,"request_id":"`...), web.RequestID(w)...), "\"}\n"...)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/rest"
 	"github.com/caphost/caphost/host/internal/web"
 )
 
@@ -24,22 +25,22 @@ func (a *API) capabilities(w http.ResponseWriter, r *http.Request, caller access
 	tools := listing.Tools
 	// Without a search the parameters are not read, as in the first release.
 	if words := strings.TrimSpace(r.URL.Query().Get("q")); words != "" {
-		q := a.query(r, searchParameters)
-		q.check("q", utf8.RuneCountInString(words) <= catalog.MaxQuery, fmt.Sprintf("must have at most %d characters", catalog.MaxQuery))
-		limit := q.limit()
-		if err := q.err(); err != nil {
+		q := rest.NewQuery(r, a.Zone, searchParameters)
+		q.Check("q", utf8.RuneCountInString(words) <= catalog.MaxQuery, fmt.Sprintf("must have at most %d characters", catalog.MaxQuery))
+		limit := q.Limit()
+		if err := q.Err(); err != nil {
 			return err
 		}
 		tools = listing.Find(words, limit)
 	}
-	pieces := [][]byte{[]byte(opening + `{"items":[`)}
+	pieces := [][]byte{[]byte(rest.Opening + `{"items":[`)}
 	for i, tool := range tools {
 		if i > 0 {
 			pieces = append(pieces, comma)
 		}
 		pieces = append(pieces, tool.Text(listed)...)
 	}
-	web.Send(w, http.StatusOK, append(pieces, closed(w, []byte("]}")))...)
+	web.Send(w, http.StatusOK, append(pieces, rest.Closed(w, []byte("]}")))...)
 	return nil
 }
 

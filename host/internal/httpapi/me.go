@@ -6,6 +6,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/rest"
 )
 
 type identity struct {
@@ -28,5 +29,5 @@ func (a *API) me(w http.ResponseWriter, r *http.Request, caller access.Principal
 		}
 		me.Quota = new(quota.Allowance(used, end))
 	}
-	return sendData(w, me)
+	return rest.SendData(w, http.StatusOK, me)
 }

@@ -1,26 +1,25 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/rest"
 	"github.com/caphost/caphost/host/internal/usage"
 	"github.com/caphost/caphost/host/internal/web"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
-// object is a piece of an OpenAPI document.
-type object = map[string]any
+type object = rest.Object
 
 func (a *API) openAPI(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
 	web.Send(w, http.StatusOK, a.describe(a.Invoker.Snapshot().Catalog.List(caller.Grants()).Tools)...)
@@ -51,11 +50,11 @@ func members(o object) []byte {
 }
 
 var asPath = &catalog.Form{Render: func(t *catalog.Tool) []byte {
-	post := operation("call_"+t.Name, "Capabilities", t.Title, t.Description, envelope(object{
+	post := rest.Operation("call_"+t.Name, "Capabilities", t.Title, t.Description, rest.Envelope(object{
 		"type": schema.Object, "required": t.Output.Required,
 		"properties": object{"execution": t.Output.Property("execution"), "result": t.Output.Property("result"), "attachments": attachments},
 	}))
-	post["requestBody"] = object{"required": true, "content": content(t.Input)}
+	post["requestBody"] = object{"required": true, "content": rest.Content(t.Input)}
 	post["responses"].(object)["202"] = object{"$ref": "#/components/responses/Accepted"}
 	post["parameters"] = []object{{"$ref": "#/components/parameters/Prefer"}}
 	return members(object{"/v1/capabilities/" + t.Name: object{"post": post}})
@@ -65,10 +64,6 @@ var attachments = object{"$ref": "#/components/schemas/Attachments"}
 
 // ending is all that follows the tools' paths.
 var ending = sync.OnceValue(func() []byte {
-	var codes []string
-	for _, code := range slices.Sorted(maps.Keys(call.HTTPStatus)) {
-		codes = append(codes, fmt.Sprintf("%s (%d)", code, call.HTTPStatus[code]))
-	}
 	return fmt.Appendf(nil, "%s},%s}", members(recordPaths()), members(object{
 		"components": object{
 			"schemas":         object{"Attachments": catalog.SchemaOf[stored]().Property("attachments")},
@@ -79,11 +74,8 @@ var ending = sync.OnceValue(func() []byte {
 			}},
 			"responses": object{"Accepted": object{
 				"description": "It is running. Location says where to read it.",
-				"content":     content(envelope(catalog.SchemaOf[stored]())),
-			}, "Error": object{
-				"description": "A failure. Its error_code, with its status, is one of: " + strings.Join(codes, ", ") + ".",
-				"content":     content(catalog.SchemaOf[call.Error]()),
-			}},
+				"content":     rest.Content(rest.Envelope(catalog.SchemaOf[stored]())),
+			}, "Error": rest.ErrorResponse(call.HTTPStatus)},
 		},
 	}))
 })
@@ -109,17 +101,10 @@ func recordPaths() object {
 		Output      map[string]any `json:"output_schema" doc:"JSON Schema of a success's data."`
 	}
 	get := func(id, summary, description string, data *schema.Schema, parameters ...string) object {
-		op := operation(id, "Records", summary, description, envelope(data))
+		op := rest.Operation(id, "Records", summary, description, rest.Envelope(data))
 		for _, name := range parameters {
-			in, valueType := "query", schema.String
-			switch name {
-			case "id":
-				in = "path"
-			case "limit":
-				valueType = schema.Integer
-			}
 			list, _ := op["parameters"].([]object)
-			op["parameters"] = append(list, object{"name": name, "in": in, "required": in == "path", "description": parameterDocs[name], "schema": object{"type": valueType}})
+			op["parameters"] = append(list, rest.Parameter(name, cmp.Or(parameterDocs[name], rest.ParameterDocs[name]), name == "id"))
 		}
 		return object{"get": op}
 	}
@@ -132,45 +117,22 @@ func recordPaths() object {
 	cancel := get("cancel_execution", "Cancel an execution", "Asks its provider to stop. An action may still have happened.", catalog.SchemaOf[stored](), "id")["get"].(object)
 	cancel["responses"].(object)["202"] = object{"$ref": "#/components/responses/Accepted"}
 	return object{
-		"/v1/capabilities":           get("list_capabilities", "List capabilities", "Each capability that this tenant can call now, or those that best match q.", catalog.SchemaOf[page[tool]](), searchParameters...),
+		"/v1/capabilities":           get("list_capabilities", "List capabilities", "Each capability that this tenant can call now, or those that best match q.", catalog.SchemaOf[rest.Page[tool]](), searchParameters...),
 		"/v1/executions/{id}":        get("get_execution", "Read an execution", "One execution and its result, as after a lost answer.", catalog.SchemaOf[stored](), "id", "wait"),
 		"/v1/executions/{id}/cancel": object{"post": cancel},
-		"/v1/executions":             get("list_executions", "List executions", "The calls that were admitted.", catalog.SchemaOf[page[call.Execution]](), listParameters...),
-		"/v1/calls":                  get("list_calls", "Read the call log", "Every call, refused ones too.", catalog.SchemaOf[page[audit.Entry]](), listParameters...),
-		"/v1/usage":                  get("get_usage", "Read usage", "Calls and units by day, capability and provider.", catalog.SchemaOf[page[usage.Row]](), usageParameters...),
+		"/v1/executions":             get("list_executions", "List executions", "The calls that were admitted.", catalog.SchemaOf[rest.Page[call.Execution]](), rest.ListParameters...),
+		"/v1/calls":                  get("list_calls", "Read the call log", "Every call, refused ones too.", catalog.SchemaOf[rest.Page[audit.Entry]](), rest.ListParameters...),
+		"/v1/usage":                  get("get_usage", "Read usage", "Calls and units by day, capability and provider.", catalog.SchemaOf[rest.Page[usage.Row]](), rest.UsageParameters...),
 		"/v1/me":                     get("get_me", "Read who is calling", "The tenant, key and subject, their grants, and what is left of the quota.", catalog.SchemaOf[identity]()),
-		"/v1/openapi.json":           object{"get": operation("get_openapi", "Host", "Read this description", "OpenAPI 3.1 for this tenant.", &schema.Schema{Type: schema.Object})},
+		"/v1/openapi.json":           object{"get": rest.Operation("get_openapi", "Host", "Read this description", "OpenAPI 3.1 for this tenant.", &schema.Schema{Type: schema.Object})},
 		"/healthz":                   probe("get_health", "Whether the host is alive"),
 		"/readyz":                    probe("get_readiness", "Whether the host is ready for calls"),
 	}
 }
 
 var parameterDocs = map[string]string{
-	"id":         "An execution's id, or an invocation_id.",
-	"q":          "Words to search for, or a capability's name.",
-	"wait":       "How long to wait for it to end, such as 30s. At most a minute is waited.",
-	"capability": "Only this capability.",
-	"provider":   "Only this provider.",
-	"status":     "running, succeeded, failed or unknown. In the call log, also refused or an error code.",
-	"since":      "From this RFC 3339 time, or the start of this date.",
-	"until":      "Before this RFC 3339 time, or through the end of this date.",
-	"limit":      fmt.Sprintf("Items on a page: %d by default, and at most %d. With q, %d and %d.", defaultLimit, maxLimit, catalog.DefaultFound, catalog.MaxFound),
-	"cursor":     "The next_cursor of the page before.",
-	"group_by":   "key or subject, to split each row by that.",
-	"format":     "json, the default, or csv.",
-}
-
-func operation[S *schema.Schema | object](id, tag, summary, description string, success S) object {
-	return object{"operationId": id, "tags": []string{tag}, "summary": summary, "description": description, "responses": object{
-		"200":     object{"description": "Success.", "content": content(success)},
-		"default": object{"$ref": "#/components/responses/Error"},
-	}}
-}
-
-func content[S *schema.Schema | object](s S) object {
-	return object{"application/json": object{"schema": s}}
-}
-
-func envelope[S *schema.Schema | object](data S) object {
-	return object{"type": schema.Object, "required": []string{"data", "request_id"}, "properties": object{"data": data, "request_id": object{"type": schema.String}}}
+	"id":    "An execution's id, or an invocation_id.",
+	"q":     "Words to search for, or a capability's name.",
+	"wait":  "How long to wait for it to end, such as 30s. At most a minute is waited.",
+	"limit": fmt.Sprintf("Items on a page: %d by default, and at most %d. With q, %d and %d.", rest.DefaultLimit, rest.MaxLimit, catalog.DefaultFound, catalog.MaxFound),
 }
