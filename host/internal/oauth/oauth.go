@@ -1,0 +1,287 @@
+// Package oauth is the host's own authorization server, for clients that cannot
+// send a key. Who someone is, it leaves to a pasted key or to the company's
+// identity provider.
+//
+// Start at Server.Register. A sign-in passes through client.go, authorize.go,
+// company.go and grant.go in that order, and bearer.go then checks each call.
+// Nothing is stored for a visitor until they have shown who they are.
+package oauth
+
+import (
+	"fmt"
+	"io/fs"
+	"iter"
+	"math"
+	"net/http"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/throttle"
+	"github.com/caphost/caphost/host/internal/web"
+)
+
+const (
+	resourcePath  = "/.well-known/oauth-protected-resource"
+	authorizePath = "/oauth/authorize"
+	callbackPath  = "/oauth/callback"
+	tokenPath     = "/oauth/token"
+	registerPath  = "/oauth/register"
+	revokePath    = "/oauth/revoke"
+
+	// scope is the only one. What a token may do is up to its tenant and key.
+	scope   = "mcp"
+	maxBody = 16 << 10
+	// perMinute limits what costs the host or the provider something, and needs no key.
+	perMinute = 60
+)
+
+// Settings are the part of the configuration that a reload can change.
+type Settings struct {
+	// URL and ConsoleURL are where browsers reach the two listeners.
+	URL, ConsoleURL string
+	// Keys lets people sign in by pasting a key.
+	Keys bool
+	// Documents lets a client's id be the URL of its metadata.
+	Documents      bool
+	AccessLifetime time.Duration
+	Provider       Provider
+	// Roles holds the groups that have each role in the console.
+	Roles          map[access.Role][]string
+	TrustedProxies []netip.Prefix
+}
+
+// Host is what the server needs of its host.
+type Host struct {
+	Store Store
+	// LedgerID tells one installation from another.
+	LedgerID string
+	Keys     *access.Keyring
+	// Tenant returns the current tenant of a name, or nil, and Tenants all of them.
+	Tenant  func(name string) *access.Tenant
+	Tenants func() iter.Seq[*access.Tenant]
+	// Style holds the console's static folder.
+	Style   fs.FS
+	Network Network
+	Now     func() time.Time
+	Log     hclog.Logger
+}
+
+// Server signs people in and checks their tokens. It is safe for concurrent
+// use, and keeps nothing that another host would need.
+type Server struct {
+	host      Host
+	current   atomic.Pointer[setup]
+	documents *documents
+	bearers   *bearers
+	visitors  throttle.Limiter[visitor]
+	refreshes throttle.Limiter[string] // by sign-in
+}
+
+// setup is the settings, with what is made of them. It is immutable.
+type setup struct {
+	Settings
+	company *company // nil without a provider
+}
+
+func (s *setup) on() bool { return s.Keys || s.company != nil }
+
+// New returns a server that is off until Configure is called.
+func New(host Host) *Server {
+	s := &Server{host: host, documents: newDocuments(host.Network, host.Now), bearers: newBearers()}
+	s.current.Store(&setup{})
+	return s
+}
+
+// Configure replaces the settings. Calls must not overlap.
+func (s *Server) Configure(settings Settings) {
+	next := &setup{settings, s.current.Load().company}
+	switch {
+	case settings.Provider.Issuer == "":
+		next.company = nil
+	case next.company == nil || !reflect.DeepEqual(next.company.Provider, settings.Provider):
+		next.company = newCompany(settings.Provider, s.host.LedgerID, s.host.Now)
+	}
+	s.current.Store(next)
+}
+
+// On reports whether anyone can sign in.
+func (s *Server) On() bool { return s.current.Load().on() }
+
+type handler func(http.ResponseWriter, *http.Request, *setup)
+
+// Register adds the routes to mux. While nobody can sign in they are all 404,
+// since any other answer sends some clients that have a key into OAuth.
+func (s *Server) Register(mux *http.ServeMux) {
+	style := http.StripPrefix("/oauth", http.FileServerFS(s.host.Style))
+	for pattern, serve := range map[string]handler{
+		"/.well-known/oauth-authorization-server": endpoint(http.MethodGet, serverMetadata),
+		resourcePath:                 endpoint(http.MethodGet, resourceMetadata),
+		resourcePath + "/v1/mcp":     endpoint(http.MethodGet, resourceMetadata),
+		resourcePath + "/v1/mcp/{$}": endpoint(http.MethodGet, resourceMetadata),
+		registerPath:                 endpoint(http.MethodPost, s.register),
+		tokenPath:                    endpoint(http.MethodPost, s.token),
+		revokePath:                   endpoint(http.MethodPost, s.revokeToken),
+		"GET " + authorizePath:       s.page(s.authorize),
+		"POST " + authorizePath:      s.page(s.decide),
+		"GET " + callbackPath:        s.page(s.callback),
+		"GET /oauth/static/{name}":   func(w http.ResponseWriter, r *http.Request, _ *setup) { style.ServeHTTP(w, r) },
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			current := s.current.Load()
+			if !current.on() {
+				web.NotFound(w, r)
+				return
+			}
+			w.Header().Set("Cache-Control", "no-store")
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+			serve(w, r, current)
+		})
+	}
+}
+
+// endpoint is a route for programs. No cookie counts there, so any web page may call it.
+func endpoint(method string, serve func(http.ResponseWriter, *http.Request, *setup) *failure) handler {
+	return func(w http.ResponseWriter, r *http.Request, current *setup) {
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		var f *failure
+		switch r.Method {
+		case method:
+			f = serve(w, r, current)
+		case http.MethodOptions:
+			w.Header().Set("Access-Control-Allow-Headers", "Authorization, *")
+			w.WriteHeader(http.StatusNoContent)
+		default:
+			w.Header().Set("Allow", method)
+			f = &failure{status: http.StatusMethodNotAllowed, Code: "invalid_request", Description: "this route takes only " + method}
+		}
+		if f != nil {
+			if f.wait > 0 {
+				w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(f.wait.Seconds())))
+			}
+			send(w, f.status, f)
+		}
+	}
+}
+
+// failure is an error as OAuth spells it. A description may hold no quotes, and never repeats the request.
+type failure struct {
+	status      int
+	wait        time.Duration
+	Code        string `json:"error"`
+	Description string `json:"error_description"`
+}
+
+func (f *failure) Error() string { return f.Description }
+
+func bad(code, description string) *failure {
+	return &failure{status: http.StatusBadRequest, Code: code, Description: description}
+}
+
+func unavailable(description string) *failure {
+	return &failure{http.StatusServiceUnavailable, time.Minute, "temporarily_unavailable", description}
+}
+
+func tooOften(wait time.Duration) *failure {
+	return &failure{http.StatusTooManyRequests, wait, "temporarily_unavailable", "there have been too many of these requests; try again in a minute"}
+}
+
+func send[T any](w http.ResponseWriter, status int, value T) {
+	text, _ := json.Marshal(value, json.Deterministic(true)) // All text in it has been checked.
+	web.Send(w, status, append(text, '\n'))
+}
+
+// visitor is an address, counted apart for each thing that it does.
+type visitor struct {
+	address netip.Addr
+	does    string
+}
+
+// admit returns 0, or how long the visitor must wait.
+func (s *Server) admit(r *http.Request, current *setup, does string) time.Duration {
+	return s.visitors.Admit(visitor{throttle.ClientOf(r, current.TrustedProxies), does}, s.host.Now(), perMinute, time.Minute)
+}
+
+func serverMetadata(w http.ResponseWriter, _ *http.Request, current *setup) *failure {
+	send(w, http.StatusOK, struct {
+		Issuer            string   `json:"issuer"`
+		Authorization     string   `json:"authorization_endpoint"`
+		Token             string   `json:"token_endpoint"`
+		Registration      string   `json:"registration_endpoint"`
+		Revocation        string   `json:"revocation_endpoint"`
+		Scopes            []string `json:"scopes_supported"`
+		ResponseTypes     []string `json:"response_types_supported"`
+		ResponseModes     []string `json:"response_modes_supported"`
+		GrantTypes        []string `json:"grant_types_supported"`
+		TokenMethods      []string `json:"token_endpoint_auth_methods_supported"`
+		RevocationMethods []string `json:"revocation_endpoint_auth_methods_supported"`
+		ChallengeMethods  []string `json:"code_challenge_methods_supported"`
+		Iss               bool     `json:"authorization_response_iss_parameter_supported"`
+		Documents         bool     `json:"client_id_metadata_document_supported"`
+	}{
+		current.URL, current.URL + authorizePath, current.URL + tokenPath, current.URL + registerPath, current.URL + revokePath,
+		[]string{scope}, []string{"code"}, []string{"query"}, grantTypes, []string{"none"}, []string{"none"}, []string{"S256"}, true, current.Documents,
+	})
+	return nil
+}
+
+// resourceMetadata names the resource as its own address does, query and all:
+// clients compare that with the URL that they were given.
+func resourceMetadata(w http.ResponseWriter, r *http.Request, current *setup) *failure {
+	send(w, http.StatusOK, struct {
+		Resource string   `json:"resource"`
+		Servers  []string `json:"authorization_servers"`
+		Scopes   []string `json:"scopes_supported"`
+		Methods  []string `json:"bearer_methods_supported"`
+	}{current.URL + strings.TrimPrefix(r.URL.Path, resourcePath) + plainQuery(r), []string{current.URL}, []string{scope}, []string{"header"}})
+	return nil
+}
+
+var plain = regexp.MustCompile(`^[A-Za-z0-9_.,=&%+-]{1,200}$`)
+
+// plainQuery returns the query with its question mark, if it is fit to repeat.
+func plainQuery(r *http.Request) string {
+	if !plain.MatchString(r.URL.RawQuery) || r.URL.Query().Has("access_token") || strings.Contains(r.URL.RawQuery, "zsk_") {
+		return ""
+	}
+	return "?" + r.URL.RawQuery
+}
+
+// Challenge returns the WWW-Authenticate header for a request that has no good bearer.
+func (s *Server) Challenge(r *http.Request) string {
+	current := s.current.Load()
+	if !current.on() {
+		return "Bearer"
+	}
+	metadata, problem := current.URL+resourcePath, ""
+	if r.URL.Path == "/v1/mcp" || r.URL.Path == "/v1/mcp/" {
+		metadata += r.URL.Path + plainQuery(r)
+	}
+	if r.Header.Get("Authorization") != "" {
+		problem = `, error="invalid_token"`
+	}
+	return fmt.Sprintf("Bearer resource_metadata=%q, scope=%q%s", metadata, scope, problem)
+}
+
+// ours reports whether each value of the parameter resource names this host.
+func (s *setup) ours(resources []string) bool {
+	for _, resource := range resources {
+		resource, _, _ = strings.Cut(resource, "?")
+		if resource = strings.TrimSuffix(strings.TrimSuffix(resource, "/"), "/v1/mcp"); !strings.EqualFold(resource, s.URL) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *setup) otherResource() *failure {
+	return bad("invalid_target", "tokens from here are only for "+s.URL+"/v1/mcp; use that address, or have the operator set server.public_url")
+}
