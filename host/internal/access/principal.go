@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -79,6 +80,8 @@ type Authenticator struct {
 	// principal with a Tenant and a TokenID, made by Key.Principal or with a verified
 	// Subject. Its refusal is ErrNoKey, or a *call.Error to be sent as it is. Any other error is the store's.
 	Token func(ctx context.Context, bearer string) (Principal, error)
+	// Challenge, unless it is nil, returns the WWW-Authenticate header for a refused request.
+	Challenge func(*http.Request) string
 	// Refused is called for each request without a good key.
 	Refused func()
 	Log     hclog.Logger

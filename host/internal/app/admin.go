@@ -29,7 +29,7 @@ func (h *host) serveAdmin(listener net.Listener) (stop func()) {
 		return func() {}
 	}
 	pages := console.New(console.Host{
-		Store: h.store, Keys: h.keys, Invoker: h.invoker, Status: h.status, RecentLog: h.supervisor.RecentLog,
+		Store: h.store, Keys: h.keys, OAuth: h.oauth, Invoker: h.invoker, Status: h.status, RecentLog: h.supervisor.RecentLog,
 		BaseURL: h.baseURL, Zone: h.first.Usage.Timezone, Version: h.Version, Log: h.log.Named("console"),
 		Metrics: h.meter.Handler(metrics.Host{
 			Status: h.status, Quotas: h.quotas,

@@ -31,6 +31,7 @@ import (
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/metrics"
+	"github.com/caphost/caphost/host/internal/oauth"
 	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/status"
@@ -72,6 +73,7 @@ type host struct {
 	store       *store.Store
 	ledger      *ledger.Ledger
 	keys        *access.Keyring
+	oauth       *oauth.Server
 	bus         *events.Bus
 	supervisor  *supervisor.Supervisor
 	invoker     *invoke.Invoker
@@ -175,6 +177,7 @@ func Serve(ctx context.Context, opts Options) error {
 	h.supervisor.Start(h.specs(cfg))
 	h.publish()
 	defer background(h.followHosts)()
+	defer h.startSignIns()()
 	defer h.every(upkeep.Listings, listed.follow)()
 	if s := sandbox.Support(); len(s.Gaps) > 0 {
 		h.log.Warn("the sandbox is " + s.String())

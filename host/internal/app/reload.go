@@ -93,6 +93,7 @@ func (h *host) reload(ctx context.Context) error {
 		h.certificate.Store(certificate)
 	}
 	h.configureDocs()
+	h.configureSignIns()
 	h.log.SetLevel(hclog.LevelFromString(cfg.Log.Level))
 	return nil
 }

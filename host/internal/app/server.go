@@ -89,7 +89,7 @@ func (h *host) baseURL() string { return cmp.Or(h.config.Load().Server.PublicURL
 // routes builds all that clients can reach, h.docs among it.
 func (h *host) routes() http.Handler {
 	auth := &access.Authenticator{
-		Keys: h.keys, Refused: h.meter.Unauthenticated, Log: h.log,
+		Keys: h.keys, Token: h.oauth.Authenticate, Challenge: h.oauth.Challenge, Refused: h.meter.Unauthenticated, Log: h.log,
 		Tenant: func(name string) *access.Tenant { return h.invoker.Snapshot().Tenants[name] },
 	}
 	api := &httpapi.API{Invoker: h.invoker, Auth: auth, Store: h.store, Log: h.log, Zone: h.first.Usage.Timezone, Version: h.Version, BaseURL: h.baseURL}
@@ -112,6 +112,7 @@ func (h *host) routes() http.Handler {
 	mux.Handle("/v1/", h.onceOpen(web.Origins(func() []string { return h.config.Load().Server.AllowedOrigins }, v1)))
 	mux.Handle(docsite.Path, h.onceOpen(h.docs))
 	mux.Handle(docsite.Path+"/{$}", h.onceOpen(h.docs))
+	h.oauth.Register(mux)
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { sendState(w, true, "alive") })
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
 		state := h.readiness()

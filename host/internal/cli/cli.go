@@ -44,6 +44,7 @@ func Main(bundled ...sdk.Plugin) int {
 		c.tools(),
 		c.status(),
 		c.key(),
+		c.signIn(),
 		c.call(),
 		c.calls(),
 		c.approval(),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func (c *cli) key() *cobra.Command {
 }
 
 func (c *cli) keyCreate() *cobra.Command {
-	var tenant, name, expires string
+	var tenant, name, expires, role string
 	var admin bool
 	cmd := c.storeCommand("create (--tenant NAME | --admin)", "Make a key, and print it this once", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
 		lifetime, ok := config.ParseDuration(expires)
@@ -32,6 +33,8 @@ func (c *cli) keyCreate() *cobra.Command {
 			return misusef("--expires must be a duration such as 12h or 90d")
 		case admin == (tenant != ""):
 			return misusef("give either --tenant NAME or --admin")
+		case role != "" && (!admin || !slices.Contains(access.Roles, access.Role(strings.ToLower(role)))):
+			return misusef("--role goes with --admin, and is viewer, approver or admin")
 		case !admin && !slices.ContainsFunc(cfg.Tenants, func(t config.Tenant) bool { return t.Name == tenant }):
 			return fmt.Errorf("the configuration has no tenant %q; add its block first", tenant)
 		}
@@ -39,6 +42,7 @@ func (c *cli) keyCreate() *cobra.Command {
 		if err != nil {
 			return misuse{err}
 		}
+		key.Role = cmp.Or(access.Role(strings.ToLower(role)), key.Role)
 		if err := s.AddKey(ctx, key, atTerminal); err != nil {
 			return err
 		}
@@ -54,6 +58,7 @@ func (c *cli) keyCreate() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&tenant, "tenant", "", "the `name` of the tenant that it calls as")
 	cmd.Flags().BoolVar(&admin, "admin", false, "make a key for the console and metrics, which calls nothing")
+	cmd.Flags().StringVar(&role, "role", "", "an admin key's `role`: viewer, approver, or admin if left out")
 	cmd.Flags().StringVar(&name, "name", "", "a `label` to know it by")
 	cmd.Flags().StringVar(&expires, "expires", "", "its lifetime, a `duration` such as 12h or 90d")
 	return c.scriptable(cmd)
@@ -67,7 +72,7 @@ func (c *cli) keyList() *cobra.Command {
 		}
 		return printList(c.json, keys, "ID\tTENANT\tSTATE\tCREATED\tEXPIRES\tNAME", func(k access.Key) string {
 			if k.Admin {
-				k.Tenant = "(admin)"
+				k.Tenant = "(" + string(k.Role) + ")"
 			}
 			return cells(k.ID, k.Tenant, k.State(time.Now()), k.CreatedAt, k.ExpiresAt, k.Name)
 		})

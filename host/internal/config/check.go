@@ -35,6 +35,7 @@ func (c *checker) check() {
 		c.fail("admin.listen", "is the same address as server.listen; give the console its own")
 	}
 	c.checkNATS()
+	c.checkSignIn()
 
 	var providers []string
 	for _, p := range c.Plugins {

@@ -35,6 +35,8 @@ type Config struct {
 	NATS    NATS
 	Usage   Usage
 	Audit   Audit
+	OAuth   OAuth
+	OIDC    OIDC
 
 	origins origins
 	path    string // where the file is, or was looked for
@@ -56,7 +58,9 @@ type Server struct {
 
 // Admin is the listener for the console and metrics.
 type Admin struct {
-	Listen string // empty when off
+	Listen    string // empty when off
+	PublicURL string // as in Server
+	Roles     Roles
 }
 
 // Log says what is logged, and how.

@@ -50,12 +50,12 @@ func Load(opts Options) (*Config, error) {
 // over mistakes in the blocks that only a serving host reads, so that a key can
 // be revoked from a shell that lacks the secrets of plugins and NATS.
 func LoadForStore(opts Options) (*Config, error) {
-	return loadPassingOver(opts, "plugin", "tenant", "server", "admin", "docs", "nats")
+	return loadPassingOver(opts, "plugin", "tenant", "server", "admin", "docs", "oauth", "oidc", "nats")
 }
 
 // LoadForConsumer is LoadForStore for a command that reads events too.
 func LoadForConsumer(opts Options) (*Config, error) {
-	return loadPassingOver(opts, "plugin", "tenant", "server", "admin", "docs")
+	return loadPassingOver(opts, "plugin", "tenant", "server", "admin", "docs", "oauth", "oidc")
 }
 
 func loadPassingOver(opts Options, blocks ...string) (*Config, error) {

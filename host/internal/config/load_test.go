@@ -176,7 +176,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128")},
 		CallTimeout:    time.Minute, DrainTimeout: 5 * time.Second, ReplyWithin: 9 * time.Second, TLSCert: in("tls/cert.pem"), TLSKey: in("tls/key.pem"),
 	})
-	equal(t, c.Admin, Admin{"127.0.0.1:8081"})
+	equal(t, c.Admin, Admin{Listen: "127.0.0.1:8081"})
 	equal(t, c.Log, Log{"debug", "json"})
 	equal(t, c.Plugins, []Plugin{{
 		Name: "weather", Enabled: true, Command: []string{in("bin/weather"), "--fast"},
@@ -212,6 +212,7 @@ func TestEmptyFileGivesTheDefaults(t *testing.T) {
 	equal(t, c, &Config{
 		File: c.File, Dir: c.Dir, origins: c.origins, path: c.path, text: c.text, DataDir: filepath.Join(c.Dir, "data"),
 		Server: Server{Listen: "127.0.0.1:8080", CallTimeout: 30 * time.Second, ReplyWithin: 50 * time.Second, DrainTimeout: 30 * time.Second},
+		OAuth:  OAuth{false, true, time.Hour}, OIDC: OIDC{GroupsClaim: "groups", PromptConsent: true, MaxUnchecked: 12 * time.Hour},
 		Log:    Log{"info", "text"},
 		Docs:   Docs{RateLimit: Rate{60, time.Minute}},
 		Ledger: Ledger{Retention: 24 * time.Hour, Lease: 10 * time.Second},

@@ -29,6 +29,7 @@ func (c *Config) setDefaults(labels map[string][]string, present func(block stri
 	c.NATS = NATS{Replicas: 1, MaxAge: 7 * day, MaxBytes: 1 << 30, Consumers: true}
 	c.Usage.Timezone = time.UTC
 	c.Audit.Retention = 90 * day
+	c.setSignInDefaults(present)
 	for _, name := range labels["plugin"] {
 		var capabilities []Capability
 		for _, label := range labels["plugin."+name+".capability"] {
@@ -119,6 +120,7 @@ func (c *Config) settings() table {
 		bind("usage.timezone", &c.Usage.Timezone, timezone),
 		bind("audit.retention", &c.Audit.Retention, positiveDuration),
 	}
+	t = append(t, c.signInSettings()...)
 	for i := range c.Plugins {
 		p := &c.Plugins[i]
 		key := "plugin." + p.Name + "."

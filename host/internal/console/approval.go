@@ -19,14 +19,14 @@ type approvalCard struct {
 	*ledger.Approval
 	Caller caller
 	Shown  shownArguments
-	// Own means that the key which is signed in made the call.
+	// Own means that whoever is signed in made the call.
 	Own bool
 	// Typed and Problem are set if a denial's reason was refused.
 	Typed, Problem string
 }
 
 func newApprovalCard(v *visit, names keyNames, a ledger.Approval, show func([]byte) shownArguments) approvalCard {
-	return approvalCard{Approval: &a, Caller: names.caller(a.Origin), Shown: show(a.Arguments), Own: a.KeyID == v.admin.ID}
+	return approvalCard{Approval: &a, Caller: names.caller(a.Origin), Shown: show(a.Arguments), Own: v.admin.made(a.KeyID, a.Subject)}
 }
 
 func (c *console) approval(v *visit) (view, error) { return c.showApproval(v, "") }
@@ -74,7 +74,7 @@ func (c *console) decide(v *visit) (view, error) {
 	case errors.Is(err, ledger.ErrNoApproval):
 		return c.notWaiting(v, names)
 	case errors.Is(err, ledger.ErrOwnCall):
-		return verdict{"bad", "You cannot approve your own call", what + " was made with your key, and still waits. Ask someone with another admin key."}.view(http.StatusForbidden)
+		return verdict{"bad", "You cannot approve your own call", what + " was made by you, and still waits. Ask someone else, or someone with another admin key."}.view(http.StatusForbidden)
 	case errors.Is(err, ledger.ErrDecided):
 		text := fmt.Sprintf("%s was %s %s. This form changed nothing.", what, a.Status, names.decider(v, a.DecidedBy))
 		if a.Reason != "" {
@@ -89,16 +89,15 @@ func (c *console) decide(v *visit) (view, error) {
 	return verdict{"good", "Approved", what + " runs once, when its caller sends it again."}.view(http.StatusOK)
 }
 
-// decider says who decided, from an admin key's id or "cli".
+// decider says who decided, from an admin key's id, a person's subject, or "cli".
 func (n keyNames) decider(v *visit, by string) string {
-	name, isKey := n[by]
 	switch {
-	case by == v.admin.ID:
+	case by == "" || by == "cli":
+		return "on the command line"
+	case by == v.admin.ID, by == v.admin.Subject.Sub:
 		return "by you"
-	case isKey:
-		return "by " + cmp.Or(name, by)
 	}
-	return "on the command line"
+	return "by " + cmp.Or(n[by], by)
 }
 
 // notWaiting answers for an approval that has been decided, used or has
@@ -118,7 +117,7 @@ func (c *console) notWaiting(v *visit, names keyNames) (view, error) {
 	}
 	for _, e := range entries {
 		if decision := call.ApprovalStatus(strings.TrimPrefix(e.Outcome, "approval_")); e.ApprovalID == v.pathID() && (decision == call.Approved || decision == call.Denied) {
-			text := fmt.Sprintf("The call of %s by %s was %s %s.", e.Capability, e.Tenant, decision, names.decider(v, e.KeyID))
+			text := fmt.Sprintf("The call of %s by %s was %s %s.", e.Capability, e.Tenant, decision, names.decider(v, cmp.Or(e.KeyID, e.Sub)))
 			return verdict{"warn", "Already " + string(decision), text + unchanged}.view(status)
 		}
 	}

@@ -1,13 +1,14 @@
 package console
 
 import (
-	"html/template"
 	"strings"
 	"testing"
+
+	"github.com/caphost/caphost/host/internal/access"
 )
 
 func TestArgumentsAreDrawnWholeHoweverManyTheyAre(t *testing.T) {
-	shared := template.Must(template.New("").Funcs(new(console).functions()).ParseFS(files, "templates/shared/*.html"))
+	shared := new(console).parse(access.Viewer)["pending"]
 	for object, want := range map[string]string{
 		`{"to":{"rows":[{"<i>":null}]}}`:                                   `<dt>[0]</dt><dd><dl><div><dt>&#34;&lt;i&gt;&#34;</dt><dd><code>null</code>`,
 		`{"n":[` + strings.Repeat("0,", onOwnPage.Fields) + "\"\u202e\"]}": `0,0,&#34;<mark>\u202e</mark>&#34;]}`,

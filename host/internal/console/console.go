@@ -18,6 +18,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -27,6 +28,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/oauth"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
@@ -47,6 +49,7 @@ var files embed.FS
 // Store is what the pages read and write.
 type Store interface {
 	signInStore
+	SignIns() store.SignIns
 	Keys(ctx context.Context) ([]access.Key, error)
 	AddKey(ctx context.Context, key access.Key, by access.Actor) error
 	RevokeKey(ctx context.Context, id string, by access.Actor) error
@@ -75,6 +78,7 @@ type Store interface {
 type Host struct {
 	Store     Store
 	Keys      *access.Keyring
+	OAuth     *oauth.Server
 	Invoker   *invoke.Invoker
 	Status    func(context.Context) status.Host
 	RecentLog func(provider string) []supervisor.LogLine
@@ -90,7 +94,8 @@ type Host struct {
 
 type console struct {
 	Host
-	pages   map[string]*template.Template
+	// pages are parsed for each role, which decides what buttons they have.
+	pages   map[access.Role]func() map[string]*template.Template
 	signIns signIns
 }
 
@@ -98,8 +103,8 @@ type console struct {
 type visit struct {
 	*http.Request
 	w http.ResponseWriter
-	// admin is the key that is signed in, or nil.
-	admin *access.Key
+	// admin is who is signed in, or nil.
+	admin *operator
 }
 
 // view is a page to render. The zero view means that the answer has been sent.
@@ -127,12 +132,10 @@ func (r refusal) Error() string { return r.Title }
 
 // New returns all that the admin listener serves.
 func New(host Host) http.Handler {
-	c := &console{Host: host, pages: map[string]*template.Template{}}
+	c := &console{Host: host, pages: map[access.Role]func() map[string]*template.Template{}}
 	c.signIns.store = host.Store
-	shared := template.Must(template.New("").Funcs(c.functions()).ParseFS(files, "templates/shared/*.html"))
-	names, _ := fs.Glob(files, "templates/*.html") // The pattern is well formed.
-	for _, name := range names {
-		c.pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	for _, role := range access.Roles {
+		c.pages[role] = sync.OnceValue(func() map[string]*template.Template { return c.parse(role) })
 	}
 
 	mux := http.NewServeMux()
@@ -156,13 +159,17 @@ func New(host Host) http.Handler {
 		"POST /try":                    c.try,
 		"GET /try/{tenant}/{id}":       c.follow,
 		"GET /try/{tenant}/{id}/attachments/{place}": c.attachment,
-		"POST /sign-out": c.signOut,
-		"GET /sign-in":   func(v *visit) (view, error) { return v.redirect("/") },
-		"/":              notFound,
+		"GET /sign-ins":              c.listSignIns,
+		"POST /sign-ins/{id}/revoke": c.revokeSignIn,
+		"POST /sign-out":             c.signOut,
+		"GET /sign-in":               func(v *visit) (view, error) { return v.redirect("/") },
+		"/":                          notFound,
 	} {
 		mux.Handle(pattern, c.serve(c.guard(p)))
 	}
 	mux.Handle("POST /sign-in", c.serve(c.signIn))
+	mux.Handle("GET "+oauth.LeavePath, c.serve(c.leave))
+	mux.Handle("GET "+oauth.ArrivePath, c.serve(c.arrive))
 	mux.HandleFunc("GET /metrics", c.metrics)
 	mux.Handle("GET /static/{name}", http.FileServerFS(files))
 
@@ -180,6 +187,17 @@ func New(host Host) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		routes.ServeHTTP(w, r)
 	})
+}
+
+// parse gives the templates the function may, as in {{if may "approver"}}.
+func (c *console) parse(role access.Role) map[string]*template.Template {
+	pages := map[string]*template.Template{}
+	shared := template.Must(template.New("").Funcs(c.functions()).Funcs(template.FuncMap{"may": role.Includes}).ParseFS(files, "templates/shared/*.html"))
+	names, _ := fs.Glob(files, "templates/*.html") // The pattern is well formed.
+	for _, name := range names {
+		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return pages
 }
 
 func notFound(*visit) (view, error) {
@@ -213,12 +231,17 @@ func (c *console) serve(p page) http.HandlerFunc {
 
 func (c *console) render(v *visit, shown view) {
 	var body bytes.Buffer
-	err := c.pages[shown.Template].ExecuteTemplate(&body, "layout", struct {
+	role := access.Viewer
+	if v.admin != nil {
+		role = v.admin.Role
+	}
+	err := c.pages[role]()[shown.Template].ExecuteTemplate(&body, "layout", struct {
 		view
-		Admin         *access.Key
+		Admin         *operator
+		SignIns       bool
 		Pending       int64
 		Version, Zone string
-	}{shown, v.admin, c.pendingCount(v), c.Version, c.Zone.String()})
+	}{shown, v.admin, c.OAuth.On(), c.pendingCount(v), c.Version, c.Zone.String()})
 	if err != nil {
 		c.Log.Error("a page could not be rendered", "page", shown.Template, "error", err)
 		http.Error(v.w, "The page could not be rendered; the host's log says why.", http.StatusInternalServerError)

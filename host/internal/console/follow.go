@@ -14,11 +14,11 @@ func followLink(tenant, executionID string) string {
 	return "/try/" + url.PathEscape(tenant) + "/" + executionID
 }
 
-// ownRecord returns an execution that the signed-in key made, or ledger.ErrNotFound.
+// ownRecord returns an execution that whoever is signed in made, or ledger.ErrNotFound.
 // The console shows nobody else's results.
 func (c *console) ownRecord(v *visit, tenant, id string) (*ledger.Record, error) {
 	record, err := c.Store.Record(v.Context(), tenant, id)
-	if err == nil && record.KeyID != v.admin.ID {
+	if err == nil && !v.admin.made(record.KeyID, record.Subject) {
 		return nil, ledger.ErrNotFound
 	}
 	return record, err
@@ -43,7 +43,7 @@ func (c *console) follow(v *visit) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	reply, unread := c.Invoker.Read(v.Context(), access.Principal{Tenant: tenant, KeyID: v.admin.ID}, record.Execution.ID, 0)
+	reply, unread := c.Invoker.Read(v.Context(), v.admin.principal(tenant), record.Execution.ID, 0)
 	if unread != nil {
 		return view{}, unread
 	}

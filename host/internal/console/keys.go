@@ -67,8 +67,6 @@ func (c *console) listKeys(v *visit, l keyList) (view, error) {
 	return shown, err
 }
 
-func (v *visit) actor() access.Actor { return access.Actor{Transport: transport, KeyID: v.admin.ID} }
-
 // createKey answers with the secret itself, since nothing keeps it for a later page.
 func (c *console) createKey(v *visit) (view, error) {
 	form := keyList{Owner: v.word("tenant"), Name: strings.TrimSpace(v.Form.Get("name")), Days: v.word("days")}

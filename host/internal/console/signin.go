@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/oauth"
 )
 
 const (
@@ -113,17 +114,28 @@ func (c *console) token(r *http.Request) string {
 	return ""
 }
 
-// signedIn returns the admin key behind a request's cookie, or access.ErrNoKey.
-func (c *console) signedIn(r *http.Request) (*access.Key, error) {
+// signedIn returns who is behind a request's cookie, or access.ErrNoKey.
+func (c *console) signedIn(r *http.Request) (*operator, error) {
 	token := c.token(r)
 	if token == "" {
 		return nil, access.ErrNoKey
 	}
-	key, err := c.signIns.find(r.Context(), token)
+	if oauth.IsConsoleToken(token) {
+		in, role, err := c.OAuth.Operator(r.Context(), token)
+		if err != nil {
+			return nil, err
+		}
+		return &operator{in.ID, in.Person, role, in.Subject}, nil
+	}
+	hash, err := c.signIns.find(r.Context(), token)
 	if err != nil {
 		return nil, err
 	}
-	return onlyAdmin(c.Keys.CheckHash(r.Context(), key))
+	key, err := onlyAdmin(c.Keys.CheckHash(r.Context(), hash))
+	if err != nil {
+		return nil, err
+	}
+	return &operator{ID: key.ID, Name: key.Name, Role: key.Role}, nil
 }
 
 func onlyAdmin(key *access.Key, err error) (*access.Key, error) {
@@ -133,24 +145,28 @@ func onlyAdmin(key *access.Key, err error) (*access.Key, error) {
 	return key, err
 }
 
-type signInForm struct{ Next, Problem string }
-
-func (f signInForm) view() (view, error) {
-	return view{Template: "signin", Title: "Sign in", Status: http.StatusUnauthorized, Data: f}, nil
+func (c *console) signInForm(next, problem string) (view, error) {
+	form := struct{ Next, Problem, Link, Provider string }{Next: next, Problem: problem}
+	form.Link, form.Provider = c.OAuth.ConsoleLink()
+	return view{Template: "signin", Title: "Sign in", Status: http.StatusUnauthorized, Data: form}, nil
 }
 
 // guard shows the sign-in form in place of a page, and returns there afterwards.
+// It lets a page run only for a role that may use it.
 func (c *console) guard(p page) page {
 	return func(v *visit) (_ view, err error) {
-		switch v.admin, err = c.signedIn(v.Request); {
+		if v.admin, err = c.signedIn(v.Request); err == nil {
+			err = v.permit()
+		}
+		switch {
 		case err == nil:
 			return p(v)
 		case !errors.Is(err, access.ErrNoKey):
 			return view{}, err
 		case v.Method != http.MethodGet:
-			return signInForm{Problem: "Your sign-in has ended, so nothing was changed."}.view()
+			return c.signInForm("", "Your sign-in has ended, so nothing was changed.")
 		}
-		return signInForm{Next: v.URL.RequestURI()}.view()
+		return c.signInForm(v.URL.RequestURI(), "")
 	}
 }
 
@@ -158,11 +174,11 @@ func (c *console) signIn(v *visit) (view, error) {
 	next := localPath(v.PostForm.Get("next"))
 	secret := strings.TrimSpace(v.PostForm.Get("key"))
 	if mistake := access.Mistake(secret); mistake != "" {
-		return signInForm{next, "That cannot be used: " + mistake + "."}.view()
+		return c.signInForm(next, "That cannot be used: "+mistake+".")
 	}
 	key, err := onlyAdmin(c.Keys.Check(v.Context(), secret))
 	if errors.Is(err, access.ErrNoKey) {
-		return signInForm{next, "That is not an active admin key. A tenant's key does not open the console."}.view()
+		return c.signInForm(next, "That is not an active admin key. A tenant's key does not open the console.")
 	}
 	if err != nil {
 		return view{}, err
@@ -186,7 +202,13 @@ func localPath(target string) string {
 
 func (c *console) signOut(v *visit) (view, error) {
 	http.SetCookie(v.w, c.cookie(v.Request, "", -time.Second))
-	if err := c.signIns.end(v.Context(), c.token(v.Request)); err != nil {
+	var err error
+	if v.admin.Subject.Verified() {
+		err = c.OAuth.Revoke(v.Context(), v.admin.ID, v.actor())
+	} else {
+		err = c.signIns.end(v.Context(), c.token(v.Request))
+	}
+	if err != nil {
 		return view{}, err
 	}
 	return v.redirect("/")

@@ -195,7 +195,7 @@ func withProvider(values map[string]json.RawMessage, provider string) map[string
 
 func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, args []byte) *answer {
 	request := invoke.Request{
-		Principal: access.Principal{Tenant: tenant, KeyID: v.admin.ID},
+		Principal: v.admin.principal(tenant),
 		RequestID: call.RequestID.New(time.Now()), Transport: transport, Capability: capability, Arguments: args, Wait: tryWait,
 	}
 	if len(args) > protocol.MaxArguments {

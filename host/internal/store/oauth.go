@@ -33,7 +33,7 @@ func changing(in *oauth.SignIn) []any {
 	}
 }
 
-func marks(n int) string { return strings.Repeat(", ?", n)[2:] }
+func placeholders(n int) string { return strings.Repeat(", ?", n)[2:] }
 
 // collectSignIns scans any further columns into more.
 func collectSignIns(all *[]*oauth.SignIn, more ...any) func(Row) error {
@@ -77,7 +77,7 @@ func (t SignIns) Add(ctx context.Context, in *oauth.SignIn) error {
 		if err := tx.Query(stmt(`SELECT COUNT(*) FROM oauth_sign_ins WHERE owner = ?`, in.Owner()), into(&held)); err != nil || held >= oauth.MaxSignIns {
 			return cmp.Or(err, oauth.ErrTooMany)
 		}
-		_, err := tx.Exec(stmt(`INSERT INTO oauth_sign_ins (owner, `+fixedSignInColumns+`, `+changingSignInColumns+`) VALUES (`+marks(len(values))+`)`, values...))
+		_, err := tx.Exec(stmt(`INSERT INTO oauth_sign_ins (owner, `+fixedSignInColumns+`, `+changingSignInColumns+`) VALUES (`+placeholders(len(values))+`)`, values...))
 		return err
 	})
 }
@@ -124,7 +124,7 @@ func (t SignIns) Change(ctx context.Context, id string, edit func(*oauth.SignIn)
 			return err
 		}
 		values := changing(in)
-		stmts := []Stmt{stmt(`UPDATE oauth_sign_ins SET (`+changingSignInColumns+`) = (`+marks(len(values))+`) WHERE id = ?`, append(values, id)...)}
+		stmts := []Stmt{stmt(`UPDATE oauth_sign_ins SET (`+changingSignInColumns+`) = (`+placeholders(len(values))+`) WHERE id = ?`, append(values, id)...)}
 		for _, token := range tokens {
 			stmts = append(stmts, stmt(`INSERT INTO oauth_tokens (hash, sign_in, issued_at, expires_at) VALUES (?, ?, ?, ?)
 				ON CONFLICT (hash) DO UPDATE SET expires_at = excluded.expires_at WHERE excluded.expires_at < oauth_tokens.expires_at`,

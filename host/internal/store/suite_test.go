@@ -34,6 +34,7 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"TrafficSumsTheLog":                    trafficSumsTheLog,
 	"IDsLeadToCalls":                       idsLeadToCalls,
 	"SignInsAreSharedAndEnd":               signInsAreSharedAndEnd,
+	"OAuthSignInsAreChangedInTurn":         oauthSignInsAreChangedInTurnListedAndPruned,
 	"OddTextFindsNothing":                  oddTextFindsNothing,
 	"GuardFollowsTheModel":                 guardFollowsTheModel,
 	"OneOfEqualActionsWins":                oneOfEqualActionsWins,

@@ -21,6 +21,7 @@ const (
 	Connections Task = "connections"
 	Disk        Task = "disk"
 	Revocations Task = "revocations"
+	OIDC        Task = "oidc"
 	Listings    Task = "listings"
 	Retention   Task = "retention"
 	Charts      Task = "charts"
@@ -37,7 +38,8 @@ var tasks = []State{
 	{Task: Accept, Effect: "connections cannot be accepted"},
 	{Task: Connections, Effect: "connections are at their limit"},
 	{Task: Disk, Effect: "the disk is nearly full, so whoever writes most is refused"},
-	{Task: Revocations, Effect: "revocations cannot be read, so a revoked key may still work"},
+	{Task: Revocations, Effect: "revocations cannot be read, so a revoked key or token may still work"},
+	{Task: OIDC, Effect: "the identity provider cannot be reached, so nobody can sign in with it"},
 	{Task: Listings, Effect: "changes to providers' tools cannot be recorded, or their acceptance read"},
 	{Task: Retention, Effect: "old records cannot be deleted, so the ledger grows"},
 	{Task: Charts, Effect: "the sums behind the charts cannot be folded, so they grow"},

@@ -45,6 +45,9 @@ func Authenticate(w http.ResponseWriter, r *http.Request, a *access.Authenticato
 		caller, err = caller.Asserting(r.Header[access.SubjectHeader])
 	}
 	if err != nil {
+		if err.Code == call.Unauthenticated && a.Challenge != nil {
+			w.Header().Set("WWW-Authenticate", a.Challenge(r))
+		}
 		Fail(w, err)
 	}
 	return caller, err == nil
@@ -55,7 +58,7 @@ func Fail(w http.ResponseWriter, err *call.Error) { FailWith(w, call.HTTPStatus[
 
 // FailWith answers with an error and the given status.
 func FailWith(w http.ResponseWriter, status int, err *call.Error) {
-	if err.Code == call.Unauthenticated {
+	if err.Code == call.Unauthenticated && w.Header().Get("WWW-Authenticate") == "" {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	Send(w, status, append(ErrorJSON(w, err), '\n'))

@@ -32,7 +32,7 @@ func embedded(t *testing.T, rows int) (source *sqlite.Engine, columns map[string
 		err := row.Scan(&table, &column, &kind, &required)
 		value := map[string]string{"INTEGER": `i * 3`, "TEXT": `'é' || i`, "BLOB": `CAST(i || x'00ff' AS BLOB)`}[kind]
 		switch {
-		case slices.Contains([]string{"cached", "is_action", "cancel_asked", "partial", "arguments_recorded"}, column):
+		case slices.Contains([]string{"cached", "is_action", "cancel_asked", "partial", "console", "asking", "arguments_recorded"}, column):
 			value = `i % 2`
 		case column == "sent_at", column == "stream_seq":
 			value = `0`
