@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Share is the most of a pool that one holder can have, when it is alone.
@@ -68,9 +69,6 @@ type Hold struct {
 	amount int64
 }
 
-// Held reports whether h has anything.
-func (h *Hold) Held() bool { return h.pool != nil }
-
 // Release gives it back, and leaves h with nothing.
 func (h *Hold) Release() {
 	if p := h.pool; p != nil {
@@ -129,6 +127,17 @@ func (p *Pool) Take(ctx context.Context, name string, amount int64) (Hold, error
 	p.dispatch()
 	p.forget(h)
 	return Hold{}, ctx.Err()
+}
+
+// Within is Take that also gives up after a time, and reports whether it has the amount.
+func (p *Pool) Within(ctx context.Context, wait time.Duration, name string, amount int64) (Hold, bool) {
+	if hold, ok := p.Try(name, amount); ok {
+		return hold, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	hold, err := p.Take(ctx, name, amount)
+	return hold, err == nil
 }
 
 func (p *Pool) try(name string, amount int64) (Hold, bool) {

@@ -1,5 +1,5 @@
 // Package admission decides when a provider may be called: within its rate and
-// concurrency, with tenants taking turns, and not while the capability's
+// concurrency and memory, with tenants taking turns, and not while the capability's
 // circuit is open or the upstream has asked for a pause. It also limits each
 // tenant's rate.
 //
@@ -8,11 +8,14 @@
 package admission
 
 import (
+	"context"
 	"maps"
+	"math"
 	"sync"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/sdk/budget"
 )
 
 // Rate is so many calls in any period. The zero Rate is no limit.
@@ -54,10 +57,13 @@ type Route struct {
 type Gate struct {
 	name    string
 	changed func()
+	memory  *budget.Pool
 
-	mu      sync.Mutex
-	limits  Limits
-	running int
+	mu sync.Mutex
+	// expected is the size of each tenant's large results.
+	expected map[user]int
+	limits   Limits
+	running  int
 	// A call is paced when admitted, and again when it starts, since the
 	// ledger's write between the two can bunch calls together.
 	admits, starts pacer
@@ -70,7 +76,10 @@ type Gate struct {
 // NewGate returns an open gate with no limits. It calls changed, with no lock
 // held, whenever the answer of Tripped changes.
 func NewGate(provider string, changed func()) *Gate {
-	return &Gate{name: provider, changed: changed, heldUntil: map[Scope]time.Time{}, circuits: map[Route]*circuit{}}
+	return &Gate{
+		name: provider, changed: changed, heldUntil: map[Scope]time.Time{}, circuits: map[Route]*circuit{},
+		memory: budget.New(math.MaxInt32, budget.ThreeQuarters), expected: map[user]int{},
+	}
 }
 
 // circuit returns a route's circuit. The caller holds the lock.
@@ -126,9 +135,9 @@ func (g *Gate) Unavailable(route Route) *call.Error {
 	return call.Errorf(call.ProviderUnavailable, "provider %q is not running; try again later, or use another provider", g.name)
 }
 
-// Admit returns a pass, waiting its turn for at most wait. The caller must end
-// the pass with Done.
-func (g *Gate) Admit(tenant string, route Route, wait time.Duration) (*Pass, *call.Error) {
+// Admit returns a pass, waiting its turn for at most wait, or until ctx ends. The
+// caller must end the pass with Done.
+func (g *Gate) Admit(ctx context.Context, tenant string, route Route, wait time.Duration) (*Pass, *call.Error) {
 	g.mu.Lock()
 	c, now := g.circuit(route), time.Now()
 	if refusal := g.blocked(c, now); refusal != nil {
@@ -149,11 +158,11 @@ func (g *Gate) Admit(tenant string, route Route, wait time.Duration) (*Pass, *ca
 	g.dispatch(now)
 	g.mu.Unlock()
 
-	timeout := time.NewTimer(wait)
-	defer timeout.Stop()
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
 	select {
 	case <-w.answered:
-	case <-timeout.C:
+	case <-ctx.Done():
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if g.queue.remove(w) {

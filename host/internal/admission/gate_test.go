@@ -32,7 +32,7 @@ func gate(limits Limits) *Gate {
 
 func admit(t *testing.T, g *Gate) *Pass {
 	t.Helper()
-	pass, refusal := g.Admit("a", Route{Capability: "c"}, time.Hour)
+	pass, refusal := g.Admit(t.Context(), "a", Route{Capability: "c"}, time.Hour)
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
@@ -42,7 +42,7 @@ func admit(t *testing.T, g *Gate) *Pass {
 func refused(t *testing.T, g *Gate, code call.Code, seconds int64) {
 	t.Helper()
 	began := time.Now()
-	if _, e := g.Admit("a", Route{Capability: "c"}, time.Second); e == nil || e.Code != code || e.RetryAfterSeconds != seconds || time.Since(began) > 0 {
+	if _, e := g.Admit(t.Context(), "a", Route{Capability: "c"}, time.Second); e == nil || e.Code != code || e.RetryAfterSeconds != seconds || time.Since(began) > 0 {
 		t.Fatalf("want %s for %d s at once, got %+v", code, seconds, e)
 	}
 }
@@ -61,7 +61,7 @@ func TestNoWindowHoldsMoreThanTheLimits(t *testing.T) {
 			all.Go(func() {
 				time.Sleep(arrival)
 				began := time.Now()
-				pass, refusal := g.Admit(tenant, Route{Capability: "c"}, patience)
+				pass, refusal := g.Admit(t.Context(), tenant, Route{Capability: "c"}, patience)
 				if time.Since(began) > patience || refusal != nil && (refusal.Code != call.ProviderBusy || refusal.RetryAfterSeconds < 1) {
 					t.Errorf("after %s of %s: %+v", time.Since(began), patience, refusal)
 				}
@@ -117,7 +117,7 @@ func TestTenantsTakeTurnsInBoundedLines(t *testing.T) {
 		var all sync.WaitGroup
 		for _, tenant := range strings.Repeat("a", maxQueued) + "bbbcc" {
 			all.Go(func() {
-				pass, refusal := g.Admit(string(tenant), Route{Capability: "c"}, time.Hour)
+				pass, refusal := g.Admit(t.Context(), string(tenant), Route{Capability: "c"}, time.Hour)
 				if refusal != nil {
 					t.Error(refusal)
 					return
@@ -184,7 +184,7 @@ func TestAPauseEmptiesTheQueueAndIsNeverShortened(t *testing.T) {
 		g := gate(Limits{Concurrency: 2})
 		first, second := admit(t, g), admit(t, g)
 		go func() {
-			if _, e := g.Admit("b", Route{Capability: "c"}, time.Hour); e == nil || e.RetryAfterSeconds != 6*3600 {
+			if _, e := g.Admit(t.Context(), "b", Route{Capability: "c"}, time.Hour); e == nil || e.RetryAfterSeconds != 6*3600 {
 				t.Errorf("a waiter got %+v", e)
 			}
 		}()
@@ -242,7 +242,7 @@ func TestACircuitShutsOutOnlyItsOwnCapability(t *testing.T) {
 		var waiting sync.WaitGroup
 		for _, capability := range []string{"other", "c", "other", "c"} {
 			waiting.Go(func() {
-				pass, refusal := g.Admit("a", Route{Capability: capability}, time.Second)
+				pass, refusal := g.Admit(t.Context(), "a", Route{Capability: capability}, time.Second)
 				if (refusal != nil) != (capability == "c") || refusal != nil && refusal.Code != call.ProviderUnavailable {
 					t.Errorf("a call for %s that was waiting got %v", capability, refusal)
 				}
@@ -260,7 +260,7 @@ func TestACircuitShutsOutOnlyItsOwnCapability(t *testing.T) {
 		first := g.State(both).Failing["c"]
 		time.Sleep(time.Second)
 		for range faultsToTrip {
-			pass, _ := g.Admit("a", Route{Capability: "other"}, 0)
+			pass, _ := g.Admit(t.Context(), "a", Route{Capability: "other"}, 0)
 			pass.Done(Faulty, 0)
 		}
 		if s := g.State(both); s.CircuitState != first {

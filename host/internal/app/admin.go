@@ -17,7 +17,8 @@ import (
 // listenAdmin returns nil if the configuration asks for no admin listener.
 func (h *host) listenAdmin() (listener net.Listener, err error) {
 	if h.first.Admin.Listen != "" {
-		listener, h.adminURL, err = h.bind("admin.listen", h.first.Admin.Listen)
+		_, limit := h.connections()
+		listener, h.adminURL, err = h.bind("admin.listen", h.first.Admin.Listen, limit)
 	}
 	return listener, err
 }

@@ -7,6 +7,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -26,6 +27,7 @@ import (
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/control"
+	"github.com/caphost/caphost/host/internal/disk"
 	"github.com/caphost/caphost/host/internal/docsite"
 	"github.com/caphost/caphost/host/internal/events"
 	"github.com/caphost/caphost/host/internal/invoke"
@@ -34,6 +36,7 @@ import (
 	"github.com/caphost/caphost/host/internal/oauth"
 	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/sandbox"
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
@@ -70,6 +73,8 @@ type host struct {
 	config atomic.Pointer[config.Config]
 
 	upkeep      *upkeep.Board
+	pools       *shares.Pools
+	disk        *disk.Reserve
 	store       *store.Store
 	ledger      *ledger.Ledger
 	keys        *access.Keyring
@@ -125,6 +130,8 @@ func Serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer unlock()
+	h.pools, h.disk = shares.New(cmp.Or(cfg.Server.Memory, shares.DefaultMemory)), disk.Open(cfg.DataDir)
+	defer h.watchMachine()()
 	listener, err := h.listen()
 	if err != nil {
 		return err
@@ -174,6 +181,7 @@ func Serve(ctx context.Context, opts Options) error {
 	defer h.invoker.Close()
 	h.supervisor = supervisor.New(filepath.Join(cfg.DataDir, "plugins"), h.log.Named("plugin"), h.publish)
 	defer h.supervisor.Stop()
+	h.supervisor.Disk, h.supervisor.Pauses = h.disk, &h.upkeep.Pauses
 	h.supervisor.Start(h.specs(cfg))
 	h.publish()
 	defer background(h.followHosts)()

@@ -40,6 +40,7 @@ func (h *host) busOptions() events.Options {
 	}
 	opts := busOptions(h.first, h.store, h.log, h.upkeep, consumers...)
 	opts.Dir, opts.Listen = filepath.Join(h.first.DataDir, "nats"), h.first.NATS.Listen
+	opts.MaxBytes = h.streamBytes()
 	opts.Relay = &events.Relay{Outbox: h.store, Ledger: h.ledger}
 	return opts
 }

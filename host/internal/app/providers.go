@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"runtime"
@@ -37,6 +38,9 @@ func specs(cfg *config.Config, protected []string) []supervisor.Spec {
 			Name: p.Name, Disabled: !p.Enabled, Command: p.Command, Dir: cfg.Dir, SHA256: p.SHA256, Settings: p.Settings,
 			Credentials: p.Credentials, PerTenant: p.PerTenant, MaxProcesses: p.MaxProcesses, IdleTimeout: p.IdleTimeout,
 		}
+		if p.MaxState != nil {
+			spec.MaxState = cmp.Or(*p.MaxState, -1)
+		}
 		if p.Use != "" {
 			spec.Bundled, spec.Command = true, bundledCommand(p.Use)
 		}
@@ -66,7 +70,7 @@ func (h *host) publish() {
 	}
 	cfg, peers := h.config.Load(), h.hosts.Load()
 	hosts := peers.Live
-	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout, OlderHosts: peers.Older > 0}
+	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout, Retention: cfg.Ledger.Retention, OlderHosts: peers.Older > 0}
 
 	providers := make([]*catalog.Provider, len(cfg.Plugins))
 	starting := false
@@ -78,6 +82,7 @@ func (h *host) publish() {
 		share := limits(p, state.Limits)
 		share.Rate = share.Rate.PacedShare(hosts)
 		gate.SetLimits(share)
+		gate.SetMemory(pluginMemory(p))
 		providers[i] = newProvider(cfg, p, state, new(h.record(p.Name, state.Description)))
 		providers[i].Gate = gate
 		for _, offer := range providers[i].Offers {

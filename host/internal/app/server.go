@@ -20,6 +20,7 @@ import (
 	"github.com/caphost/caphost/host/internal/docsite"
 	"github.com/caphost/caphost/host/internal/httpapi"
 	"github.com/caphost/caphost/host/internal/mcp"
+	"github.com/caphost/caphost/host/internal/upkeep"
 	"github.com/caphost/caphost/host/internal/web"
 )
 
@@ -29,13 +30,14 @@ func (h *host) listen() (listener net.Listener, err error) {
 		return nil, err
 	}
 	h.certificate.Store(certificate)
-	listener, h.url, err = h.bind("server.listen", h.first.Server.Listen)
+	limit, _ := h.connections()
+	listener, h.url, err = h.bind("server.listen", h.first.Server.Listen, limit)
 	return listener, err
 }
 
 // bind listens, with TLS if the host has a certificate, and returns a URL by
 // which this machine reaches the listener.
-func (h *host) bind(setting, address string) (net.Listener, string, error) {
+func (h *host) bind(setting, address string, connections int) (net.Listener, string, error) {
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, "", fmt.Errorf("%s is in use by another program; stop that, or change %s", address, setting)
@@ -44,7 +46,9 @@ func (h *host) bind(setting, address string) (net.Listener, string, error) {
 		return nil, "", fmt.Errorf("%s: %w", setting, err)
 	}
 	bound := listener.Addr().(*net.TCPAddr)
-	listener = h.upkeep.Listener(listener)
+	listener = h.upkeep.Listener(web.Limit(listener.(*net.TCPListener), connections, func(err error) {
+		h.upkeep.Flash(upkeep.Connections, fmt.Errorf("%s: %w", setting, err))
+	}))
 	name, _, _ := net.SplitHostPort(address)
 	if bound.IP.IsUnspecified() {
 		name = "127.0.0.1"
@@ -72,7 +76,7 @@ func loadCertificate(cfg *config.Config) (*tls.Certificate, error) {
 }
 
 func (h *host) newServer(handler http.Handler) *http.Server {
-	return &http.Server{
+	server := &http.Server{
 		ReadTimeout: web.ReadTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: h.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -81,6 +85,8 @@ func (h *host) newServer(handler http.Handler) *http.Server {
 			handler.ServeHTTP(w, r)
 		}),
 	}
+	web.Attach(server)
+	return server
 }
 
 // baseURL is where clients reach the host.

@@ -22,6 +22,7 @@ func (h *host) status(ctx context.Context) status.Host {
 	s := status.Host{
 		Version: h.Version, URL: h.url, AdminURL: h.adminURL, PID: os.Getpid(), StartedAt: call.Time(h.startedAt), Ready: h.readiness() == ready,
 		InFlight: h.invoker.InFlight(), Goroutines: runtime.NumGoroutine(), Sandbox: sandbox.Support(), Upkeep: h.upkeep.States(),
+		Budget: h.pools.States(), Disk: h.disk.State(),
 		Ledger: status.Ledger{Store: "sqlite", Unavailable: h.ledger.Unavailable(), Boot: h.ledger.Boot(), Hosts: h.hosts.Load().Live, OlderHosts: h.hosts.Load().Older},
 	}
 	if h.first.Ledger.URL != "" {

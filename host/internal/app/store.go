@@ -101,7 +101,7 @@ func Backup(ctx context.Context, cfg *config.Config, file string) error {
 
 func (h *host) ledgerOptions() ledger.Options {
 	opts := ledger.Options{
-		Store: h.store, Log: h.log.Named("ledger"), Upkeep: h.upkeep,
+		Store: h.store, Log: h.log.Named("ledger"), Upkeep: h.upkeep, Pools: h.pools, Disk: h.disk,
 		Timeout: 10 * time.Second, // A local disk can be slow, but does not go away.
 		HostsChanged: func(hosts ledger.Hosts) {
 			h.hosts.Store(&hosts)
@@ -113,7 +113,7 @@ func (h *host) ledgerOptions() ledger.Options {
 	}
 	if h.first.Ledger.URL != "" {
 		// While the database is away, a call is refused within 2 s.
-		opts.Timeout, opts.Lease = 1500*time.Millisecond, h.first.Ledger.Lease
+		opts.Timeout, opts.Lease, opts.Disk = 1500*time.Millisecond, h.first.Ledger.Lease, nil
 	}
 	return opts
 }

@@ -41,10 +41,11 @@ func (h *host) prune(ctx context.Context) (time.Duration, error) {
 	cfg := h.config.Load()
 	moreExecutions, errExecutions := h.store.Prune(ctx, time.Now().Add(-cfg.Ledger.Retention))
 	moreCalls, errCalls := h.store.PruneCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
-	if moreExecutions || moreCalls {
-		return 5 * time.Millisecond, cmp.Or(errExecutions, errCalls)
+	moreSpace, errSpace := h.shrink(ctx)
+	if moreExecutions || moreCalls || moreSpace {
+		return 5 * time.Millisecond, cmp.Or(errExecutions, errCalls, errSpace)
 	}
-	return time.Second, cmp.Or(errExecutions, errCalls)
+	return time.Second, cmp.Or(errExecutions, errCalls, errSpace)
 }
 
 // foldTraffic keeps the sums behind the console's charts small.

@@ -32,7 +32,9 @@ type Key struct {
 // Outcome is how a flight ended. The zero value means that its leader left for
 // reasons of its own, and that followers should join again.
 type Outcome struct {
+	// A success has its Result, or else names a Large one.
 	Result []byte
+	Large  call.Large
 	// Units is what the provider said that the result costs, if it did.
 	Units *int64
 	Err   *call.Error
@@ -88,11 +90,14 @@ func (c *Cache) Join(key Key, ttl time.Duration) (kept *Outcome, flight *Flight,
 	return nil, flight, leads
 }
 
+// Forget drops what is kept for key.
+func (c *Cache) Forget(key Key) { c.results.Invalidate(key) }
+
 // Land ends the flight for key, and keeps a result for ttl.
 func (c *Cache) Land(key Key, ttl time.Duration, outcome Outcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if outcome.Result != nil {
+	if outcome.Result != nil || outcome.Large.Seq != 0 {
 		c.results.Set(key, entry{outcome, time.Now(), ttl})
 	}
 	flight := c.flights[key]

@@ -52,8 +52,10 @@ type Server struct {
 	CallTimeout    time.Duration
 	ReplyWithin    time.Duration
 	DrainTimeout   time.Duration
-	TLSCert        string // set together with TLSKey, or not at all
-	TLSKey         string
+	// Memory is what the budget is sized for, in bytes. Zero is the default.
+	Memory  int64
+	TLSCert string // set together with TLSKey, or not at all
+	TLSKey  string
 }
 
 // Admin is the listener for the console and metrics.
@@ -88,6 +90,8 @@ type Plugin struct {
 	PerTenant    *bool
 	MaxProcesses int
 	IdleTimeout  time.Duration
+	// MaxState caps a state folder, in bytes. Nil is the default, and zero no cap.
+	MaxState *int64
 
 	// Nil leaves the plugin's own default. A zero rate or concurrency is no
 	// limit, and a zero CacheTTL is no cache.
@@ -280,6 +284,7 @@ func NeedsRestart(old, next *Config) []string {
 		{"nats.replicas", old.NATS.Replicas != next.NATS.Replicas},
 		{"nats.listen", old.NATS.Listen != next.NATS.Listen},
 		{"nats.max_age", old.NATS.MaxAge != next.NATS.MaxAge},
+		{"server.memory", old.Server.Memory != next.Server.Memory},
 		{"nats.max_bytes", old.NATS.MaxBytes != next.NATS.MaxBytes},
 		{"nats.consumers", old.NATS.Consumers != next.NATS.Consumers},
 		{"usage.timezone", old.Usage.Timezone.String() != next.Usage.Timezone.String()},

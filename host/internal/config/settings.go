@@ -12,6 +12,9 @@ import (
 // DefaultMemory is sandbox.memory when it is not set.
 const DefaultMemory = 512 << 20
 
+// DefaultStreamBytes is nats.max_bytes when it is not set.
+const DefaultStreamBytes = 1 << 30
+
 // ParseMemory reads a value of sandbox.memory.
 func ParseMemory(text string) (int64, error) { return orNone(size)(text) }
 
@@ -26,7 +29,7 @@ func (c *Config) setDefaults(labels map[string][]string, present func(block stri
 	c.Log = Log{Level: "info", Format: "text"}
 	c.Docs = Docs{Enabled: present("docs"), RateLimit: Rate{60, time.Minute}}
 	c.Ledger = Ledger{Retention: day, Lease: 10 * time.Second}
-	c.NATS = NATS{Replicas: 1, MaxAge: 7 * day, MaxBytes: 1 << 30, Consumers: true}
+	c.NATS = NATS{Replicas: 1, MaxAge: 7 * day, MaxBytes: DefaultStreamBytes, Consumers: true}
 	c.Usage.Timezone = time.UTC
 	c.Audit.Retention = 90 * day
 	c.setSignInDefaults(present)
@@ -86,6 +89,7 @@ func (c *Config) settings() table {
 		bind("server.trusted_proxies", &c.Server.TrustedProxies, listOf(network)),
 		bind("server.call_timeout", &c.Server.CallTimeout, positiveDuration),
 		bind("server.reply_within", &c.Server.ReplyWithin, positiveDuration),
+		bind("server.memory", &c.Server.Memory, hostMemory),
 		bind("server.drain_timeout", &c.Server.DrainTimeout, positiveDuration),
 		bind("server.tls_cert", &c.Server.TLSCert, optionalPath),
 		bind("server.tls_key", &c.Server.TLSKey, optionalPath),
@@ -141,6 +145,7 @@ func (c *Config) settings() table {
 			bind(key+"credentials", &p.Credentials, credentials),
 			bind(key+"per_tenant", &p.PerTenant, pointer(boolean)),
 			bind(key+"max_processes", &p.MaxProcesses, whole(1, 10_000)),
+			bind(key+"max_state", &p.MaxState, pointer(orNone(size))),
 			bind(key+"idle_timeout", &p.IdleTimeout, positiveDuration),
 			bind(key+"sandbox.enabled", &p.Sandbox.Enabled, boolean),
 			bind(key+"sandbox.network", &p.Sandbox.Network, boolean),

@@ -348,3 +348,11 @@ func object(value any) (json.RawMessage, error) {
 	maps.DeleteFunc(values, func(_ string, v any) bool { return v == nil })
 	return json.Marshal(values)
 }
+
+func hostMemory(value any) (int64, error) {
+	bytes, err := size(value)
+	if err == nil && bytes < 256<<20 {
+		err = errors.New(`must be at least "256MiB"`)
+	}
+	return bytes, err
+}

@@ -50,7 +50,11 @@ func (c *console) attachment(v *visit) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	_, list := call.Unpack(record.Result)
+	packed, unread := c.Invoker.Whole(v.Context(), record.Tenant, record.Result, record.Large)
+	if unread != nil {
+		return view{}, unread
+	}
+	_, list := call.Unpack(packed)
 	all := readable.Attachments(list)
 	i, err := strconv.Atoi(v.PathValue("place"))
 	if err != nil || i < 0 || i >= len(all) || all[i].Name == "" {

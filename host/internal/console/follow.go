@@ -44,6 +44,9 @@ func (c *console) follow(v *visit) (view, error) {
 		return view{}, err
 	}
 	reply, unread := c.Invoker.Read(v.Context(), v.admin.principal(tenant), record.Execution.ID, 0)
+	if unread == nil {
+		reply.Result, unread = c.Invoker.Whole(v.Context(), tenant.Name, reply.Result, reply.Large)
+	}
 	if unread != nil {
 		return view{}, unread
 	}

@@ -202,6 +202,9 @@ func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, arg
 		request.Fault = call.Errorf(call.RequestTooLarge, "the arguments are over 1 MiB; send less")
 	}
 	reply, err := c.Invoker.Invoke(request)
+	if err == nil {
+		reply.Result, err = c.Invoker.Whole(v.Context(), tenant.Name, reply.Result, reply.Large)
+	}
 	execution := followLink(tenant.Name, reply.Execution.ID)
 	if reply.Execution.Replayed {
 		if _, err := c.ownRecord(v, tenant.Name, reply.Execution.ID); err != nil {

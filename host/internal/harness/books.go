@@ -23,7 +23,7 @@ func (c Client) Books() Books {
 	t.Helper()
 	c.Host.Settle()
 	b := Books{
-		List[call.Execution](c, "/v1/executions?limit=1000"), List[audit.Entry](c, "/v1/calls?limit=1000"), List[usage.Row](c, "/v1/usage"),
+		everyPage[call.Execution](c, "/v1/executions"), everyPage[audit.Entry](c, "/v1/calls"), List[usage.Row](c, "/v1/usage"),
 	}
 	logged := map[string][]audit.Entry{}
 	for _, entry := range b.Calls {
@@ -65,4 +65,17 @@ func (c Client) Books() Books {
 		t.Errorf("usage is %+v, and the ledger adds up to %+v", inUsage, inLedger)
 	}
 	return b
+}
+
+func everyPage[T any](c Client, path string) (all []T) {
+	c.Host.T.Helper()
+	for cursor := ""; ; {
+		page := Get[struct {
+			Items      []T
+			NextCursor string `json:"next_cursor"`
+		}](c, path+"?limit=1000&cursor="+cursor)
+		if all, cursor = append(all, page.Items...), page.NextCursor; cursor == "" {
+			return all
+		}
+	}
 }

@@ -47,7 +47,7 @@ type API struct {
 
 // route answers for an authenticated caller. An error that is no *call.Error
 // is the store's.
-type route func(w http.ResponseWriter, r *http.Request, caller access.Principal) error
+type route func(w *web.Writer, r *http.Request, caller access.Principal) error
 
 // Register adds the routes to mux.
 func (a *API) Register(mux *http.ServeMux) {
@@ -55,10 +55,10 @@ func (a *API) Register(mux *http.ServeMux) {
 	mux.Handle("/v1/capabilities", a.serve(http.MethodGet, a.capabilities))
 	mux.Handle("/v1/executions/{id}", a.serve(http.MethodGet, a.execution))
 	mux.Handle("/v1/executions/{id}/cancel", a.serve(http.MethodPost, a.cancel))
-	mux.Handle("/v1/executions", a.serve(http.MethodGet, timed(a.executions)))
-	mux.Handle("/v1/calls", a.serve(http.MethodGet, timed(a.calls)))
-	mux.Handle("/v1/usage", a.serve(http.MethodGet, timed(a.usage)))
-	mux.Handle("/v1/me", a.serve(http.MethodGet, timed(a.me)))
+	mux.Handle("/v1/executions", a.serve(http.MethodGet, reading(a.executions)))
+	mux.Handle("/v1/calls", a.serve(http.MethodGet, reading(a.calls)))
+	mux.Handle("/v1/usage", a.serve(http.MethodGet, reading(a.usage)))
+	mux.Handle("/v1/me", a.serve(http.MethodGet, reading(a.me)))
 	mux.Handle("/v1/openapi.json", a.serve(http.MethodGet, a.openAPI))
 }
 
@@ -72,7 +72,9 @@ func (a *API) serve(method string, answer route) http.HandlerFunc {
 		if !ok {
 			return
 		}
-		err := answer(w, r, caller)
+		shared := web.For(w, r, a.Invoker.Pools(), caller.Tenant.Name)
+		defer shared.Close()
+		err := answer(shared, r, caller)
 		if public, ok := errors.AsType[*call.Error](err); ok {
 			web.Fail(w, public)
 		} else if err != nil {
@@ -82,29 +84,32 @@ func (a *API) serve(method string, answer route) http.HandlerFunc {
 	}
 }
 
-// timed bounds a route that reads the store.
-func timed(read route) route {
-	return func(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+// reading has a route that reads the store take its turn, and bounds it.
+func reading(read route) route {
+	return func(w *web.Writer, r *http.Request, caller access.Principal) error {
 		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 		defer cancel()
+		if err := w.AwaitRead(ctx); err != nil {
+			return err
+		}
 		return read(w, r.WithContext(ctx), caller)
 	}
 }
 
-func (a *API) call(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) call(w *web.Writer, r *http.Request, caller access.Principal) error {
 	body, fault := web.ReadBody(w, r, 0)
 	if len(body) == 0 {
 		body = []byte("{}")
 	}
 	done := web.Waiting(w)
 	reply, err := a.Invoker.Invoke(invoke.Request{
-		Principal: caller, RequestID: web.RequestID(w), Transport: "http", Capability: r.PathValue("name"), Arguments: body, Fault: fault,
+		Principal: caller, Client: r.Context(), RequestID: web.RequestID(w), Transport: "http", Capability: r.PathValue("name"), Arguments: body, Fault: fault,
 		Trace: web.Trace(r), IdempotencyKey: idempotencyKey(r), Wait: invoke.Wait{Never: prefersAsync(r)},
 	})
 	if done(); err == nil && reply.Execution.Status == call.Running {
 		w.Header().Set("Preference-Applied", respondAsync)
 	}
-	return sendReply(w, reply, err, http.StatusAccepted)
+	return a.sendReply(w, caller, reply, err, http.StatusAccepted)
 }
 
 // idempotencyKey reads the header, quoted or bare. Two of them make no valid id.
@@ -128,7 +133,7 @@ func prefersAsync(r *http.Request) bool {
 	return false
 }
 
-func (a *API) execution(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) execution(w *web.Writer, r *http.Request, caller access.Principal) error {
 	var wait time.Duration
 	if text := r.URL.Query().Get("wait"); text != "" {
 		var err error
@@ -139,16 +144,16 @@ func (a *API) execution(w http.ResponseWriter, r *http.Request, caller access.Pr
 	done := web.Waiting(w)
 	reply, err := a.Invoker.Read(r.Context(), caller, r.PathValue("id"), wait)
 	done()
-	return sendReply(w, reply, err, http.StatusOK)
+	return a.sendReply(w, caller, reply, err, http.StatusOK)
 }
 
-func (a *API) cancel(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) cancel(w *web.Writer, r *http.Request, caller access.Principal) error {
 	reply, err := a.Invoker.Cancel(r.Context(), caller, r.PathValue("id"))
-	return sendReply(w, reply, err, http.StatusAccepted)
+	return a.sendReply(w, caller, reply, err, http.StatusAccepted)
 }
 
 // sendReply answers with whileRunning in place of 200 if the execution has not ended.
-func sendReply(w http.ResponseWriter, reply invoke.Reply, err *call.Error, whileRunning int) error {
+func (a *API) sendReply(w *web.Writer, caller access.Principal, reply invoke.Reply, err *call.Error, whileRunning int) error {
 	if err != nil {
 		return err
 	}
@@ -159,6 +164,10 @@ func sendReply(w http.ResponseWriter, reply invoke.Reply, err *call.Error, while
 	if status == http.StatusAccepted {
 		w.Header().Set("Location", "/v1/executions/"+reply.Execution.ID)
 	}
-	web.Send(w, status, rest.Closed(w, reply.AppendJSON(append(make([]byte, 0, len(reply.Result)+512), rest.Opening...))))
+	body, at := reply.AppendJSON(append(make([]byte, 0, len(reply.Result)+512), rest.Opening...))
+	if reply.Large.Seq != 0 {
+		w.Insert(web.Insert{At: at, Part: reply.Large.Packed(), Read: a.Invoker.Reader(caller.Tenant.Name, reply.Large)})
+	}
+	web.Send(w, status, rest.Closed(w, body))
 	return nil
 }

@@ -20,7 +20,7 @@ var listed = &catalog.Form{Render: func(t *catalog.Tool) []byte {
 	return text
 }}
 
-func (a *API) capabilities(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) capabilities(w *web.Writer, r *http.Request, caller access.Principal) error {
 	listing := a.Invoker.Snapshot().Catalog.List(caller.Grants())
 	tools := listing.Tools
 	// Without a search the parameters are not read, as in the first release.

@@ -7,11 +7,12 @@ import (
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/rest"
+	"github.com/caphost/caphost/host/internal/web"
 )
 
 // A signed-in person and a narrower key list only their own records, and any other key its tenant's.
 
-func (a *API) executions(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) executions(w *web.Writer, r *http.Request, caller access.Principal) error {
 	q := rest.NewQuery(r, a.Zone, rest.ListParameters)
 	f := q.ExecutionFilter()
 	if err := q.Err(); err != nil {
@@ -25,7 +26,7 @@ func (a *API) executions(w http.ResponseWriter, r *http.Request, caller access.P
 	return rest.SendData(w, http.StatusOK, rest.Paged(items, f.Limit-1, func(e call.Execution) string { return e.ID }))
 }
 
-func (a *API) calls(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) calls(w *web.Writer, r *http.Request, caller access.Principal) error {
 	q := rest.NewQuery(r, a.Zone, rest.ListParameters)
 	f := q.Filter(call.RequestID)
 	q.Check("status", audit.ValidStatus(f.Status), "must be "+audit.Statuses)
@@ -40,7 +41,7 @@ func (a *API) calls(w http.ResponseWriter, r *http.Request, caller access.Princi
 	return rest.SendData(w, http.StatusOK, rest.Paged(items, f.Limit-1, func(e audit.Entry) string { return e.RequestID }))
 }
 
-func (a *API) usage(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) usage(w *web.Writer, r *http.Request, caller access.Principal) error {
 	q := rest.NewQuery(r, a.Zone, rest.UsageParameters)
 	f := q.UsageFilter()
 	if err := q.Err(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/rest"
+	"github.com/caphost/caphost/host/internal/web"
 )
 
 type identity struct {
@@ -18,7 +19,7 @@ type identity struct {
 	Quota        *access.Allowance `json:"quota,omitzero" doc:"The tenant's, if it has one."`
 }
 
-func (a *API) me(w http.ResponseWriter, r *http.Request, caller access.Principal) error {
+func (a *API) me(w *web.Writer, r *http.Request, caller access.Principal) error {
 	me := identity{Tenant: caller.Tenant.Name, KeyID: caller.Credential(), Subject: caller.Subject}
 	me.Allow, me.AllowActions = caller.Grants().Patterns()
 	if quota := caller.Tenant.Quota; quota.Units > 0 {

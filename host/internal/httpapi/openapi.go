@@ -21,7 +21,7 @@ import (
 
 type object = rest.Object
 
-func (a *API) openAPI(w http.ResponseWriter, _ *http.Request, caller access.Principal) error {
+func (a *API) openAPI(w *web.Writer, _ *http.Request, caller access.Principal) error {
 	web.Send(w, http.StatusOK, a.describe(a.Invoker.Snapshot().Catalog.List(caller.Grants()).Tools)...)
 	return nil
 }

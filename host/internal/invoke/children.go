@@ -157,7 +157,11 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	if err != nil {
 		return refuseChild(err, notRun)
 	}
-	result, _ := call.Unpack(reply.Result) // Its attachments stay with its own execution.
+	packed, err := parent.Whole(parent.wanted, req.Tenant.Name, reply.Result, reply.Large)
+	if err != nil {
+		return refuseChild(err, false)
+	}
+	result, _ := call.Unpack(packed) // Its attachments stay with its own execution.
 	return &protocol.CallResponse{Result: result}
 }
 

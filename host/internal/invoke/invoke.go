@@ -21,15 +21,14 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/tracing"
 	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 const (
-	// maxInFlight bounds the host's memory when providers are slow.
-	maxInFlight = 16384
-	// maxWaiting is how many calls may wait for the ledger. Beyond it, taking
-	// more would only make each wait longer.
+	// maxWaiting is how many calls may wait for the ledger. Beyond it, taking more
+	// would only make each wait longer, so those who have most of them are refused.
 	maxWaiting = 1024
 	cacheBytes = 64 << 20
 )
@@ -53,6 +52,8 @@ type Snapshot struct {
 	Tenants     map[string]*access.Tenant
 	Limiters    map[string]*admission.Limiter // by tenant
 	CallTimeout time.Duration
+	// Retention is how long the ledger keeps a result.
+	Retention time.Duration
 	// OlderHosts says that a host of an earlier release shares the ledger.
 	OlderHosts bool
 }
@@ -60,6 +61,8 @@ type Snapshot struct {
 // Request is one call.
 type Request struct {
 	access.Principal
+	// Client ends when the caller has gone. It may be nil.
+	Client     context.Context
 	RequestID  string
 	Transport  string
 	Capability string
@@ -115,9 +118,8 @@ func New(l *ledger.Ledger, store Store, log hclog.Logger, watchers Watchers) *In
 	return iv
 }
 
-func (iv *Invoker) storeContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), iv.ledger.Timeout)
-}
+// Pools returns what tenants share.
+func (iv *Invoker) Pools() *shares.Pools { return iv.ledger.Pools }
 
 // Swap makes s the snapshot that later calls read.
 func (iv *Invoker) Swap(s *Snapshot) { iv.snapshot.Store(s) }
@@ -138,8 +140,8 @@ func (iv *Invoker) Close() {
 	iv.cache.Close()
 }
 
-// Invoke makes a call and returns what the ledger recorded of it. It takes no
-// context: a call that has begun is finished whether or not its client waits.
+// Invoke makes a call and returns what the ledger recorded of it. A call that
+// has reached a provider is finished whether or not its client waits.
 // Unless req.Wait is zero, the reply may be an execution that is still running.
 func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
 	snapshot := iv.Snapshot()
@@ -151,10 +153,17 @@ func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
 			return Reply{}, iv.flood(req, call.Errorf(call.RateLimited, "this tenant is over its rate; "+resend).After(wait))
 		}
 	}
-	if iv.InFlight() >= maxInFlight || iv.ledger.Waiting() > maxWaiting {
-		return Reply{}, iv.flood(req, call.Errorf(call.Overloaded, "the host has more calls than it can carry; "+resend).After(time.Second))
+	if refusal := iv.checkDisk(req.Tenant.Name, len(req.Arguments)); refusal != nil {
+		return Reply{}, iv.flood(req, refusal)
 	}
-	return iv.newRun(snapshot, req, nil).answer()
+	place, ok := iv.Pools().Calls.Try(req.Tenant.Name, shares.CallPlaces(len(req.Arguments)))
+	if !ok || iv.Pools().Writes.Crowds(req.Tenant.Name, maxWaiting) {
+		place.Release()
+		return Reply{}, iv.flood(req, call.Errorf(call.Overloaded, "the host has more of this tenant's calls than it can carry; "+resend).After(time.Second))
+	}
+	r := iv.newRun(snapshot, req, nil)
+	r.place = place
+	return r.answer()
 }
 
 // resend is for floods, which are refused without asking the ledger, and so may be retries.
@@ -220,6 +229,7 @@ func (r *run) survive(err **call.Error) {
 // and is logged and counted.
 func (r *run) conclude(reply Reply, err *call.Error) {
 	defer r.inFlight.Add(-1)
+	defer r.place.Release()
 	if r.release != nil {
 		r.release()
 		r.leave()

@@ -63,6 +63,10 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	switch {
 	case stopped && !r.action:
 		return cancelled()
+	case errors.Is(err, hosting.ErrNoRoom) && r.action:
+		return about(p, call.OutcomeUnknown, " answered, but this tenant's other large results left no room for its answer in time; the action has most likely been done")
+	case errors.Is(err, hosting.ErrNoRoom):
+		return about(p, call.ProviderBusy, " answered, but this tenant's other large results left no room for its answer in time; try again, or make fewer calls at once").After(time.Second)
 	case !answered:
 		if late {
 			t.fault, err = call.ProviderTimeout, errors.New("no answer by the deadline")
@@ -106,7 +110,9 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	}
 	failure := about(p, code, ": %s", message)
 	if failure.Detail = f.Detail; code == call.ProviderBusy {
-		t.pause = cmp.Or(f.RetryAfter, time.Second)
+		if !f.NoFault { // Otherwise it is this caller who must wait, and no other.
+			t.pause = cmp.Or(f.RetryAfter, time.Second)
+		}
 		return failure.After(f.RetryAfter)
 	}
 	return failure

@@ -1,6 +1,7 @@
 package invoke
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -73,10 +74,9 @@ func (r *run) checkRepeat() *call.Error {
 	if r.guard.Window == 0 {
 		return nil
 	}
-	ctx, cancel := r.storeContext()
-	defer cancel()
+	ctx, done := r.ledger.Reading(context.Background(), r.Tenant.Name)
 	match, err := r.store.Match(ctx, r.record.Fingerprint, r.guard.Window)
-	if err != nil {
+	if done(); err != nil {
 		return call.NoLedger()
 	}
 	if r.guard.Allows(match) {
@@ -105,10 +105,9 @@ func (r *run) checkApproval(offer *catalog.Offer) *call.Error {
 	case r.approvalFor.HeldBack != "":
 		return heldBack(r.approvalFor.Provider)
 	}
-	ctx, cancel := r.storeContext()
-	defer cancel()
+	ctx, done := r.ledger.Reading(context.Background(), r.Tenant.Name)
 	a, err := r.store.Approval(ctx, r.record.Fingerprint)
-	if errors.Is(err, ledger.ErrNoApproval) {
+	if done(); errors.Is(err, ledger.ErrNoApproval) {
 		// Nobody is asked about a call that would be refused anyway. This comes
 		// second, so that it sees the run that has just used an approval.
 		if err := r.precheckAgain(offer); err != nil {
@@ -118,7 +117,10 @@ func (r *run) checkApproval(offer *catalog.Offer) *call.Error {
 		if r.deliberate {
 			asked.RepeatOf = r.args.repeatOf
 		}
+		r.ledger.Disk.Wrote(r.Tenant.Name, int64(len(asked.Arguments)))
+		ctx, done := r.ledger.Reading(context.Background(), r.Tenant.Name) // So they cannot crowd the database's writer either.
 		a, err = r.store.RequestApproval(ctx, asked)
+		done()
 	}
 	switch {
 	case errors.Is(err, ledger.ErrTooManyApprovals):

@@ -12,6 +12,8 @@ type Reply struct {
 	Execution call.Execution
 	// Result has its attachments packed in; see call.Unpack.
 	Result []byte
+	// Large stands in for one that is in the ledger; see Invoker.Reader.
+	Large call.Large
 	// Only one that was read back has these: an action's arguments, and the
 	// error of one that did not succeed.
 	Arguments []byte
@@ -20,13 +22,14 @@ type Reply struct {
 
 // AppendJSON appends {"execution":…,"result":…}, which both transports send.
 // The result goes out as the plugin wrote it, and "attachments" follows it. What is empty is left out.
-func (r *Reply) AppendJSON(dst []byte) []byte {
+// A large result is left out too, and belongs at the offset that is returned.
+func (r *Reply) AppendJSON(dst []byte) (_ []byte, resultAt int) {
 	execution, _ := json.Marshal(&r.Execution, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
 	dst = append(append(dst, `{"execution":`...), execution...)
-	if len(r.Result) > 0 {
+	if len(r.Result) > 0 || r.Large.Seq != 0 {
 		dst = append(append(dst, `,"result":`...), r.Result...)
 	}
-	if len(r.Arguments) > 0 {
+	if resultAt = len(dst); len(r.Arguments) > 0 {
 		dst = append(append(dst, `,"arguments":`...), r.Arguments...)
 	}
 	if r.Error != nil {
@@ -35,5 +38,5 @@ func (r *Reply) AppendJSON(dst []byte) []byte {
 		text, _ := json.Marshal(&alone, jsontext.AllowInvalidUTF8(true))
 		dst = append(append(dst, `,"error":`...), text...)
 	}
-	return append(dst, '}')
+	return append(dst, '}'), resultAt
 }

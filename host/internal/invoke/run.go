@@ -14,7 +14,9 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/hosting"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 	"github.com/caphost/caphost/sdk/protocol"
@@ -48,6 +50,8 @@ type run struct {
 	// recorded is what the call log is to keep of them, or nil.
 	recorded []byte
 	record   ledger.Record
+	// place is its share of the calls in flight. A child has none of its own.
+	place budget.Hold
 	// release gives up the hold on the invocation id.
 	release func()
 	// earlier is the call that already has the id, once one has been found.
@@ -92,6 +96,7 @@ func (r *run) start() (refusal *call.Error) {
 	if err := r.check(); err != nil {
 		return err
 	}
+	defer r.whileQueued()()
 	if err := r.hold(); err != nil {
 		return err
 	}
@@ -125,6 +130,10 @@ func (r *run) finish() (_ Reply, err *call.Error) {
 func (r *run) check() *call.Error {
 	if r.Fault != nil {
 		return r.Fault
+	}
+	if len(r.Arguments) > shares.Small {
+		turn, _ := r.Pools().Checks.Take(context.Background(), r.Tenant.Name, 1) // Each check is short.
+		defer turn.Release()
 	}
 	capability := r.snapshot.Catalog.Capability(r.Capability)
 	r.offers = capability.Granted(r.Grants())
@@ -244,7 +253,7 @@ func (r *run) refuse(refusal *call.Error) (_ Reply, err *call.Error) {
 		return Reply{}, conflict(earlier.Execution)
 	case r.mayReplay(earlier):
 		earlier.Execution.Replayed = true
-		return Reply{Execution: earlier.Execution, Result: earlier.Result}, nil
+		return Reply{Execution: earlier.Execution, Result: earlier.Result, Large: earlier.Large}, nil
 	default:
 		return Reply{}, duplicate(earlier)
 	}
@@ -252,7 +261,7 @@ func (r *run) refuse(refusal *call.Error) (_ Reply, err *call.Error) {
 
 func (r *run) mayReplay(earlier *ledger.Record) bool {
 	e := &earlier.Execution
-	return earlier.Result != nil && r.Grants().Allows(e.Effect, e.Capability, e.Provider) &&
+	return (earlier.Result != nil || earlier.Large.Seq != 0) && r.Grants().Allows(e.Effect, e.Capability, e.Provider) &&
 		(e.Effect == call.Action || time.Since(time.Time(e.FinishedAt)) < r.Tenant.ReplayWindow)
 }
 
@@ -265,6 +274,8 @@ func (r *run) claimNext() *turn {
 		err := r.admit(t)
 		if err == nil {
 			err = r.claim(t)
+		} else if r.wanted.Err() != nil && err.Code == call.ProviderBusy { // That is what ended its wait.
+			err = cancelled()
 		}
 		if err == nil {
 			return t
@@ -305,7 +316,10 @@ func (r *run) admit(t *turn) (err *call.Error) {
 			return err
 		}
 	}
-	if t.pass, err = p.Gate.Admit(r.Tenant.Name, route, min(p.MaxWait, r.left()/2)); err != nil {
+	if t.memory, err = p.Gate.Reserve(r.wanted, r.left()/2, r.Tenant.Name, r.Capability, len(r.args.own)); err != nil {
+		return err
+	}
+	if t.pass, err = p.Gate.Admit(r.wanted, r.Tenant.Name, route, min(p.MaxWait, r.left()/2)); err != nil {
 		return err
 	}
 	if t.instance, err = p.Acquire(r.Tenant.Name, r.credentials(p), r.left()/2); t.instance == nil && err == nil {
@@ -328,6 +342,9 @@ func (r *run) share(t *turn) *call.Error {
 		case leads:
 			t.leads = &key
 			return nil
+		case kept != nil && kept.Large.Seq != 0 && !r.ledger.UsedWithin(r.Tenant.Name, kept.Large, r.snapshot.Retention/2):
+			r.cache.Forget(key) // Retention has taken it, or soon will.
+			continue
 		case kept != nil:
 			t.shared = kept
 			return nil
@@ -339,6 +356,8 @@ func (r *run) share(t *turn) *call.Error {
 		}
 		select {
 		case <-flight.Landed:
+		case <-r.wanted.Done():
+			return cancelled()
 		case <-time.After(r.left()):
 			return outOfTime(p)
 		}
@@ -392,7 +411,7 @@ func (r *run) claim(t *turn) *call.Error {
 func (r *run) runProvider(t *turn) *call.Error {
 	p := t.offer.Provider
 	if t.shared != nil {
-		t.result, t.units = t.shared.Result, t.shared.Units
+		t.result, t.large, t.units = t.shared.Result, t.shared.Large, t.shared.Units
 		return sharedFailure(p, t.shared.Err)
 	}
 	t.pass.Start()
@@ -404,9 +423,9 @@ func (r *run) runProvider(t *turn) *call.Error {
 		return outOfTime(p)
 	}
 	grace := min(left/5, maxGrace)
-	t.timeout = min(r.usualTime(t.offer), left-grace)
-	ctx, cancel := context.WithTimeout(context.Background(), t.timeout+grace)
-	defer cancel()
+	t.timeout, t.handedOver = min(r.usualTime(t.offer), left-grace), time.Now()
+	ctx, done := r.awaitAnswer(t, t.timeout+grace)
+	defer done()
 	request := &protocol.CallRequest{
 		Capability: r.Capability, Arguments: r.args.own, TimeoutMs: protocol.Millis(t.timeout),
 		Tenant: r.Tenant.Name, RequestId: r.RequestID, InvocationId: r.record.OwnID(),
@@ -417,14 +436,14 @@ func (r *run) runProvider(t *turn) *call.Error {
 	if err != nil {
 		return r.providerFailure(t, err, ctx.Err() != nil)
 	}
-	t.result, t.units = call.Pack(reply.Result, reply.Attachments), reply.Units
-	return nil
+	t.units = reply.Units
+	return r.keep(t, call.Pack(reply.Result, reply.Attachments))
 }
 
 // handOver makes the call. No child begins once it has returned, so the turn's
 // count of them can then be relied on.
 func (r *run) handOver(ctx context.Context, t *turn, request *protocol.CallRequest) (hosting.Reply, error) {
-	hooks := hosting.Hooks{Progress: r.progressed, Wanted: r.wanted}
+	hooks := hosting.Hooks{Progress: r.progressed, Wanted: r.wanted, Room: func(size int) bool { return r.awaitRoom(t, size) }}
 	if !t.offer.Provider.Calls.Empty() {
 		children := r.newChildren(t)
 		defer children.end()
@@ -467,7 +486,7 @@ func (r *run) settle(t *turn) (Reply, *call.Error) {
 	e.Provider, e.Attempts = t.offer.Provider.Name, r.attempts()
 	e.Finish(t.code(), time.Now())
 	if t.err == nil {
-		e.Cached, e.Usage.Units, r.record.Result = t.shared != nil, t.cost(), t.result
+		e.Cached, e.Usage.Units, r.record.Result, r.record.Large = t.shared != nil, t.cost(), t.result, t.large
 	} else {
 		failure := r.explain(t)
 		e.Partial, r.record.Failure = t.partial, ledger.Failure{Message: failure.Message, Detail: failure.Detail}
@@ -479,7 +498,7 @@ func (r *run) settle(t *turn) (Reply, *call.Error) {
 		r.log.Error("an outcome could not be recorded", "request_id", r.RequestID, "execution_id", e.ID, "error", err)
 		return Reply{}, inDoubt(*e)
 	case stored.Execution.Status == call.Succeeded:
-		return Reply{Execution: stored.Execution, Result: stored.Result}, nil
+		return Reply{Execution: stored.Execution, Result: stored.Result, Large: stored.Large}, nil
 	case stored.Execution.ErrorCode != t.code():
 		return Reply{}, ended(unrecorded(), stored.Execution)
 	}

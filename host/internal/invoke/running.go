@@ -78,10 +78,10 @@ func (iv *Invoker) Read(ctx context.Context, caller access.Principal, id string,
 	if err != nil {
 		return Reply{}, err
 	}
-	reply := Reply{Execution: record.Execution, Result: record.Result, Error: storedError(record)}
+	reply := Reply{Execution: record.Execution, Result: record.Result, Large: record.Large, Error: storedError(record)}
 	if record.Execution.Effect == call.Action {
-		ctx, cancel := iv.storeContext()
-		defer cancel()
+		ctx, done := iv.ledger.Reading(ctx, caller.Tenant.Name)
+		defer done()
 		var err error
 		if reply.Arguments, err = iv.store.Arguments(ctx, record.Execution.ID); err != nil {
 			return Reply{}, iv.unreadable(err)
@@ -98,9 +98,9 @@ func (iv *Invoker) Cancel(ctx context.Context, caller access.Principal, id strin
 		return Reply{}, refusal
 	}
 	if e := record.Execution; e.Status == call.Running && !iv.cancelHere(e.ID) {
-		ctx, cancel := iv.storeContext()
-		defer cancel()
-		if err := iv.store.AskToCancel(ctx, caller.Tenant.Name, e.ID); err != nil {
+		ctx, done := iv.ledger.Reading(context.Background(), caller.Tenant.Name)
+		err := iv.store.AskToCancel(ctx, caller.Tenant.Name, e.ID)
+		if done(); err != nil {
 			return Reply{}, iv.unreadable(err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/sdk/budget"
 )
 
 const (
@@ -31,20 +32,29 @@ type turn struct {
 	// It has either the outcome of an equal call, or a pass and a process.
 	shared   *cache.Outcome
 	pass     *admission.Pass
+	memory   budget.Hold
 	instance catalog.Instance
 	// leads names the flight that equal calls wait for, if this turn is it.
 	leads *cache.Key
 
 	// timeout is the time that the plugin was given, or zero if it was given nothing.
 	timeout     time.Duration
+	handedOver  time.Time
 	hadChildren bool
 	// childActions counts its children that may have changed something, or yet may.
 	childActions atomic.Int64
 	// unapproved is the refusal of a child that needs a person's approval, if there was one.
 	unapproved atomic.Pointer[call.Error]
 
+	// freeRoom gives back what awaitRoom took, which lapse does if it is not used.
+	freeRoom func()
+	lapse    *time.Timer
+	// heldUp means that its result had to wait for room.
+	heldUp bool
+
 	over   bool
 	result []byte
+	large  call.Large
 	units  *int64 // as the plugin reported them
 	err    *call.Error
 	// fault is what the provider did wrong, if anything: ProviderFailed or
@@ -114,9 +124,12 @@ func (r *run) beginTurn(offer *catalog.Offer) *turn {
 func (r *run) endTurn(t *turn, err *call.Error) {
 	t.over, t.err = true, err
 	// A provider that had only a sliver of its usual time is not to blame for needing more.
-	hurried := (t.code() == call.ProviderTimeout || t.fault == call.ProviderTimeout) && t.timeout < r.usualTime(t.offer)/2
-	if t.instance != nil {
+	hurried := (t.code() == call.ProviderTimeout || t.fault == call.ProviderTimeout) && (t.timeout < r.usualTime(t.offer)/2 || t.heldUp)
+	if t.memory.Release(); t.instance != nil {
 		t.instance.Release()
+	}
+	if t.lapse != nil && t.lapse.Stop() {
+		t.freeRoom()
 	}
 	switch {
 	case t.pass == nil:
@@ -124,7 +137,7 @@ func (r *run) endTurn(t *turn, err *call.Error) {
 		t.pass.Done(admission.Healthy, 0)
 	case t.hadChildren: // Their troubles count against their own providers.
 		t.pass.Done(admission.Nothing, 0)
-	case t.fault != "" && !hurried:
+	case t.fault != "" && !hurried && !r.paused(t):
 		t.pass.Done(admission.Faulty, 0)
 	default:
 		t.pass.Done(admission.Nothing, t.pause)
@@ -132,7 +145,7 @@ func (r *run) endTurn(t *turn, err *call.Error) {
 	// Such a turn says nothing about the provider.
 	stopped := err != nil && t.timeout == 0 && t.shared == nil && t.code() != call.ProviderTimeout && r.decides(t)
 	if t.leads != nil {
-		outcome := cache.Outcome{Result: t.result, Units: t.units, Err: err, Ran: t.timeout > 0}
+		outcome := cache.Outcome{Result: t.result, Large: t.large, Units: t.units, Err: err, Ran: t.timeout > 0}
 		if stopped || hurried || slices.Contains([]call.Code{call.QuotaExceeded, call.Cancelled, call.Internal}, t.code()) { // Its followers may fare better.
 			outcome = cache.Outcome{}
 		}

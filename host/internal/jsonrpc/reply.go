@@ -1,7 +1,6 @@
 package jsonrpc
 
 import (
-	"net/http"
 	"strconv"
 	"sync"
 
@@ -41,18 +40,4 @@ func appendError(dst []byte, err *Error) []byte {
 		dst = append(append(dst, `,"data":`...), err.data...)
 	}
 	return append(dst, "}}"...)
-}
-
-var jsonType = []string{"application/json"}
-
-func send(w http.ResponseWriter, status int, parts ...[]byte) {
-	length := 0
-	for _, part := range parts {
-		length += len(part)
-	}
-	w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(length)}
-	w.WriteHeader(status)
-	for _, part := range parts {
-		_, _ = w.Write(part) // A client that has gone cannot be told.
-	}
 }

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+
+	"github.com/caphost/caphost/host/internal/web"
 )
 
 // JSON-RPC error codes, and the three that MCP adds.
@@ -39,7 +41,8 @@ type Tools interface {
 	// List returns a JSON array of tool definitions, which is only read.
 	List() []byte
 	// Call runs a tool. It appends to dst the members of the result object,
-	// without the braces around them, and these are sent unchecked.
+	// without the braces around them, and these are sent unchecked. An offset in
+	// dst is one in the last piece that web.Send is given.
 	Call(ctx context.Context, dst []byte, call Call) ([]byte, *Error)
 }
 
@@ -115,7 +118,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 		}
 		*buf = append(*buf, "}}"...)
 	}
-	send(w, status, head, list, *buf)
+	web.Send(w, status, head, list, *buf)
 }
 
 func (s *Server) appendInfo(dst []byte) []byte {

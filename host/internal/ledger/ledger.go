@@ -8,6 +8,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -17,6 +18,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/disk"
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
@@ -29,6 +32,10 @@ type Options struct {
 	Store  Store
 	Log    hclog.Logger
 	Upkeep *upkeep.Board
+	// Pools shares the store among tenants. Nil is a host's defaults.
+	Pools *shares.Pools
+	// Disk is told what each tenant writes. It is nil if the store is elsewhere.
+	Disk *disk.Reserve
 	// Timeout is how long a call waits for the store before it is refused.
 	Timeout time.Duration
 	// Lease is how long a silent host counts as alive. Zero means that no
@@ -43,7 +50,6 @@ type Ledger struct {
 	Options
 	boot        atomic.Pointer[string]
 	writes      chan *pending
-	waiting     atomic.Int64
 	written     chan struct{}
 	unavailable atomic.Bool
 
@@ -63,6 +69,7 @@ type heldKey struct{ tenant, invocationID string }
 // Open joins the store as a new boot and settles what dead boots left running.
 func Open(ctx context.Context, opts Options) (*Ledger, error) {
 	l := &Ledger{Options: opts, writes: make(chan *pending, maxQueued), written: make(chan struct{}, 1), held: map[heldKey]*Record{}}
+	l.Pools = cmp.Or(l.Pools, shares.New(shares.DefaultMemory))
 	if err := l.join(ctx); err != nil {
 		return nil, err
 	}
@@ -87,9 +94,6 @@ func (l *Ledger) Close() {
 
 // Boot returns the id under which this host writes.
 func (l *Ledger) Boot() string { return *l.boot.Load() }
-
-// Waiting returns how many writes are not yet committed.
-func (l *Ledger) Waiting() int { return int(l.waiting.Load()) }
 
 // Unavailable reports whether the store failed when it was last used.
 func (l *Ledger) Unavailable() bool { return l.unavailable.Load() }
@@ -123,8 +127,23 @@ func (l *Ledger) Holder(tenant, invocationID string) *Record {
 	return l.held[heldKey{tenant, invocationID}]
 }
 
+// Reading waits for a tenant's turn to query the store. The context bounds the
+// wait and the query together, so after too long a wait the query fails.
+func (l *Ledger) Reading(ctx context.Context, tenant string) (_ context.Context, done func()) {
+	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
+	turn, _ := l.Pools.Reads.Take(ctx, tenant, 1)
+	return ctx, func() { turn.Release(); cancel() }
+}
+
 // Find returns a tenant's record by execution id or scoped invocation id, or ErrNotFound.
 func (l *Ledger) Find(tenant, id string) (*Record, error) {
+	ctx, done := l.Reading(context.Background(), tenant)
+	defer done()
+	return l.Store.Record(ctx, tenant, id)
+}
+
+// find is Find for the host's own work, which waits for no tenant.
+func (l *Ledger) find(tenant, id string) (*Record, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
 	defer cancel()
 	return l.Store.Record(ctx, tenant, id)
@@ -132,8 +151,8 @@ func (l *Ledger) Find(tenant, id string) (*Record, error) {
 
 // QuotaUsed returns the units that a tenant has spent or holds in a period.
 func (l *Ledger) QuotaUsed(tenant, period string) (int64, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
-	defer cancel()
+	ctx, done := l.Reading(context.Background(), tenant)
+	defer done()
 	return l.Store.QuotaUsed(ctx, tenant, period)
 }
 
@@ -154,7 +173,7 @@ func (l *Ledger) Attempt(r *Record, charge Charge) (Verdict, error) {
 
 func (l *Ledger) reserve(w Write, r *Record) (Verdict, error) {
 	w.Record = new(*r) // The write may outlive a caller that ran out of time.
-	verdict, err := l.write(w)
+	verdict, err := l.write(r.Tenant, w)
 	if verdict == Written && r.Period != "" {
 		r.Reserved = w.Charge.Units
 	}
@@ -166,7 +185,7 @@ func (l *Ledger) reserve(w Write, r *Record) (Verdict, error) {
 // store would not take. After an error it may come to hold either.
 func (l *Ledger) Settle(r *Record) (*Record, error) {
 	w := Write{Op: OpSettle, Record: r, Message: r.event().Message()}
-	verdict, err := l.write(w)
+	verdict, err := l.write(r.Tenant, w)
 	for giveUp := time.Now().Add(settleTimeout); err != nil && !errors.Is(err, errClosed) && time.Now().Before(giveUp); {
 		// Alone, so that a row which the store cannot take fails no other.
 		time.Sleep(200 * time.Millisecond)
@@ -176,7 +195,7 @@ func (l *Ledger) Settle(r *Record) (*Record, error) {
 	if err == nil && verdict == Written {
 		return r, nil
 	}
-	stored, findErr := l.Find(r.Tenant, r.Execution.ID)
+	stored, findErr := l.find(r.Tenant, r.Execution.ID)
 	if findErr != nil {
 		return nil, errors.Join(err, findErr)
 	}
@@ -184,7 +203,7 @@ func (l *Ledger) Settle(r *Record) (*Record, error) {
 		return stored, nil
 	}
 	// A commit that failed may yet land, so only a verdict that is written is sure.
-	if verdict, unknownErr := l.write(*stored.giveUp()); verdict != Written {
+	if verdict, unknownErr := l.write(r.Tenant, *stored.giveUp()); verdict != Written {
 		return nil, errors.Join(errors.New("the outcome was not written"), err, unknownErr)
 	}
 	l.Log.Error("an outcome could not be written, so it is unknown", "execution_id", r.Execution.ID, "error", err)
@@ -197,7 +216,7 @@ func (l *Ledger) Note(e *Event) error {
 	if l.unavailable.Load() {
 		return errUnavailable
 	}
-	_, err := l.write(Write{Op: OpNote, Message: e.Message(), Sent: Sent{e.Data.RequestID, e.Recorded}})
+	_, err := l.write(e.Data.Tenant, Write{Op: OpNote, Message: e.Message(), Sent: Sent{e.Data.RequestID, e.Recorded}})
 	return err
 }
 

@@ -48,8 +48,10 @@ type Record struct {
 	// Revision counts the attempts written after the claim. A write that was
 	// made from an earlier revision is Lost.
 	Revision int64
-	Result   []byte
-	Failure  Failure
+	// A success has its Result, or else names a Large one.
+	Result  []byte
+	Large   call.Large
+	Failure Failure
 
 	// Fingerprint stands for the caller, the capability and its arguments, and
 	// Arguments are an action's. They are written with the claim, and not read back.
@@ -138,6 +140,12 @@ type Store interface {
 	Commit(ctx context.Context, boot string, writes []*Write) error
 	// Record finds by execution id or scoped invocation id, or returns ErrNotFound.
 	Record(ctx context.Context, tenant, id string) (*Record, error)
+	// PutLarge stores a result in pieces of call.PieceSize, and returns the number of the first.
+	PutLarge(ctx context.Context, packed []byte) (seq int64, err error)
+	// Piece returns ErrNotFound once retention has taken it.
+	Piece(ctx context.Context, seq int64) ([]byte, error)
+	// LargeUsedAt returns when retention's time begins for such a result: long ago, if it is gone.
+	LargeUsedAt(ctx context.Context, seq int64) (time.Time, error)
 	// QuotaUsed returns the units spent or held in a period.
 	QuotaUsed(ctx context.Context, tenant, period string) (int64, error)
 	// Unsettled lists the running executions of this boot and of dead ones.

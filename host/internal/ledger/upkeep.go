@@ -55,7 +55,7 @@ func (l *Ledger) sweep(ctx context.Context) error {
 	for group := range slices.Chunk(claims, maxGroup) {
 		var writes []*Write
 		for _, c := range group {
-			if r, findErr := l.Find(c.Tenant, c.ExecutionID); findErr == nil && r.Execution.Status == call.Running {
+			if r, findErr := l.find(c.Tenant, c.ExecutionID); findErr == nil && r.Execution.Status == call.Running {
 				writes = append(writes, r.giveUp())
 			} else if !errors.Is(findErr, ErrNotFound) {
 				err = cmp.Or(err, findErr)

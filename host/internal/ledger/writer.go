@@ -7,13 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
 const (
-	maxQueued     = 1 << 15
-	maxGroup      = 512
-	maxGroupBytes = 16 << 20
+	maxQueued = 1 << 15
+	maxGroup  = 512
 )
 
 var (
@@ -30,17 +30,34 @@ type pending struct {
 	done  chan error
 }
 
-// write commits w with whatever else is waiting.
-func (l *Ledger) write(w Write) (Verdict, error) {
+// rowBytes is about what a write takes on the disk, beside its size.
+const rowBytes = 2 << 10
+
+// size is what a write has that its caller can make large.
+func (w *Write) size() int {
+	if w.Record == nil {
+		return len(w.Message.Recorded)
+	}
+	return len(w.Message.Recorded) + len(w.Record.Result) + len(w.Record.Arguments)
+}
+
+// write commits w with whatever else is waiting. A tenant's writes beyond its
+// share wait outside the queue, so another's is always in the next group.
+func (l *Ledger) write(tenant string, w Write) (Verdict, error) {
+	began := time.Now()
+	share, ok := l.Pools.Writes.Within(context.Background(), l.Timeout, tenant, int64(shares.WriteBytes+w.size()))
+	if !ok {
+		return Lost, errSlow
+	}
+	defer share.Release()
+	l.Disk.Wrote(tenant, int64(rowBytes+w.size()))
 	p := &pending{Write: w, done: make(chan error, 1)}
-	l.waiting.Add(1)
-	defer l.waiting.Add(-1)
 	select {
 	case l.writes <- p:
 	default:
 		return Lost, errSlow
 	}
-	timeout := time.NewTimer(l.Timeout)
+	timeout := time.NewTimer(l.Timeout - time.Since(began))
 	defer timeout.Stop()
 	var err error
 	select {
@@ -77,14 +94,11 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		if l.leaseInDoubt() {
 			l.Upkeep.Report(ctx, upkeep.Lease, l.renew(ctx))
 		}
-		for size := 0; ; p = <-l.writes {
+		for ; ; p = <-l.writes {
 			if p.taken.CompareAndSwap(false, true) {
 				group, writes = append(group, p), append(writes, &p.Write)
-				if p.Record != nil {
-					size += len(p.Record.Result) + len(p.Record.Arguments)
-				}
 			}
-			if len(l.writes) == 0 || len(group) == maxGroup || size >= maxGroupBytes {
+			if len(l.writes) == 0 || len(group) == maxGroup {
 				break
 			}
 		}

@@ -72,17 +72,17 @@ func (e *exchange) getExecution(ctx context.Context, dst, arguments []byte) []by
 	if err != nil {
 		return e.appendError(dst, err)
 	}
-	return appendOutcome(dst, &reply)
+	return e.appendOutcome(dst, &reply)
 }
 
 // appendOutcome answers for an execution that was read back as its own call would have.
 // An error keeps that call's request_id, under which its cause is logged.
-func appendOutcome(dst []byte, reply *invoke.Reply) []byte {
+func (e *exchange) appendOutcome(dst []byte, reply *invoke.Reply) []byte {
 	if reply.Error != nil {
 		text, _ := json.Marshal(reply.Error, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
 		return appendErrorText(dst, text)
 	}
-	return appendReply(dst, &invoke.Reply{Execution: reply.Execution, Result: reply.Result})
+	return e.appendReply(dst, reply)
 }
 
 // appendTask appends the members of the task that an execution is. A tool's
@@ -106,7 +106,7 @@ func (e *exchange) appendTask(dst []byte, reply *invoke.Reply) []byte {
 		dst = jsonrpc.AppendString(append(dst, `,"statusMessage":`...), strings.TrimSuffix(words+": "+p.Message, ": "))
 	}
 	if status == "completed" {
-		dst = append(appendOutcome(append(dst, `,"result":{"resultType":"complete",`...), reply), '}')
+		dst = append(e.appendOutcome(append(dst, `,"result":{"resultType":"complete",`...), reply), '}')
 	}
 	return dst
 }

@@ -73,7 +73,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	e := &exchange{h, w, caller, web.Trace(r)}
+	shared := web.For(w, r, h.Invoker.Pools(), caller.Tenant.Name)
+	defer shared.Close()
+	e := &exchange{h, shared, caller, web.Trace(r)}
 	tools, depth := jsonrpc.Tools(e), envelope
 	switch strings.ToLower(r.URL.Query().Get("tools")) {
 	case "":
@@ -83,20 +85,20 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		web.Fail(w, call.Errorf(call.InvalidArgument, `"tools" in the address must be search, or be left out to have every tool listed`))
 		return
 	}
-	body, fault := web.ReadBody(w, r, depth)
+	body, fault := web.ReadBody(shared, r, depth)
 	if fault != nil {
 		// It may have been a call, so it is logged as one.
 		_, err := h.Invoker.Invoke(invoke.Request{Principal: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Trace: e.trace})
 		web.Fail(w, err)
 		return
 	}
-	h.server.Serve(w, r, body, tools)
+	h.server.Serve(shared, r, body, tools)
 }
 
 // exchange is one request's view of the tools. It implements jsonrpc.Tools and jsonrpc.Tasks.
 type exchange struct {
 	*Handler
-	w      http.ResponseWriter
+	w      *web.Writer
 	caller access.Principal
 	// trace is the headers', which gives way to one in _meta.
 	trace tracing.Context
@@ -142,7 +144,7 @@ func (e *exchange) call(ctx context.Context, dst []byte, c jsonrpc.Call, effect 
 		wait.Long = min(taskAfter, within)
 	}
 	reply, err := e.Invoker.Invoke(invoke.Request{
-		Principal: e.caller, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments, Wait: wait,
+		Principal: e.caller, Client: ctx, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments, Wait: wait,
 		Effect: effect, Fault: fault,
 		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent, State: c.Tracestate}.Checked(), e.trace),
 	})
@@ -152,7 +154,7 @@ func (e *exchange) call(ctx context.Context, dst []byte, c jsonrpc.Call, effect 
 	case err != nil:
 		return e.appendError(dst, err), nil
 	case reply.Execution.Status != call.Running:
-		return appendReply(dst, &reply), nil
+		return e.appendReply(dst, &reply), nil
 	case c.TakesTask:
 		return e.appendTask(append(dst, jsonrpc.TaskResult+","...), &reply), nil
 	}
@@ -162,14 +164,29 @@ func (e *exchange) call(ctx context.Context, dst []byte, c jsonrpc.Call, effect 
 const (
 	structuredOpening = `"structuredContent":`
 	textOpening       = `"content":[{"type":"text","text":`
+	contentEnding     = `],"isError":false`
 )
 
 // appendReply appends the members of a tool's result.
-func appendReply(dst []byte, reply *invoke.Reply) []byte {
+func (e *exchange) appendReply(dst []byte, reply *invoke.Reply) []byte {
 	dst = append(dst, structuredOpening...)
-	from := len(dst)
+	from, large := len(dst), reply.Large
 	result, attachments := call.Unpack(reply.Result)
-	return appendContent((&invoke.Reply{Execution: reply.Execution, Result: result}).AppendJSON(dst), from, attachments)
+	dst, at := (&invoke.Reply{Execution: reply.Execution, Result: result, Large: large}).AppendJSON(dst)
+	if large.Seq == 0 {
+		return appendContent(dst, from, attachments)
+	}
+	// The same text, with places left for what is streamed.
+	read := e.Invoker.Reader(e.caller.Tenant.Name, large)
+	e.w.Insert(web.Insert{At: at, Part: large.Result(), Read: read})
+	dst = jsonrpc.AppendString(append(dst, ","+textOpening...), dst[from:])
+	e.w.Insert(web.Insert{At: len(dst) - len(`}"`), Part: large.Result(), Read: read, Quoted: true})
+	dst = append(dst, '}')
+	if blocks, some := large.Attachments(); some {
+		dst = append(dst, ',')
+		e.w.Insert(web.Insert{At: len(dst), Part: blocks, Read: read})
+	}
+	return append(dst, contentEnding...)
 }
 
 // appendContent ends a result whose structuredContent is dst[from:].
@@ -177,7 +194,7 @@ func appendContent(dst []byte, from int, attachments []byte) []byte {
 	if dst = append(jsonrpc.AppendString(append(dst, ","+textOpening...), dst[from:]), '}'); attachments != nil {
 		dst = append(append(dst, ','), attachments[1:len(attachments)-1]...) // Each is a block of content.
 	}
-	return append(dst, `],"isError":false`...)
+	return append(dst, contentEnding...)
 }
 
 func (e *exchange) appendError(dst []byte, err *call.Error) []byte {

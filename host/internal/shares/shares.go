@@ -4,7 +4,11 @@
 // be waited for, and are shared in packages web and disk.
 package shares
 
-import "github.com/caphost/caphost/sdk/budget"
+import (
+	"runtime"
+
+	"github.com/caphost/caphost/sdk/budget"
+)
 
 const (
 	// Small is the most bytes of a body or a reply that count as part of their
@@ -15,13 +19,12 @@ const (
 	WriteBytes = 16 << 10
 	// PieceReads is what reading a piece of a large result counts as. A tenant
 	// then reads one at a time, which leaves processors to the others.
-	PieceReads = 3
+	PieceReads = 2
 	// callBytes is the arguments that count as one more call.
 	callBytes = 8 << 10
 )
 
-// Pools are what one host has. A call takes them in this order, so none waits for a
-// pool while it holds a later one, and the holders are tenants.
+// Pools are what one host has. Their holders are tenants.
 type Pools struct {
 	// Bodies is the bytes of the large requests that are being read or answered.
 	Bodies *budget.Pool
@@ -38,18 +41,26 @@ type Pools struct {
 	// Reads is places for tenants' queries of the store. Each database has more
 	// connections than that, so the host's own never wait behind them.
 	Reads *budget.Pool
+
+	// Connections is the most that clients may have open.
+	Connections int
 }
 
-// New returns the pools of a host with so many processors.
-func New(processors int) *Pools {
+// DefaultMemory is what the pools are sized for, unless the operator says otherwise.
+const DefaultMemory = 512 << 20
+
+// New returns the pools of a host that may use so much memory.
+func New(memory int64) *Pools {
 	return &Pools{
-		Bodies:  budget.New(48<<20, budget.ThreeQuarters),
-		Calls:   budget.New(16384, budget.ThreeQuarters),
-		Checks:  budget.New(int64(max(processors, 2)), budget.Half),
-		Results: budget.New(32<<20, budget.Half),
+		Connections: int(memory / (32 << 10)),
+
+		Bodies:  budget.New(memory/16, budget.ThreeQuarters),
+		Calls:   budget.New(memory/(64<<10), budget.ThreeQuarters),
+		Checks:  budget.New(int64(max(runtime.GOMAXPROCS(0), 2)), budget.Half),
+		Results: budget.New(memory/16, budget.Half),
 		Writes:  budget.New(256*WriteBytes, budget.ThreeQuarters),
-		Replies: budget.New(32<<20, budget.ThreeQuarters),
-		Reads:   budget.New(6, budget.ThreeQuarters),
+		Replies: budget.New(memory/16, budget.ThreeQuarters),
+		Reads:   budget.New(4, budget.ThreeQuarters),
 	}
 }
 

@@ -5,8 +5,10 @@ package status
 import (
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/disk"
 	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/sandbox"
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/host/internal/upkeep"
@@ -29,6 +31,8 @@ type Host struct {
 	Pending    store.Pending  `json:"pending"`
 	Events     Events         `json:"events"`
 	Upkeep     []upkeep.State `json:"upkeep"`
+	Budget     []shares.State `json:"budget"`
+	Disk       disk.State     `json:"disk"`
 	Providers  []Provider     `json:"providers"`
 }
 

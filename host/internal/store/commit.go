@@ -44,7 +44,7 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 		if err != nil {
 			return err
 		}
-		stmts := slices.Concat(enqueue(boot, append(messages, warnings...)), results, followActions(changes), keepSent(writes))
+		stmts := slices.Concat(enqueue(boot, append(messages, warnings...)), results, keepLarge(changes), followActions(changes), keepSent(writes))
 		for key, units := range used {
 			stmts = append(stmts, stmt(`UPDATE quotas SET used = ? WHERE tenant = ? AND period = ?`, units, key.tenant, key.period))
 		}

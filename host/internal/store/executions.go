@@ -43,14 +43,19 @@ func (s *Store) Record(ctx context.Context, tenant, id string) (*ledger.Record, 
 	}
 	var found *ledger.Record
 	query := stmt(`SELECT `+executionColumns+`, request_id, key_id, transport, traceparent, digest, sent_digest, period, reserved, revision, failure, owner, arguments_recorded,
-			(SELECT substr(data, CAST(result_offset AS INTEGER) + 1, CAST(result_size AS INTEGER)) FROM results WHERE results.seq = result_seq)
+			result_seq, result_offset, result_size, (SELECT substr(data, CAST(result_offset AS INTEGER) + 1, CAST(result_size AS INTEGER)) FROM results WHERE results.seq = result_seq)
 		FROM executions WHERE `+condition, tenant, id)
 	err := s.engine.Query(ctx, query, func(row Row) error {
 		r := &ledger.Record{Origin: ledger.Origin{Tenant: tenant}}
 		found = r
 		var failure, owner string
 		var recorded bool
-		err := scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.SentDigest, &r.Period, &r.Reserved, &r.Revision, &failure, &owner, &recorded, &r.Result)
+		var result place
+		err := scanExecution(row, &r.Execution, &r.RequestID, &r.KeyID, &r.Transport, &r.Traceparent, &r.Digest, &r.SentDigest, &r.Period, &r.Reserved, &r.Revision, &failure, &owner, &recorded,
+			&result.bundle, &result.offset, &result.size, &r.Result)
+		if result.bundle < 0 {
+			r.Large = call.Large{Seq: -result.bundle, Size: result.size, Own: result.offset}
+		}
 		if r.Subject, r.Narrowed = r.Execution.Subject, owner != "" && owner == r.KeyID; recorded {
 			r.Recorded = []byte{}
 		}

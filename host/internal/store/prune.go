@@ -12,6 +12,9 @@ import (
 // keeps a call's write waiting for long.
 const pruneStep = 500
 
+// bundlesPerPrune is fewer, since each may be large.
+const bundlesPerPrune = 64
+
 // pruned is how far a pass through the executions has come. Each pass steps
 // over those that are kept beyond their time, so any number of them holds up no other.
 type pruned struct{ seq, before int64 }
@@ -45,11 +48,19 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 	// The pass is over, so no execution that is left has its result in an older bundle.
 	step := int64(pruneStep)
 	changed, err := s.exec(ctx, Lazy, append(stmts,
-		stmt(`DELETE FROM results WHERE seq IN (SELECT seq FROM results ORDER BY seq LIMIT ?) AND seq / 1000000 < ?`, step, pass.before),
+		stmt(`DELETE FROM results WHERE seq IN (SELECT seq FROM results ORDER BY seq LIMIT ?) AND seq / 1000000 < ?`, int64(bundlesPerPrune), pass.before),
 		stmt(`DELETE FROM actions WHERE id IN (SELECT id FROM actions WHERE id < ?
 			AND NOT EXISTS (SELECT 1 FROM executions WHERE executions.tenant = actions.tenant AND executions.id = actions.id) LIMIT ?)`,
 			call.ExecutionID.Floor(time.UnixMilli(pass.before)), step),
 		stmt(`DELETE FROM approvals WHERE id IN (SELECT id FROM approvals WHERE expires_at <= ? LIMIT ?)`, time.Now().UnixMilli(), step))...)
-	pass.seq = 0
-	return err == nil && slices.Max(changed) > pruneStep/2, err
+	if pass.seq = 0; err != nil {
+		return false, err
+	}
+	more, err = s.pruneLarge(ctx, pass.before)
+	return err == nil && (more || slices.Max(changed) > pruneStep/2 || changed[1] >= bundlesPerPrune/2), err
+}
+
+// Shrink gives the disk back some of the space that pruning has freed, as the engine's does.
+func (s *Store) Shrink(ctx context.Context, diskFree int64, low bool) (spare int64, more bool, err error) {
+	return s.engine.Shrink(ctx, diskFree, low)
 }

@@ -15,20 +15,26 @@ import (
 // maxBundle bounds what is read to find a small result.
 const maxBundle = 256 << 10
 
-// place is where a result is. The zero value is no result.
+// place is where a result is. The zero value is no result. A large one has its
+// own number, made negative, and for an offset that of its attachments.
 type place struct{ bundle, offset, size int64 }
 
 // bundle returns the statements that store the writes' results, and each write's place.
 func bundle(writes []*ledger.Write) ([]Stmt, map[*ledger.Write]place) {
 	var stmts []Stmt
 	places := map[*ledger.Write]place{}
+	for _, w := range writes {
+		if l := w.Record.Large; l.Seq != 0 {
+			places[w] = place{-l.Seq, l.Own, l.Size}
+		}
+	}
 	for len(writes) > 0 {
 		n, size := 0, 0
 		for ; n < len(writes) && (size == 0 || size+len(writes[n].Record.Result) <= maxBundle); n++ {
 			size += len(writes[n].Record.Result)
 		}
 		if size > 0 {
-			seq, data := nextBundle(), make([]byte, 0, size)
+			seq, data := nextSeqs(1), make([]byte, 0, size)
 			for _, w := range writes[:n] {
 				if result := w.Record.Result; len(result) > 0 {
 					places[w] = place{seq, int64(len(data)), int64(len(result))}
@@ -44,12 +50,12 @@ func bundle(writes []*ledger.Write) ([]Stmt, map[*ledger.Write]place) {
 
 var lastBundle atomic.Int64
 
-// nextBundle numbers a bundle by the time in nanoseconds, which retention
-// relies on. Should two hosts ever pick the same, one commit is tried again.
-func nextBundle() int64 {
+// nextSeqs returns the first of n numbers. They are the time in nanoseconds, which
+// retention relies on. Should two hosts ever pick the same, one commit is tried again.
+func nextSeqs(n int64) int64 {
 	for {
 		last := lastBundle.Load()
-		if next := max(time.Now().UnixNano(), last+1) + rand.Int64N(1000); lastBundle.CompareAndSwap(last, next) {
+		if next := max(time.Now().UnixNano(), last+1) + rand.Int64N(1000); lastBundle.CompareAndSwap(last, next+n-1) {
 			return next
 		}
 	}

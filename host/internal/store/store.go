@@ -40,6 +40,10 @@ type Engine interface {
 	Query(ctx context.Context, s Stmt, each func(Row) error) error
 	// Poll is Query on a connection that nothing else uses, so that no read delays a revocation.
 	Poll(ctx context.Context, s Stmt, each func(Row) error) error
+	// Shrink gives the disk back some of the database's free space, knowing how much
+	// the disk has and whether that is little. It returns how much the database
+	// still has, and whether another step would give more.
+	Shrink(ctx context.Context, diskFree int64, low bool) (spare int64, more bool, err error)
 	Dialect() Dialect
 	Close() error
 }

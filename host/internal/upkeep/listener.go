@@ -1,10 +1,8 @@
 package upkeep
 
 import (
-	"context"
 	"errors"
 	"net"
-	"time"
 )
 
 // Listener reports l's failures to accept, which net/http only retries.
@@ -17,11 +15,8 @@ type listener struct {
 
 func (l listener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	if !errors.Is(err, net.ErrClosed) {
-		l.board.Report(context.Background(), Accept, err)
-	}
-	if err != nil { // An idle listener has no success to report.
-		time.AfterFunc(quiet, func() { l.board.Report(context.Background(), Accept, nil) })
+	if err != nil && !errors.Is(err, net.ErrClosed) {
+		l.board.Flash(Accept, err)
 	}
 	return conn, err
 }

@@ -121,6 +121,12 @@ func (b *Board) Report(ctx context.Context, task Task, err error) {
 	}
 }
 
+// Flash reports a failure of a task that has no successes to report.
+func (b *Board) Flash(task Task, err error) {
+	b.Report(context.Background(), task, err)
+	time.AfterFunc(quiet, func() { b.Report(context.Background(), task, nil) })
+}
+
 // Every runs a task until ctx ends: at once, and then after each pause that it asks for.
 func (b *Board) Every(ctx context.Context, task Task, turn func(context.Context) (pause time.Duration, err error)) {
 	for ctx.Err() == nil {

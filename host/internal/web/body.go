@@ -3,19 +3,25 @@ package web
 import (
 	"bytes"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
-// ReadTimeout is how long a client has to send its whole request.
-const ReadTimeout = 15 * time.Second
+const (
+	// ReadTimeout is how long a client has to send its whole request.
+	ReadTimeout = 15 * time.Second
+	// bodyWait is how long a large body waits for room, unread.
+	bodyWait = 10 * time.Second
+)
 
 // ReadBody returns a JSON body within the limits. envelope is how many levels
-// of it lie around the arguments.
+// of it lie around the arguments. Of a Writer's request, a large body first waits for room.
 func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *call.Error) {
 	tooLarge := func() ([]byte, *call.Error) {
 		return nil, call.Errorf(call.RequestTooLarge, "the body is over 1 MiB; send less")
@@ -23,9 +29,20 @@ func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *ca
 	if r.ContentLength > protocol.MaxArguments {
 		return tooLarge()
 	}
+	tenants, _ := w.(*Writer)
+	if tenants != nil {
+		w = tenants.ResponseWriter // MaxBytesReader knows only the server's own.
+	}
 	// A declared length earns only a little room until its bytes arrive.
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 16<<10)+bytes.MinRead))
-	_, err := buf.ReadFrom(http.MaxBytesReader(w, r.Body, protocol.MaxArguments))
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), shares.Small)+bytes.MinRead))
+	body := http.MaxBytesReader(w, r.Body, protocol.MaxArguments)
+	n, err := buf.ReadFrom(io.LimitReader(body, shares.Small+1))
+	if err == nil && n > shares.Small {
+		if tenants != nil && !tenants.roomForBody(buf) {
+			return nil, call.Errorf(call.Overloaded, "this tenant is sending too many large requests at once; send the same call again after retry_after_seconds, with the same invocation_id").After(time.Second)
+		}
+		_, err = buf.ReadFrom(body)
+	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return tooLarge()
 	}
@@ -38,4 +55,23 @@ func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *ca
 		return nil, call.NestedTooDeep()
 	}
 	return bytes.TrimPrefix(buf.Bytes(), []byte("\ufeff")), nil
+}
+
+// roomForBody makes room in the budget, and in buf, for the rest of a body. The
+// wait does not count against the client.
+func (w *Writer) roomForBody(buf *bytes.Buffer) (ok bool) {
+	size := w.request.ContentLength
+	if size < 0 {
+		size = protocol.MaxArguments
+	}
+	if w.body, ok = w.pools.Bodies.Try(w.tenant, size); !ok {
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Time{})
+		w.body, ok = w.pools.Bodies.Within(w.request.Context(), bodyWait, w.tenant, size)
+		_ = control.SetReadDeadline(time.Now().Add(ReadTimeout))
+	}
+	if ok {
+		buf.Grow(int(size) - buf.Len() + bytes.MinRead)
+	}
+	return ok
 }

@@ -1,5 +1,6 @@
 // Package web is what the HTTP API and the MCP endpoint share before they part
-// ways: request ids, origins, keys, the limits on a body, and errors.
+// ways: request ids, origins, keys, errors, and each tenant's share of
+// connections, bodies and replies.
 package web
 
 import (
@@ -72,34 +73,6 @@ func ErrorJSON(w http.ResponseWriter, err *call.Error) []byte {
 	}
 	text, _ := json.Marshal(err, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
 	return text
-}
-
-var jsonType = []string{"application/json"}
-
-// Send answers with a JSON body, which may come in pieces.
-func Send(w http.ResponseWriter, status int, body ...[]byte) {
-	size := 0
-	for _, piece := range body {
-		size += len(piece)
-	}
-	w.Header()["Content-Type"] = jsonType
-	w.Header()["Content-Length"] = []string{strconv.Itoa(size)}
-	w.WriteHeader(status)
-	for _, piece := range body {
-		_, _ = w.Write(piece) // A client that has gone can read its execution back.
-	}
-}
-
-// WriteTimeout is how long a client has to take an answer, beyond the time
-// that its request and its call may have used.
-const WriteTimeout = time.Minute
-
-// Waiting stops the clock on the answer until done is called, for a wait that
-// has a bound of its own.
-func Waiting(w http.ResponseWriter) (done func()) {
-	control := http.NewResponseController(w)
-	_ = control.SetWriteDeadline(time.Time{}) // It fails only once the client has gone.
-	return func() { _ = control.SetWriteDeadline(time.Now().Add(WriteTimeout)) }
 }
 
 // NotFound answers for a path that is no route.

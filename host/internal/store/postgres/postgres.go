@@ -52,7 +52,7 @@ func open(ctx context.Context, url string, create bool) (*Engine, error) {
 	if err := migrate(ctx, conn, create); err != nil {
 		return nil, fmt.Errorf("opening the database %q at %s: %w", conn.Database, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), err)
 	}
-	return &Engine{synced: pool(config, 4), lazy: pool(config, 6), readers: pool(config, 6), poller: pool(config, 1)}, nil
+	return &Engine{synced: pool(config, 4), lazy: pool(config, 6), readers: pool(config, 8), poller: pool(config, 1)}, nil
 }
 
 func pool(config *pgxpool.Config, size int32) *pgxpool.Pool {
@@ -74,6 +74,9 @@ func (*Engine) Dialect() store.Dialect {
 		ByInvocation: `tenant || '' = ? AND invocation_id = ?`,
 	}
 }
+
+// Shrink implements store.Engine. The server's own vacuum has the space used again.
+func (*Engine) Shrink(context.Context, int64, bool) (int64, bool, error) { return 0, false, nil }
 
 // Close implements store.Engine.
 func (e *Engine) Close() error {

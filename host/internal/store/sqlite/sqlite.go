@@ -24,7 +24,8 @@ import (
 // FileName is the store's name in a data folder.
 const FileName = "caphost.db"
 
-const readers = 4
+// readers is more than tenants' reads and look-ups of keys can take together.
+const readers = 8
 
 //go:embed migrations
 var migrations embed.FS
@@ -36,6 +37,8 @@ type Engine struct {
 
 	turn   chan struct{} // holds a token while the writer is in use
 	writer *writer
+	// shrinking is whether the last Shrink found something to do. It needs the turn.
+	shrinking bool
 }
 
 // Open opens the file at path, creating it if need be, and migrates it.
@@ -51,8 +54,14 @@ func Open(ctx context.Context, path string) (_ *Engine, err error) {
 	e := &Engine{turn: make(chan struct{}, 1)}
 	// A long WAL lets a checkpoint write each hot page once for many commits.
 	// The cache is small because many commits scan all of it.
-	e.writeDB = connect(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)",
-		"cache_size(-12288)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)")
+	pragmas := []string{
+		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)",
+		"cache_size(-12288)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)",
+	}
+	if info, err := os.Stat(path); err == nil && info.Size() == 0 { // Later it would be a write.
+		pragmas = append(pragmas, "auto_vacuum(INCREMENTAL)")
+	}
+	e.writeDB = connect(path, pragmas...)
 	e.readDB = connect(path, "query_only(ON)", "temp_store(MEMORY)")
 	e.readDB.SetMaxOpenConns(readers)
 	e.readDB.SetMaxIdleConns(readers)
@@ -171,7 +180,7 @@ func (e *Engine) Backup(ctx context.Context, path string) error {
 	if err := createPrivate(path, os.O_EXCL); err != nil {
 		return err
 	}
-	_, err := e.writeDB.ExecContext(ctx, `VACUUM INTO ?`, path)
+	_, err := e.writeDB.ExecContext(ctx, shrinkable+`VACUUM INTO ?`, path)
 	if err != nil {
 		_ = os.Remove(path)
 	}

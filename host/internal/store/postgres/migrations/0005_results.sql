@@ -1,1 +1,11 @@
 -- +goose Up
+-- A large result is stored once, in pieces that are numbered from its seq. Any
+-- number of executions may name it, by that number made negative in result_seq.
+CREATE TABLE large_results (
+  seq     BIGINT PRIMARY KEY,
+  pieces  BIGINT NOT NULL,
+  used_at BIGINT NOT NULL -- the end of the last of those executions
+);
+CREATE INDEX large_results_by_use ON large_results (used_at);
+CREATE TABLE pieces (seq BIGINT PRIMARY KEY, data BYTEA NOT NULL);
+ALTER TABLE pieces ALTER data SET STORAGE EXTERNAL;
