@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -35,6 +36,7 @@ func Serve(p Plugin) {
 	stdout, stderr := os.Stdout, os.Stderr
 	s.connected = sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
 	go exitWithHost()
+	budget.LimitGarbage()
 	plugin.Serve(&plugin.ServeConfig{
 		HandshakeConfig: protocol.Handshake,
 		Plugins:         protocol.Plugins(s),

@@ -7,6 +7,7 @@ import (
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/disk"
 	"github.com/caphost/caphost/host/internal/upkeep"
+	"github.com/caphost/caphost/sdk/budget"
 )
 
 // adminConnections is the most that the admin listener keeps.
@@ -51,8 +52,9 @@ func pluginMemory(p config.Plugin) int64 {
 	return 4 * config.DefaultMemory
 }
 
-// watchMachine looks after the disk, and for pauses, until stop is called.
+// watchMachine looks after memory and the disk, and looks for pauses, until stop is called.
 func (h *host) watchMachine() (stop func()) {
+	budget.LimitGarbage()
 	stopMeasuring := h.every(upkeep.Disk, h.measureDisk)
 	stopWatching := background(func(ctx context.Context) {
 		h.upkeep.Pauses.Watch(ctx, func(length time.Duration) {

@@ -36,9 +36,9 @@ const rowBytes = 2 << 10
 // size is what a write has that its caller can make large.
 func (w *Write) size() int {
 	if w.Record == nil {
-		return len(w.Message.Recorded)
+		return len(w.Sent.Arguments)
 	}
-	return len(w.Message.Recorded) + len(w.Record.Result) + len(w.Record.Arguments)
+	return len(w.Sent.Arguments) + len(w.Record.Result) + len(w.Record.Arguments)
 }
 
 // write commits w with whatever else is waiting. A tenant's writes beyond its
