@@ -1,5 +1,6 @@
-// Package allsources provides scholarly_search by asking its siblings at once,
-// through the host, and merging what they find.
+// Package allsources provides scholarly_search and scholarly_citations by asking
+// its siblings at once, through the host, and merging what they find. It also
+// serves the scholarly_verify of package verify.
 //
 // It keeps nothing between calls. Its cursor holds the page that each source
 // is on, and the keys of every work already returned. A source stays on its
@@ -17,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caphost/caphost/plugins/internal/verify"
 	"github.com/caphost/caphost/sdk"
 	"github.com/caphost/caphost/sdk/scholarly"
 )
@@ -35,10 +37,14 @@ const (
 // Plugin returns the provider. The operator must let it call its siblings.
 func Plugin() sdk.Plugin {
 	s := &source{siblings: sdk.Siblings, call: sdk.CallSibling[scholarly.Result, scholarly.Arguments]}
-	return sdk.New("all-sources", sdk.Settings(s.configure), scholarly.Provide(s,
-		scholarly.Arguments{Query: "protein structure prediction", Limit: 5},
-		scholarly.Arguments{Query: "10.1038/nature14539", BibTeX: true},
-	))
+	return sdk.New("all-sources", sdk.Settings(s.configure),
+		scholarly.Provide(s,
+			scholarly.Arguments{Query: "protein structure prediction", Limit: 5},
+			scholarly.Arguments{Query: "10.1038/nature14539", BibTeX: true},
+		).Calling(scholarly.Capability),
+		scholarly.ProvideCitations(s, scholarly.CitationArguments{ID: "10.1038/nature14539", Limit: 5}).Calling(scholarly.CitationsCapability),
+		verify.Part(),
+	)
 }
 
 type source struct {
@@ -67,16 +73,26 @@ type answer struct {
 }
 
 func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
-	at, err := resume(r.Cursor, s.siblings(ctx, scholarly.Capability))
+	return s.page(ctx, r, scholarly.Capability, func(ctx context.Context, provider string, a scholarly.Arguments) (scholarly.Result, error) {
+		return s.call(ctx, scholarly.Capability, provider, a)
+	})
+}
+
+// asker asks one source for a page.
+type asker func(ctx context.Context, provider string, a scholarly.Arguments) (scholarly.Result, error)
+
+// page merges the next page of what a capability's other providers have.
+func (s *source) page(ctx context.Context, r scholarly.Request, capability string, call asker) (scholarly.Result, error) {
+	at, err := resume(r.Cursor, s.siblings(ctx, capability))
 	if err != nil {
 		return scholarly.Result{}, err
 	}
 	if len(at.places) == 0 {
-		return scholarly.Result{}, sdk.NotCovered(`%s has no source that it may ask; name another provider, or have the operator check "calls" and your grants`, s.name)
+		return scholarly.Result{}, sdk.NotCovered(`%s has no source that it may ask; name another provider, or have the operator check your grants, and that "calls" has "%s/*"`, s.name, capability)
 	}
-	answers := s.ask(ctx, r, at.places)
+	answers := ask(ctx, r, at.places, call)
 	if !slices.ContainsFunc(answers, func(a answer) bool { return a.err == nil }) {
-		return scholarly.Result{}, allFailed(answers)
+		return scholarly.Result{}, allFailed(answers, capability)
 	}
 
 	groups := merge(at.returned, answers)
@@ -102,14 +118,14 @@ func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Res
 		if len(next.returned) < maxWorks {
 			result.NextCursor = next.encode()
 		} else {
-			result.Notes = append(result.Notes, fmt.Sprintf("A merged search ends after %d works; narrow it, or name one provider.", maxWorks))
+			result.Notes = append(result.Notes, fmt.Sprintf("A merged list ends after %d works; narrow the search, or name one provider.", maxWorks))
 		}
 	}
 	return result, nil
 }
 
 // ask makes one call to each source, and waits until shortly before the deadline.
-func (s *source) ask(ctx context.Context, r scholarly.Request, places []place) []answer {
+func ask(ctx context.Context, r scholarly.Request, places []place, call asker) []answer {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(margin, time.Until(deadline)/5)))
@@ -126,7 +142,7 @@ func (s *source) ask(ctx context.Context, r scholarly.Request, places []place) [
 		wg.Go(func() {
 			arguments := r.Arguments
 			arguments.Cursor = p.cursor
-			result, err := s.call(ctx, scholarly.Capability, p.source, arguments)
+			result, err := call(ctx, p.source, arguments)
 			if err == nil {
 				answers[i] = answer{place: p, Result: result}
 				return
@@ -199,7 +215,7 @@ func report(answers []answer) (statuses []scholarly.SourceStatus, notes []string
 
 // allFailed is the error when no source succeeded. Those that did not decline
 // decide its kind, if they agree.
-func allFailed(answers []answer) error {
+func allFailed(answers []answer, capability string) error {
 	failure := &sdk.Error{Kind: sdk.KindNotCovered}
 	var outcomes []string
 	for _, a := range answers {
@@ -217,6 +233,9 @@ func allFailed(answers []answer) error {
 	failure.Message = "no source answered (" + strings.Join(outcomes, ", ") + "); try again later"
 	if failure.Kind == sdk.KindNotCovered {
 		failure.Message = "no source has this id or can apply these filters; search for the title, or leave out a filter"
+		if capability == scholarly.CitationsCapability {
+			failure.Message = "no source has this list: the id is unknown to them, or its publisher withholds the references"
+		}
 	}
 	return failure
 }

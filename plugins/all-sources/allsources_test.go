@@ -94,7 +94,10 @@ func TestConforms(t *testing.T) {
 			return scholarly.Call(ctx, s, a)
 		})
 	}
-	sdktest.Check(t, Plugin(), sibling(&shelf{name: "a", works: titled("x")}), sibling(&shelf{name: "b", err: sdk.NotCovered("no")}),
+	citing := sdktest.Sibling(scholarly.CitationsCapability, "a", func(context.Context, scholarly.CitationArguments) (scholarly.Result, error) {
+		return scholarly.Result{Works: titled("x")}, nil
+	})
+	sdktest.Check(t, Plugin(), citing, sibling(&shelf{name: "a", works: titled("x")}), sibling(&shelf{name: "b", err: sdk.NotCovered("no")}),
 		sdktest.Slow(scholarly.Capability, args{Query: "neverending"}))
 }
 
@@ -110,10 +113,32 @@ func TestEachFieldComesFromTheBestRecordThatHasIt(t *testing.T) {
 		}}},
 	), args{Query: "tides"})
 	st.Equal(t, result.Works, []work{{
-		Title: "Tides.", Authors: []string{"Ána de Ruiz"}, AuthorCount: 1, Year: 2021, Published: "2021-03-04", Type: "preprint", DOI: "10.5555/t",
+		Title: "Tides.", Authors: []string{"Ána de Ruiz"}, AuthorCount: 1, Year: 2021, Published: "2021-03-04", DOI: "10.5555/t",
 		IDs: ids{ArXiv: "2001.00001", PMID: "42"}, URL: "https://doi.org/10.5555/t", OpenAccessURL: "https://example.org/a.pdf",
 		Abstract: "Flats move.", Citations: new(9), Retracted: new(true), Sources: []string{"b", "c", "a"},
 	}})
+}
+
+func TestAMergeTakesNoPlaceholderDateInEitherOrder(t *testing.T) {
+	for _, c := range [][3]string{
+		{"2023-01-01", "2023-12-08", "2023-12-08"}, {"2023-01-01", "2023", "2023"}, {"2023-05-01", "2023-05", "2023-05"},
+		{"2023-05-01", "2023-05-17", "2023-05-17"}, {"2023", "2023-05-17", "2023-05-17"}, {"2023-01-01", "2023-01-01", "2023-01-01"},
+	} {
+		a, b := &shelf{name: "a", works: []work{{Title: "x", DOI: "10.5555/x", Published: c[0]}}}, &shelf{name: "b", works: []work{{Title: "x", DOI: "10.5555/x", Published: c[1]}}}
+		st.Equal(t, call(t, over(a, b), args{Query: "x"}).Works[0].Published, c[2])
+		st.Equal(t, call(t, over(b, a), args{Query: "x"}).Works[0].Published, c[2])
+	}
+}
+
+func TestAPublishedWorkTakesNothingOfItsPreprintsPlace(t *testing.T) {
+	published := work{Title: "x", Type: "conference-paper", Year: 2023, DOI: "10.5555/x", IDs: ids{ArXiv: "2301.00001"}}
+	for _, preprint := range []work{
+		{Title: "x", Type: "preprint", Venue: "Open Drafts", Volume: "9", Published: "2023-02-03", IDs: published.IDs, Withdrawn: true},
+		{Title: "x", Type: "article", Venue: "arXiv (Cornell University)", Published: "2023-02-03", IDs: published.IDs},
+	} {
+		w := call(t, over(&shelf{name: "a", works: []work{preprint}}, &shelf{name: "b", works: []work{published}}), args{Query: "x", BibTeX: true}).Works[0]
+		st.Equal(t, fmt.Sprint(w.Type, w.Venue, w.Volume, w.Published, w.Retracted), "conference-paper2023<nil>")
+	}
 }
 
 func TestLikeTitlesStayApart(t *testing.T) {

@@ -50,7 +50,7 @@ func keysOf(w scholarly.Work) (keys []key) {
 	add(byArXiv, w.IDs.ArXiv)
 	add(byPMID, w.IDs.PMID)
 	if keys == nil || w.IDs.PMCID != "" && w.IDs.PMID == "" {
-		add(byOther, cmp.Or(w.IDs.PMCID, w.IDs.OpenAlex, w.IDs.S2, fmt.Sprint(w.URL, w.Title, w.Authors, w.Published, w.Venue)))
+		add(byOther, cmp.Or(w.IDs.PMCID, w.IDs.OpenAlex, w.IDs.S2, fmt.Sprint(w.URL, w.Title, w.Authors, w.Published, w.Venue, w.ReferenceText)))
 	}
 	// These symbols are all that tells C from C++, or CD4+ from CD4-.
 	title := scholarly.Fold(strings.ReplaceAll(strings.ReplaceAll(w.Title, "+", "plus"), "#", "sharp"))
@@ -145,51 +145,4 @@ func (g *group) score() (sum float64) {
 		}
 	}
 	return sum
-}
-
-// work fills each field from the first record that has it: a published
-// version before a preprint, and otherwise in the configured order.
-func (g *group) work() scholarly.Work {
-	late := func(r record) int {
-		if r.Type == scholarly.TypePreprint || isArXivDOI(r.Work) {
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(g.records, func(a, b record) int { return cmp.Or(late(a)-late(b), a.order-b.order) })
-	var w scholarly.Work
-	for _, r := range g.records {
-		fill(&w, r.Work)
-		if !slices.Contains(w.Sources, r.source) {
-			w.Sources = append(w.Sources, r.source)
-		}
-	}
-	return w
-}
-
-func fill(w *scholarly.Work, from scholarly.Work) {
-	if from.DOI != "" && (w.DOI == "" || isArXivDOI(*w) && !isArXivDOI(from)) {
-		w.DOI, w.URL = from.DOI, from.URL
-	}
-	w.Title, w.Type, w.Venue = cmp.Or(w.Title, from.Title), cmp.Or(w.Type, from.Type), cmp.Or(w.Venue, from.Venue)
-	w.Volume, w.Issue, w.Pages = cmp.Or(w.Volume, from.Volume), cmp.Or(w.Issue, from.Issue), cmp.Or(w.Pages, from.Pages)
-	w.URL, w.OpenAccessURL = cmp.Or(w.URL, from.URL), cmp.Or(w.OpenAccessURL, from.OpenAccessURL)
-	w.Abstract = cmp.Or(w.Abstract, from.Abstract)
-	w.IDs = scholarly.IDs{
-		ArXiv: cmp.Or(w.IDs.ArXiv, from.IDs.ArXiv), PMID: cmp.Or(w.IDs.PMID, from.IDs.PMID), PMCID: cmp.Or(w.IDs.PMCID, from.IDs.PMCID),
-		OpenAlex: cmp.Or(w.IDs.OpenAlex, from.IDs.OpenAlex), S2: cmp.Or(w.IDs.S2, from.IDs.S2),
-	}
-	if len(w.Authors) == 0 {
-		w.Authors, w.AuthorCount = from.Authors, from.AuthorCount
-	}
-	// Some sources write the first of the month or year for a day they lack.
-	if w.Year == 0 || strings.HasPrefix(from.Published, w.Published) && !strings.HasSuffix(from.Published, "-01") {
-		w.Year, w.Published = cmp.Or(w.Year, from.Year), from.Published
-	}
-	if citations(from) > citations(*w) {
-		w.Citations = from.Citations
-	}
-	if from.Retracted != nil && (w.Retracted == nil || *from.Retracted) {
-		w.Retracted = from.Retracted
-	}
 }

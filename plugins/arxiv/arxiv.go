@@ -6,10 +6,13 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
+	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/caphost/caphost/sdk"
@@ -17,7 +20,11 @@ import (
 	"github.com/caphost/caphost/sdk/upstream"
 )
 
-const depth = 30_000
+const (
+	depth = 10_000
+	// throttleWait is the pause after a refusal that names none.
+	throttleWait = 30 * time.Second
+)
 
 // Plugin returns the provider.
 func Plugin() sdk.Plugin {
@@ -50,9 +57,9 @@ func (s *source) Name() string { return s.name }
 func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
 	clauses, notes := terms(r.Query)
 	if r.Author != "" {
-		name := scholarly.ParseName(r.Author)
-		parts, _ := scholarly.Words(name.Given + " " + name.Family)
-		clauses = append(clauses, `au:"`+strings.Join(parts, " ")+`"`)
+		name, unspelled := r.SpelledAuthor()
+		parts, _ := scholarly.Words(name)
+		clauses, notes = append(clauses, `au:"`+strings.Join(parts, " ")+`"`), append(notes, unspelled...)
 	}
 	if r.YearFrom != 0 || r.YearTo != 0 {
 		from := cmp.Or(r.YearFrom, min(1900, r.YearTo))
@@ -108,7 +115,7 @@ func terms(query string) (clauses, notes []string) {
 
 func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
 	if r.ID.ArXiv == "" {
-		return scholarly.Result{}, sdk.NotCovered("arXiv looks up arXiv ids only; try another provider")
+		return scholarly.Result{}, sdk.Declined("arXiv looks up arXiv ids only; try another provider")
 	}
 	works, _, err := s.ask(ctx, url.Values{"id_list": {r.ID.ArXiv}})
 	for _, w := range works {
@@ -121,6 +128,11 @@ func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Res
 
 func (s *source) ask(ctx context.Context, query url.Values) (works []scholarly.Work, total int, err error) {
 	response, err := s.client.Do(ctx, upstream.Request{URL: s.endpoint, Query: query})
+	if response.Status == http.StatusNotAcceptable || response.Status == http.StatusServiceUnavailable && response.Header.Get("Retry-After") == "" {
+		// arXiv throttles with these as well as with 429.
+		message := fmt.Sprintf("arXiv asked us to wait (HTTP %d); try again later", response.Status)
+		return nil, 0, &sdk.Error{Kind: sdk.KindBusy, RetryAfter: throttleWait, Message: message}
+	}
 	if err != nil {
 		return nil, 0, err
 	}
@@ -152,16 +164,24 @@ type entry struct {
 	Authors   []string `xml:"author>name"`
 	Journal   string   `xml:"journal_ref"`
 	DOI       string   `xml:"doi"`
+	Comment   string   `xml:"comment"`
 	Links     []struct {
 		Title string `xml:"title,attr"`
 		Href  string `xml:"href,attr"`
 	} `xml:"link"`
 }
 
+// withdrawal is how an author says so, in the comment or in place of the abstract. arXiv has no flag for it.
+var withdrawal = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:^\s*|[.;]\s+)(?:(?:this|the)\s+)?(?:paper|article|submission|manuscript|preprint|work)\s+(?:has\s+been|is|was)\s+withdrawn\b` +
+		`(?:\s*(?:[.,;:]|$)|\s+(?:by|due|because|as|since|for|pending|owing)\b)|^\s*withdrawn(?:\s*(?:[.,;:]|$)|\s+(?:by|due|because)\b)`)
+})
+
 func (e entry) work() scholarly.Work {
 	w := scholarly.Work{
 		IDs: scholarly.IDs{ArXiv: e.ID}, Type: scholarly.TypePreprint, Title: e.Title, Authors: e.Authors,
-		Published: e.Published, Venue: e.Journal, Abstract: e.Summary, OpenAccessURL: e.ID,
+		Published: e.Published, Venue: e.Journal, Abstract: e.Summary, OpenAccessURL: e.ID, Plain: true,
+		Withdrawn: withdrawal().MatchString(e.Comment) || withdrawal().MatchString(e.Summary[:min(len(e.Summary), 120)]),
 	}
 	w.DOI, _, _ = strings.Cut(strings.TrimSpace(e.DOI), " ") // An erratum's may follow.
 	for _, link := range e.Links {

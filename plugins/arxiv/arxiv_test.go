@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -56,6 +57,23 @@ func TestOnlyArXivIDsAreLookedUp(t *testing.T) {
 	p := st.Start(t, Plugin(), serve)
 	st.Equal(t, p.Call(t, args{Query: "https://doi.org/10.48550/arXiv.2101.00001"}).Works[0].IDs.ArXiv, "2101.00001")
 	_ = p.Fails(t, args{Query: "10.5555/tides"}, sdk.KindNotCovered)
+}
+
+func TestEachWayOfThrottlingIsBusy(t *testing.T) {
+	p := st.Start(t, Plugin(), serve)
+	for _, status := range []int{406, 429, 503} {
+		p.Serve(st.Status(status, ""))
+		st.Equal(t, p.Fails(t, args{Query: "tides"}, sdk.KindBusy).RetryAfter >= 10*time.Second, true)
+	}
+}
+
+func TestAWithdrawalIsToldFromItsMention(t *testing.T) {
+	for text, want := range map[string]bool{
+		"This paper has been withdrawn by the author due to an error": true, "Withdrawn.": true, "9 pages. This submission has been withdrawn": true,
+		"Replaces a note that was withdrawn": false, "Withdrawn plates leave a film": false, "The paper is withdrawn from the bath at speed": false,
+	} {
+		st.Equal(t, [2]bool{entry{Comment: text}.work().Withdrawn, entry{Summary: text}.work().Withdrawn}, [2]bool{want, want})
+	}
 }
 
 func TestWordsThatWouldEmptyASearchAreLeftOut(t *testing.T) {

@@ -9,5 +9,7 @@ import (
 )
 
 func TestLive(t *testing.T) {
-	sourcetest.Live(t, Plugin(), "arXiv:1706.03762", "attention is all you need", "Yoshua Bengio")
+	sourcetest.Live(t, Plugin(), sourcetest.Known{
+		ID: "arXiv:1706.03762", Title: "attention is all you need", Authors: sourcetest.Authors,
+	})
 }

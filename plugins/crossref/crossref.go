@@ -1,4 +1,5 @@
-// Package crossref provides scholarly_search from the Crossref REST API.
+// Package crossref provides scholarly_search, and the references of
+// scholarly_citations, from the Crossref REST API.
 package crossref
 
 import (
@@ -24,6 +25,8 @@ func Plugin() sdk.Plugin {
 	return sdk.New("crossref", sdk.Settings(s.configure), scholarly.Provide(s,
 		scholarly.Arguments{Query: "coral reef bleaching", Limit: 3},
 		scholarly.Arguments{Query: "10.1038/nature14539", BibTeX: true},
+	), scholarly.ProvideCitations(s,
+		scholarly.CitationArguments{ID: "10.1038/nature14539", Direction: scholarly.DirectionReferences, Limit: 3},
 	))
 }
 
@@ -57,7 +60,7 @@ func (s *source) configure(_ context.Context, setup sdk.Setup, c settings) (sdk.
 func (s *source) Name() string { return s.name }
 
 func noOpenAccess() error {
-	return sdk.NotCovered("Crossref does not know what is free to read; leave out open_access or try another provider")
+	return sdk.Declined("Crossref does not know what is free to read; leave out open_access or try another provider")
 }
 
 func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
@@ -104,7 +107,8 @@ func parameters(r scholarly.Request, window scholarly.Window) url.Values {
 		q.Set("query", r.Query)
 	}
 	if r.Author != "" {
-		q.Set("query.author", r.Author)
+		name, _ := r.SpelledAuthor() // Initials would match anyone who has them.
+		q.Set("query.author", name)
 	}
 	var filters []string
 	if r.YearFrom != 0 {
@@ -130,24 +134,32 @@ func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Res
 	if r.OpenAccess {
 		return scholarly.Result{}, noOpenAccess()
 	}
-	if r.ID.DOI == "" || r.ID.ArXiv != "" { // arXiv registers its DOIs elsewhere.
-		return scholarly.Result{}, nil
+	item, found, err := s.fetch(ctx, r.ID)
+	if !found {
+		return scholarly.Result{}, err
 	}
-	response, err := s.client.Do(ctx, upstream.Request{URL: s.works + "/" + r.ID.DOIPath()})
+	return scholarly.Result{Works: []scholarly.Work{item.work()}}, nil
+}
+
+func (s *source) fetch(ctx context.Context, id scholarly.ID) (item record, found bool, err error) {
+	if id.DOI == "" || id.ArXiv != "" { // arXiv registers its DOIs elsewhere.
+		return record{}, false, sdk.Declined("Crossref looks up publishers' DOIs only; try another provider")
+	}
+	response, err := s.client.Do(ctx, upstream.Request{URL: s.works + "/" + id.DOIPath()})
 	if response.Status == http.StatusNotFound {
-		return scholarly.Result{}, nil
+		return record{}, false, nil
 	}
 	if err != nil {
-		return scholarly.Result{}, err
+		return record{}, false, err
 	}
 	var reply struct {
 		Message record `json:"message"`
 	}
 	if err := scholarly.DecodeJSON(response.Body, &reply); err != nil {
-		return scholarly.Result{}, err
+		return record{}, false, err
 	}
 	if reply.Message.DOI == "" {
-		return scholarly.Result{}, s.client.Unexpected("it is not a work")
+		return record{}, false, s.client.Unexpected("it is not a work")
 	}
-	return scholarly.Result{Works: []scholarly.Work{reply.Message.work()}}, nil
+	return reply.Message, true, nil
 }

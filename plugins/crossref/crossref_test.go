@@ -19,7 +19,7 @@ type args = scholarly.Arguments
 const paper = `{"DOI":"10.5555/Tides","type":"journal-article","title":["CO\n   <sub>2</sub>\n   &amp; tides"],"subtitle":["A survey"],
  "author":[{"given":"Ána","family":"Ruiz"},{"name":"Tide Study Group"},{"family":"조혜린"}],"issued":{"date-parts":[[2021,3]]},
  "container-title":["Sea &amp; Shore"],"abstract":"<jats:title>Abstract</jats:title><jats:p>Flats move.</jats:p>",
- "is-referenced-by-count":0,"updated-by":[{"type":"correction"},{"type":"retraction"}]}`
+ "reference":[{"key":"1","DOI":"10.5555/cited"}],"is-referenced-by-count":0,"updated-by":[{"type":"correction"},{"type":"retraction"}]}`
 
 func page(total int, items ...string) string {
 	return fmt.Sprintf(`{"status":"ok","message":{"items":[%s],"total-results":%d}}`, strings.Join(items, ","), total)

@@ -9,5 +9,7 @@ import (
 )
 
 func TestLive(t *testing.T) {
-	sourcetest.Live(t, Plugin(), "10.1038/nature14539", "deep learning", "Yoshua Bengio")
+	sourcetest.Live(t, Plugin(), sourcetest.Known{
+		ID: "10.1038/nature14539", Title: "deep learning", Authors: sourcetest.Authors, Directions: sourcetest.BothWays[1:],
+	})
 }

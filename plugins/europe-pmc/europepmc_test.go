@@ -27,7 +27,13 @@ func page(total int, next string, items ...string) string {
 	return fmt.Sprintf(`{"hitCount":%d,"nextCursorMark":%s,"resultList":{"result":[%s]}}`, total, cursor, strings.Join(items, ","))
 }
 
-func serve(w http.ResponseWriter, r *http.Request) { st.Body(page(9, "next", paper))(w, r) }
+func serve(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.URL.Path, "/citations") {
+		st.Body(`{"hitCount":1,"citationList":{"citation":[{"source":"MED","id":"7","title":"Waves"}]}}`)(w, r)
+	} else {
+		st.Body(page(9, "next", paper))(w, r)
+	}
+}
 
 func TestConforms(t *testing.T) { st.Conform(t, Plugin(), serve) }
 

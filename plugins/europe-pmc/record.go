@@ -36,6 +36,10 @@ type record struct {
 			Title string `json:"title"`
 		} `json:"journal"`
 	} `json:"journalInfo"`
+	Book struct {
+		Title     string `json:"comprisingTitle"` // of the book that a chapter is in
+		Publisher string `json:"publisher"`
+	} `json:"bookOrReportDetails"`
 	JournalTitle string          `json:"journalTitle"`
 	Pages        string          `json:"pageInfo"`
 	Abstract     string          `json:"abstractText"`
@@ -54,11 +58,16 @@ type record struct {
 
 func (r record) work() scholarly.Work {
 	w := scholarly.Work{
-		DOI: r.DOI, IDs: scholarly.IDs{PMID: r.PMID, PMCID: r.PMCID}, Type: r.workType(), Title: r.Title, Authors: r.authors(),
-		Published: r.Date, Venue: cmp.Or(r.JournalInfo.Journal.Title, r.JournalTitle),
+		DOI: r.DOI, IDs: scholarly.IDs{PMID: r.PMID, PMCID: r.PMCID}, Type: r.workType(), Title: r.Title, AuthorNames: r.authors(),
+		Published: r.Date, Venue: cmp.Or(r.JournalInfo.Journal.Title, r.JournalTitle, r.Book.Title),
 		Volume: r.JournalInfo.Volume, Issue: r.JournalInfo.Issue, Pages: r.Pages, Abstract: r.Abstract, Citations: r.Citations.N,
 	}
 	w.Year, _ = strconv.Atoi(r.Year) // The year filter goes by this one.
+	if w.Type == scholarly.TypePreprint {
+		w.Venue = cmp.Or(w.Venue, r.Book.Publisher) // the server, such as bioRxiv
+	} else {
+		w.Publisher = r.Book.Publisher
+	}
 	var page string
 	if r.Source != "" && r.ID != "" {
 		page = "https://europepmc.org/article/" + url.PathEscape(r.Source) + "/" + url.PathEscape(r.ID)
@@ -75,44 +84,53 @@ func (r record) work() scholarly.Work {
 		w.OpenAccessURL = cmp.Or(w.OpenAccessURL, page)
 	}
 	// The notice is a "Retraction of Publication", and is not itself retracted.
-	if slices.ContainsFunc(r.Types.List, func(t string) bool { return strings.EqualFold(t, "Retracted Publication") }) {
+	if r.is("Retracted Publication") {
 		w.Retracted = new(true)
 	}
+	w.Withdrawn = r.is("preprint-withdrawal") || r.is("preprint-removal")
 	return w
 }
 
-func (r record) authors() (names []string) {
+func (r record) is(kind string) bool {
+	return slices.ContainsFunc(r.Types.List, func(t string) bool { return strings.EqualFold(t, kind) })
+}
+
+func (r record) authors() (names []scholarly.Person) {
 	for _, a := range r.Authors.List {
-		name := cmp.Or(a.Collective, a.Full)
 		if a.Family != "" {
-			name = cmp.Or(a.Given, a.Initials) + " " + a.Family
+			names = append(names, scholarly.Person{Given: cmp.Or(a.Given, a.Initials), Family: a.Family})
+		} else {
+			names = append(names, scholarly.Person{Family: cmp.Or(a.Collective, a.Full)})
 		}
-		names = append(names, name)
 	}
-	if names != nil {
-		return names
+	if names == nil {
+		return splitAuthors(r.AuthorString)
 	}
-	// "Lee MS, Green R." is turned round, or BibTeX would cite someone called MS.
-	for listed := range strings.SplitSeq(strings.TrimSuffix(r.AuthorString, "."), ", ") {
-		name := scholarly.ParseName(listed)
-		names = append(names, name.Given+" "+name.Family)
+	return names
+}
+
+// splitAuthors reads "Lee MS, Green R."
+func splitAuthors(list string) (names []scholarly.Person) {
+	for listed := range strings.SplitSeq(strings.TrimSuffix(list, "."), ", ") {
+		if name := scholarly.ParseName(listed); listed != "et al" {
+			names = append(names, scholarly.Person{Given: name.Given, Family: name.Family})
+		}
 	}
 	return names
 }
 
 func (r record) workType() scholarly.Type {
-	switch r.Source {
-	case "MED", "PMC", "AGR", "CBA":
-		if slices.Contains(r.Types.List, "Preprint") {
-			return scholarly.TypePreprint
-		}
-		if r.JournalInfo.Journal.Title != "" || r.JournalTitle != "" {
-			return scholarly.TypeArticle
-		}
-	case "PPR":
+	switch {
+	case r.Source == "PPR", r.is("Preprint"):
 		return scholarly.TypePreprint
-	case "ETH":
+	case r.Source == "ETH", r.is("Dissertation"):
 		return scholarly.TypeThesis
+	case r.JournalInfo.Journal.Title != "", r.JournalTitle != "":
+		return scholarly.TypeArticle
+	case r.is("Book Chapter"), r.is("chapter-article"), r.Book.Title != "" && r.Book.Title != r.Title:
+		return scholarly.TypeChapter
+	case r.is("Book"), r.Source == "NBK":
+		return scholarly.TypeBook
 	}
 	return ""
 }

@@ -1,4 +1,4 @@
-// Package openalex provides scholarly_search from the OpenAlex API.
+// Package openalex provides scholarly_search and scholarly_citations from the OpenAlex API.
 package openalex
 
 import (
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxQueryString = 3900 // OpenAlex takes about 4 KB of URL.
+	maxQueryString = 3600 // OpenAlex takes about 4 KB of URL, of which the list of fields has some.
 	searchCredits  = 10   // what a search takes from X-RateLimit-Remaining
 )
 
@@ -28,7 +28,7 @@ func Plugin() sdk.Plugin {
 	return sdk.New("openalex", sdk.Settings(s.configure), scholarly.Provide(s,
 		scholarly.Arguments{Query: "coral reef bleaching", Sort: scholarly.SortCitations, Limit: 3},
 		scholarly.Arguments{Query: "10.1038/nature14539", BibTeX: true},
-	))
+	), scholarly.ProvideCitations(s, scholarly.CitationArguments{ID: "10.1038/nature14539", Limit: 3}))
 }
 
 type settings struct {
@@ -45,10 +45,12 @@ func (s *source) configure(_ context.Context, setup sdk.Setup, c settings) (sdk.
 	s.name, s.works = setup.Name, strings.TrimRight(c.BaseURL, "/")+"/works"
 	s.client = upstream.Client{Name: "OpenAlex"}
 	// The daily budget binds long before the pace does, hence the long cache.
+	// The gateway allows 10 requests a second, or 30 with a free key, and a
+	// call for citations makes two.
 	limits := sdk.Limits{Timeout: 12 * time.Second, CacheTTL: 6 * time.Hour, Rate: sdk.Rate{Calls: 5, Per: 1100 * time.Millisecond}, Concurrency: 5}
 	if key := c.APIKey.Reveal(); key != "" {
 		s.client.Header = http.Header{"Authorization": {"Bearer " + key}}
-		limits.Rate.Calls, limits.Concurrency = 100, 50
+		limits.Rate.Calls, limits.Concurrency = 15, 15
 	}
 	return limits, nil
 }
@@ -57,9 +59,19 @@ func (s *source) Name() string { return s.name }
 
 func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
 	query, notes := parameters(r)
-	if len(query.Encode()) > maxQueryString {
-		return scholarly.Result{}, sdk.NotCovered("the search is too long for OpenAlex; use fewer words")
+	if len(query.Encode())+len(r.Cursor) > maxQueryString {
+		return scholarly.Result{}, sdk.Declined("the search is too long for OpenAlex; use fewer words")
 	}
+	result, err := s.list(ctx, r, query)
+	result.Notes = notes
+	return result, err
+}
+
+// list asks for the page that r is on.
+func (s *source) list(ctx context.Context, r scholarly.Request, query url.Values) (scholarly.Result, error) {
+	query.Set("select", fields)
+	query.Set("per_page", strconv.Itoa(r.Limit))
+	query.Set("cursor", cmp.Or(r.Cursor, "*"))
 	var reply struct {
 		Meta struct {
 			Count      scholarly.Count `json:"count"`
@@ -74,9 +86,9 @@ func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Res
 	if total == nil || reply.Results == nil || len(reply.Results) == 0 && *total > 0 && r.Cursor == "" {
 		return scholarly.Result{}, s.client.Unexpected("it is not a list of works")
 	}
-	result := scholarly.Result{Total: total, Notes: notes}
+	result := scholarly.Result{Total: total}
 	for _, item := range reply.Results {
-		result.Works = append(result.Works, item.work())
+		result.Works = append(result.Works, item.work(r))
 	}
 	// The last page has a cursor too, and following it would spend a search.
 	if n := len(reply.Results); n > 0 && n < *total {
@@ -86,7 +98,7 @@ func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Res
 }
 
 func parameters(r scholarly.Request) (url.Values, []string) {
-	q := url.Values{"select": {fields}, "per_page": {strconv.Itoa(r.Limit)}, "cursor": {cmp.Or(r.Cursor, "*")}}
+	q := url.Values{}
 	words, notes := scholarly.Words(r.Query)
 	if words != nil {
 		q.Set("search", strings.Join(words, " "))
@@ -103,8 +115,9 @@ func parameters(r scholarly.Request) (url.Values, []string) {
 	}
 	if r.Author != "" {
 		// Quotes keep the parts to one author, and ~1 allows a middle initial.
-		name := scholarly.ParseName(r.Author)
-		parts, _ := scholarly.Words(name.Given + " " + name.Family)
+		name, unspelled := r.SpelledAuthor()
+		parts, _ := scholarly.Words(name)
+		notes = append(notes, unspelled...)
 		filters = append(filters, `raw_author_name.search:"`+strings.Join(parts, " ")+`"~1`)
 	}
 	if filters != nil {
@@ -122,21 +135,33 @@ func parameters(r scholarly.Request) (url.Values, []string) {
 }
 
 func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
-	id := "doi:" + r.ID.DOIPath() // This form is free; the doi.org one is charged.
-	if r.ID.PMID != "" {
-		id = "pmid:" + r.ID.PMID
+	item, found, err := s.fetch(ctx, r.ID, fields)
+	if !found {
+		return scholarly.Result{}, err
 	}
-	var item record
-	status, err := s.get(ctx, s.works+"/"+id, url.Values{"select": {fields}}, &item)
+	return scholarly.Result{Works: []scholarly.Work{item.work(r)}}, nil
+}
+
+func (s *source) fetch(ctx context.Context, id scholarly.ID, selected string) (item record, found bool, err error) {
+	path := id.OpenAlex
+	switch {
+	case id.DOI != "":
+		path = "doi:" + id.DOIPath() // This form is free; the doi.org one is charged.
+	case id.PMID != "":
+		path = "pmid:" + id.PMID
+	case path == "": // It has a route for PMC ids, which finds nothing.
+		return record{}, false, sdk.Declined("OpenAlex cannot look up this kind of id; try another provider")
+	}
+	status, err := s.get(ctx, s.works+"/"+path, url.Values{"select": {selected}}, &item)
 	switch {
 	case status == http.StatusNotFound:
-		return scholarly.Result{}, nil
+		return record{}, false, nil
 	case err != nil:
-		return scholarly.Result{}, err
+		return record{}, false, err
 	case item.ID == "":
-		return scholarly.Result{}, s.client.Unexpected("it is not a work")
+		return record{}, false, s.client.Unexpected("it is not a work")
 	}
-	return scholarly.Result{Works: []scholarly.Work{item.work()}}, nil
+	return item, true, nil
 }
 
 func (s *source) get(ctx context.Context, address string, query url.Values, out any) (status int, err error) {
@@ -147,7 +172,9 @@ func (s *source) get(ctx context.Context, address string, query url.Values, out 
 	if busy, ok := errors.AsType[*sdk.Error](err); ok && response.Status == http.StatusTooManyRequests {
 		remaining, unknown := strconv.Atoi(response.Header.Get("X-RateLimit-Remaining"))
 		reset, _ := strconv.Atoi(response.Header.Get("X-RateLimit-Reset"))
-		if unknown == nil && remaining < searchCredits && reset > 0 {
+		// A refusal for the pace also says that nothing remains, but asks for a second's wait.
+		brief := response.Header.Get("Retry-After") != "" && busy.RetryAfter <= time.Minute
+		if unknown == nil && remaining < searchCredits && reset > 0 && !brief {
 			busy.Message = "OpenAlex's daily budget is spent; try another provider, or ask the operator for a larger budget"
 			if response.Header.Get("Retry-After") == "" {
 				busy.RetryAfter = time.Duration(min(reset, 24*60*60)) * time.Second

@@ -45,19 +45,21 @@ type record struct {
 }
 
 type named struct {
-	Name string `json:"display_name"`
-	Type string `json:"type"`
+	Name      string `json:"display_name"`
+	Type      string `json:"type"`
+	Publisher string `json:"host_organization_name"`
 }
 
 type location struct {
-	Source named  `json:"source"`
-	PDF    string `json:"pdf_url"`
+	RawName string `json:"raw_source_name"`
+	Source  named  `json:"source"`
+	PDF     string `json:"pdf_url"`
 }
 
-func (r record) work() scholarly.Work {
+func (r record) work(asked scholarly.Request) scholarly.Work {
 	w := scholarly.Work{
 		DOI: r.DOI, IDs: scholarly.IDs{OpenAlex: r.ID, PMID: r.IDs.PMID, PMCID: r.IDs.PMCID},
-		Type: r.workType(), Title: r.Title, Year: r.Year, Published: r.Date, Venue: r.Location.Source.Name,
+		Type: r.workType(), Title: r.Title, Year: r.Year, Published: r.Date, Venue: cmp.Or(r.Location.Source.Name, r.Location.RawName),
 		Volume: r.Biblio.Volume, Issue: r.Biblio.Issue, Pages: r.Biblio.FirstPage,
 		Abstract: rebuild(r.Abstract), Citations: r.Citations.N, OpenAccessURL: cmp.Or(r.BestOpen.PDF, r.OpenAccess.URL),
 	}
@@ -65,12 +67,40 @@ func (r record) work() scholarly.Work {
 		w.Pages += "-" + last
 	}
 	for _, a := range r.Authorships {
-		w.Authors = append(w.Authors, cmp.Or(a.Author.Name, a.RawName))
+		name := cmp.Or(a.Author.Name, a.RawName)
+		// OpenAlex searches bylines, and an author's profile may have another name.
+		if asked.Author != "" && !asked.ByAuthor(name) && asked.ByAuthor(a.RawName) {
+			name = a.RawName
+		}
+		w.Authors = append(w.Authors, name)
 	}
+	r.Location.place(&w)
 	if flag := string(r.Retracted); flag == "true" || flag == "false" {
 		w.Retracted = new(flag == "true")
 	}
 	return w
+}
+
+// place mends the venue where the source is no journal or conference, but what holds the book or the copy.
+func (l location) place(w *scholarly.Work) {
+	own := l.RawName
+	if scholarly.Fold(own) == scholarly.Fold(l.Source.Name) {
+		own = ""
+	}
+	switch l.Source.Type {
+	case "book series":
+		if w.Publisher = l.Source.Publisher; w.Type != scholarly.TypeArticle {
+			w.Series, w.Venue = l.Source.Name, own
+		}
+	case "ebook platform":
+		w.Publisher, w.Venue = l.Source.Publisher, own
+	case "repository":
+		if w.Type == scholarly.TypeThesis {
+			w.Institution = l.Source.Publisher
+		}
+	default:
+		w.Publisher = l.Source.Publisher
+	}
 }
 
 // rebuild turns an index from word to positions back into text. It sorts, as

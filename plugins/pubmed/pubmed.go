@@ -96,12 +96,18 @@ func parameters(r scholarly.Request, window scholarly.Window) (url.Values, []str
 		clauses = append(clauses, "("+strings.Join(words, " ")+")")
 	}
 	if r.Author != "" {
-		// Quotes would keep "smith j" from finding Smith JA.
-		name := scholarly.ParseName(r.Author).Indexed()
-		if slices.ContainsFunc(strings.Fields(name), isOperator) {
-			name = `"` + name + `"`
+		names := r.IndexedAuthors()
+		for i, name := range names {
+			// Quotes would keep "smith j" from finding Smith JA.
+			if slices.ContainsFunc(strings.Fields(name), isOperator) {
+				names[i] = `"` + name + `"`
+			}
 		}
-		clauses = append(clauses, name+"[Author]")
+		clause := strings.Join(names, "[Author] OR ") + "[Author]"
+		if len(names) > 1 {
+			clause = "(" + clause + ")"
+		}
+		clauses = append(clauses, clause)
 	}
 	if r.OpenAccess {
 		clauses = append(clauses, "free full text[filter]")
@@ -130,11 +136,16 @@ func isOperator(word string) bool { return word == "and" || word == "or" || word
 func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
 	ids := []string{r.ID.PMID}
 	if r.ID.PMID == "" {
-		if r.ID.ArXiv != "" {
-			return scholarly.Result{}, sdk.NotCovered("PubMed looks up PMIDs and DOIs only; try another provider")
+		var term string
+		switch {
+		case r.ID.PMCID != "":
+			term = r.ID.PMCID + "[pmcid]"
+		case r.ID.DOI != "" && r.ID.ArXiv == "":
+			term = `"` + strings.NewReplacer(`"`, " ", "[", " ", "]", " ", "*", " ").Replace(r.ID.DOI) + `"[doi]`
+		default:
+			return scholarly.Result{}, sdk.Declined("PubMed looks up PMIDs, PMC ids and DOIs only; try another provider")
 		}
-		phrase := strings.NewReplacer(`"`, " ", "[", " ", "]", " ", "*", " ").Replace(r.ID.DOI)
-		found, err := s.search(ctx, url.Values{"term": {`"` + phrase + `"[doi]`}, "sort": {"relevance"}, "retmax": {"5"}})
+		found, err := s.search(ctx, url.Values{"term": {term}, "sort": {"relevance"}, "retmax": {"5"}})
 		if err != nil {
 			return scholarly.Result{}, err
 		}
@@ -165,6 +176,16 @@ type hits struct {
 // those that the caller wrote, so that no words of PubMed's own are passed on.
 func (h hits) dropped(r scholarly.Request) []string {
 	reported := slices.Concat(h.Errors.Phrases, h.Warnings.Quoted, h.Warnings.Ignored)
+	// One reading of the author's name is enough.
+	if names := r.IndexedAuthors(); r.Author != "" {
+		spelled := func(phrase string) string { return strings.TrimSuffix(scholarly.Fold(phrase), "author") }
+		others := slices.DeleteFunc(slices.Clone(reported), func(phrase string) bool {
+			return slices.ContainsFunc(names, func(name string) bool { return scholarly.Fold(name) == spelled(phrase) })
+		})
+		if len(reported)-len(others) < len(names) {
+			reported = others
+		}
+	}
 	if len(reported) == 0 {
 		return nil
 	}
@@ -204,9 +225,9 @@ func (s *source) fetch(ctx context.Context, ids []string) ([]scholarly.Work, err
 	if err != nil {
 		return nil, err
 	}
-	byID, ok := decode(string(response.Body))
-	if !ok {
-		return nil, s.client.Unexpected("it is cut off, or is not a set of records")
+	byID, err := decode(response.Body, time.Now())
+	if err != nil {
+		return nil, err
 	}
 	works := make([]scholarly.Work, len(ids))
 	for i, id := range ids {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -72,13 +73,35 @@ func TestOddRecordsDoNotCostThePageOrItsOrder(t *testing.T) {
 	st.Equal(t, len(p.Call(t, args{Query: "tides", OpenAccess: true}).Works), 2)
 }
 
-func TestAnyShuffleOfTagsIsSurvived(t *testing.T) {
+func TestAShuffleOfTagsNeverChangesAnotherRecord(t *testing.T) {
 	pieces := strings.SplitAfter(paper("42")+"<PubmedBookArticle><BookDocument><Book></Book></BookDocument></PubmedBookArticle><Author/><PMID", ">")
 	rapid.Check(t, func(t *rapid.T) {
 		odd := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
-		works, _ := decode(set(paper("7"), "<PubmedArticle>"+odd+"</PubmedArticle>"))
-		st.Equal(t, works["7"].DOI, "10.5555/Tides")
+		if works, err := decode([]byte(set(paper("7"), "<PubmedArticle>"+odd+"</PubmedArticle>")), time.Now()); err == nil {
+			st.Equal(t, works["7"].DOI, "10.5555/Tides")
+		}
 	})
+}
+
+func TestCommentsAndCDATAAreRead(t *testing.T) {
+	works, err := decode([]byte(set("<!-- "+paper("9")+" -->", strings.Replace(paper("7"), "<i>Arenicola</i>", "<![CDATA[<i>&amp;</i>]]><!-- no -->", 1))), time.Now())
+	st.Equal(t, fmt.Sprint(len(works), err, works["7"].Title), "1 <nil>10^5 <i>&amp;</i> at p<0.05.")
+}
+
+func TestAnEmbargoEndsOnItsDay(t *testing.T) {
+	body := set(strings.Replace(paper("7"), "<PubmedData>",
+		`<PubmedData><History><PubMedPubDate PubStatus="pmc-release"><Year>2031</Year><Month>4</Month><Day>2</Day></PubMedPubDate></History>`, 1))
+	for day, free := range map[int]bool{1: false, 2: true} {
+		works, _ := decode([]byte(body), time.Date(2031, 4, day, 12, 0, 0, 0, time.UTC))
+		st.Equal(t, fmt.Sprint(works["7"].IDs.PMCID, works["7"].OpenAccessURL != ""), fmt.Sprint("PMC77", free))
+	}
+}
+
+func TestOneReadingOfANameIsEnough(t *testing.T) {
+	p := st.Start(t, Plugin(), st.Body(`{"esearchresult":{"count":"0","errorlist":{"phrasesnotfound":["ana ruiz[Author]"]}}}`))
+	st.Equal(t, p.Call(t, args{Author: "Ana Ruiz"}).Notes, nil)
+	p.Serve(st.Body(`{"esearchresult":{"count":"0","errorlist":{"phrasesnotfound":["ruiz a","ana ruiz"]}}}`))
+	st.Noted(t, p.Call(t, args{Author: "Ana Ruiz"}), "does not index: ana, ruiz.")
 }
 
 func TestNoHitsIsOneRequest(t *testing.T) {

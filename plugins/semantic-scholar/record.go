@@ -2,6 +2,7 @@ package semanticscholar
 
 import (
 	"cmp"
+	"html"
 	"slices"
 	"strings"
 
@@ -42,7 +43,8 @@ type record struct {
 func (r record) work() scholarly.Work {
 	w := scholarly.Work{
 		DOI: r.IDs.DOI, IDs: scholarly.IDs{S2: r.ID, ArXiv: r.IDs.ArXiv, PMID: r.IDs.PMID, PMCID: r.IDs.PMCID},
-		Type: r.workType(), Title: r.Title, Year: r.Year, Published: r.Date, Venue: cmp.Or(r.Venue, r.Journal.Name),
+		Type: r.workType(), Title: r.Title, Year: r.Year, Published: r.Date,
+		Plain: true, Venue: html.UnescapeString(cmp.Or(r.Venue, r.Journal.Name)), // Only a venue comes with entities.
 		Abstract: r.Abstract, Citations: r.Citations.N, OpenAccessURL: r.PDF.URL,
 	}
 	// The journal "ArXiv" has volumes like "abs/1410.5401", even for a paper

@@ -1,8 +1,9 @@
-// Package semanticscholar provides scholarly_search from the Semantic Scholar
-// Academic Graph API.
+// Package semanticscholar provides scholarly_search and scholarly_citations from
+// the Semantic Scholar Academic Graph API.
 package semanticscholar
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -19,8 +20,8 @@ import (
 )
 
 const (
-	depth        = 1000
-	maxDoublings = 5 // of the wait after a 429
+	depth        = 999 // The offset and limit together must stay below 1,000.
+	maxDoublings = 5   // of the wait after a 429
 )
 
 // Plugin returns the provider.
@@ -29,7 +30,7 @@ func Plugin() sdk.Plugin {
 	return sdk.New("semantic-scholar", sdk.Settings(s.configure), scholarly.Provide(s,
 		scholarly.Arguments{Query: "graph neural networks", Limit: 3},
 		scholarly.Arguments{Query: "arXiv:1706.03762", BibTeX: true},
-	))
+	), scholarly.ProvideCitations(s, scholarly.CitationArguments{ID: "arXiv:1706.03762", Limit: 3}))
 }
 
 type settings struct {
@@ -60,7 +61,7 @@ func (s *source) Name() string { return s.name }
 
 func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
 	if r.Author != "" {
-		return scholarly.Result{}, sdk.NotCovered("Semantic Scholar cannot filter by author; leave it out or try another provider")
+		return scholarly.Result{}, sdk.Declined("Semantic Scholar cannot filter by author; leave it out or try another provider")
 	}
 	window := r.Window(depth)
 	var reply struct {
@@ -68,11 +69,16 @@ func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Res
 		Next  scholarly.Count `json:"next"`
 		Data  []record        `json:"data"` // absent when there are no hits
 	}
-	if _, err := s.get(ctx, "search", parameters(r, window), &reply); err != nil {
+	response, err := s.get(ctx, "search", parameters(r, window), &reply)
+	switch {
+	case pastTheEnd(response, window):
+		return scholarly.Result{}, nil
+	case err != nil:
 		return scholarly.Result{}, err
-	}
-	if reply.Total.N == nil {
+	case reply.Total.N == nil:
 		return scholarly.Result{}, s.client.Unexpected("it is not a list of works")
+	case window.Offset > 0 && len(reply.Data) == 0 && reply.Next.N == nil:
+		return scholarly.Result{}, nil
 	}
 	var works []scholarly.Work
 	for _, item := range reply.Data {
@@ -87,6 +93,11 @@ func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Res
 		result.Notes = append(result.Notes, "Semantic Scholar cannot sort a search, so its works are in order of relevance.")
 	}
 	return result, err
+}
+
+// pastTheEnd reports whether a page that was promised turned out not to exist.
+func pastTheEnd(response upstream.Response, window scholarly.Window) bool {
+	return window.Offset > 0 && response.Status == http.StatusBadRequest && bytes.Contains(response.Body, []byte("offset"))
 }
 
 func parameters(r scholarly.Request, window scholarly.Window) url.Values {
@@ -110,16 +121,14 @@ func parameters(r scholarly.Request, window scholarly.Window) url.Values {
 }
 
 func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
-	id := "DOI:" + r.ID.DOIPath()
-	if r.ID.ArXiv != "" {
-		id = "ARXIV:" + r.ID.ArXiv
-	} else if r.ID.PMID != "" {
-		id = "PMID:" + r.ID.PMID
+	path, err := pathOf(r.ID)
+	if err != nil {
+		return scholarly.Result{}, err
 	}
 	var item record
-	status, err := s.get(ctx, id, url.Values{}, &item)
+	response, err := s.get(ctx, path, url.Values{}, &item)
 	switch {
-	case status == http.StatusNotFound:
+	case response.Status == http.StatusNotFound:
 		return scholarly.Result{}, nil
 	case err != nil:
 		return scholarly.Result{}, err
@@ -129,16 +138,32 @@ func (s *source) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Res
 	return scholarly.Result{Works: []scholarly.Work{item.work()}}, nil
 }
 
-func (s *source) get(ctx context.Context, path string, query url.Values, out any) (status int, err error) {
+func pathOf(id scholarly.ID) (string, error) {
+	switch {
+	case id.ArXiv != "":
+		return "ARXIV:" + id.ArXiv, nil
+	case id.DOI != "":
+		return "DOI:" + id.DOIPath(), nil
+	case id.PMID != "":
+		return "PMID:" + id.PMID, nil
+	case id.PMCID != "":
+		return "PMCID:" + strings.TrimPrefix(id.PMCID, "PMC"), nil
+	case id.S2 != "":
+		return id.S2, nil
+	}
+	return "", sdk.Declined("Semantic Scholar cannot look up this kind of id; try another provider")
+}
+
+func (s *source) get(ctx context.Context, path string, query url.Values, out any) (upstream.Response, error) {
 	query.Set("fields", fields)
 	response, err := s.client.Do(ctx, upstream.Request{URL: s.papers + path, Query: query})
 	if err == nil {
 		s.refusals.Store(0)
-		return response.Status, scholarly.DecodeJSON(response.Body, out)
+		return response, scholarly.DecodeJSON(response.Body, out)
 	}
 	// Its 429 names no wait, and its terms ask for exponential backoff.
 	if busy, ok := errors.AsType[*sdk.Error](err); ok && busy.Kind == sdk.KindBusy && response.Header.Get("Retry-After") == "" {
 		busy.RetryAfter <<= min(s.refusals.Add(1)-1, maxDoublings)
 	}
-	return response.Status, err
+	return response, err
 }

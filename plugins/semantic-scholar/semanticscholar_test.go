@@ -26,9 +26,12 @@ func page(paging string, items ...string) string {
 }
 
 func serve(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/graph/v1/paper/search" {
+	switch {
+	case r.URL.Path == "/graph/v1/paper/search":
 		st.Body(page(`"total":1`, paper))(w, r)
-	} else {
+	case strings.HasSuffix(r.URL.Path, "/citations"):
+		st.Body(page(`"offset":0`, `{"citingPaper":`+paper+`}`))(w, r)
+	default:
 		st.Body(paper)(w, r)
 	}
 }
@@ -44,7 +47,7 @@ func TestOddRecordsDoNotCostThePage(t *testing.T) {
 		{
 			Title: "On tides", Authors: []string{"Ána Ruiz"}, AuthorCount: 1, Year: 2021, Published: "2021", Venue: "Sea", Type: "article",
 			DOI: "10.5555/tides", IDs: scholarly.IDs{S2: "ab12", ArXiv: "2101.00001", PMCID: "PMC77"}, URL: "https://doi.org/10.5555/tides",
-			Abstract: "Flats move.", Citations: new(3), Sources: from,
+			OpenAccessURL: "https://arxiv.org/abs/2101.00001", Abstract: "Flats move.", Citations: new(3), Sources: from,
 		},
 	})
 	st.Equal(t, result.NextCursor, "") // whatever the total says

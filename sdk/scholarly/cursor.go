@@ -39,7 +39,7 @@ func openCursor(provider string, a Arguments) (position string, err error) {
 	rest, ours := bytes.CutPrefix(sealed, digest(provider))
 	if !ours {
 		// Another provider's cursors may have any form at all.
-		return "", sdk.NotCovered("the cursor is not from %s; send next_cursor unchanged to the provider that gave it", provider)
+		return "", sdk.Declined("the cursor is not from %s; send next_cursor unchanged to the provider that gave it", provider)
 	}
 	if err != nil || len(rest) < digestSize || !bytes.HasPrefix(rest, queryDigest(a, string(rest[digestSize:]))) {
 		return "", sdk.InvalidArgument("cursor", "was altered or belongs to another search; keep query, filters and sort as they were, or leave it out")

@@ -1,6 +1,7 @@
 package scholarly
 
 import (
+	"cmp"
 	"net/url"
 	"regexp"
 	"strings"
@@ -19,6 +20,25 @@ type ID struct {
 	ArXiv string
 	// PMID is all digits.
 	PMID string
+	// PMCID is "PMC" and digits.
+	PMCID string
+	// OpenAlex is "W" and digits.
+	OpenAlex string
+	// S2 is Semantic Scholar's 40 hexadecimal digits.
+	S2 string
+}
+
+// String spells the id so that a query of it is a look-up.
+func (id ID) String() string {
+	switch {
+	case id.ArXiv != "":
+		return "arXiv:" + id.ArXiv
+	case id.PMID != "":
+		return "PMID:" + id.PMID
+	case id.OpenAlex != "":
+		return "openalex:" + id.OpenAlex
+	}
+	return id.DOI + id.PMCID + id.S2
 }
 
 // DOIPath returns the DOI escaped for the path of a URL.
@@ -29,9 +49,11 @@ func (id ID) DOIPath() string {
 // Names reports whether w, which may be raw, has this id. It is for a source
 // whose look-up is a search, and so may find something else.
 func (id ID) Names(w Work) bool {
-	return id.DOI != "" && id.DOI == cleanDOI(w.DOI) ||
-		id.ArXiv != "" && id.ArXiv == cleanArXiv(w.IDs.ArXiv) ||
-		id.PMID != "" && id.PMID == w.IDs.PMID
+	doi := cleanDOI(w.DOI)
+	has := w.IDs.clean(doi)
+	same := func(a, b string) bool { return a != "" && a == b }
+	return same(id.DOI, doi) || same(id.ArXiv, has.ArXiv) || same(id.PMID, has.PMID) ||
+		same(id.PMCID, has.PMCID) || same(id.OpenAlex, has.OpenAlex) || same(id.S2, has.S2)
 }
 
 func lazy(pattern string) func() *regexp.Regexp {
@@ -43,8 +65,20 @@ var (
 	// An old id may have a subject class, as in math.GT/0309136, which is no part of it.
 	arXivPattern = lazy(`^(?:(?:https?://)?(?:www\.|export\.)?arxiv\.org/(?:abs|pdf|html)/|arxiv:? ?)?` +
 		`(?:(\d\d(?:0[1-9]|1[0-2])\.\d{4,5})|([a-z-]+)(?:\.[a-z-]+)?(/\d\d(?:0[1-9]|1[0-2])\d{3}))(?:v\d+)?(?:\.pdf)?/?(?:[?#]\S*)?$`)
-	pmidPattern = lazy(`^(?:pmid ?:? ?|(?:https?://)?(?:pubmed\.ncbi\.nlm\.nih\.gov|(?:www\.)?ncbi\.nlm\.nih\.gov/pubmed)/)0*([1-9]\d{0,9})/?(?:[?#]\S*)?$`)
+	pmidPattern  = lazy(`^(?:pmid ?:? ?|(?:https?://)?(?:pubmed\.ncbi\.nlm\.nih\.gov|(?:www\.)?ncbi\.nlm\.nih\.gov/pubmed|(?:www\.)?europepmc\.org/(?:article|abstract)/med)/)0*([1-9]\d{0,9})/?(?:[?#]\S*)?$`)
+	pmcidPattern = lazy(`^(?:pmcid ?:? ?(?:pmc)?|pmc:? ?|(?:https?://)?(?:www\.)?` +
+		`(?:pmc\.ncbi\.nlm\.nih\.gov/articles|ncbi\.nlm\.nih\.gov/pmc/articles|europepmc\.org/articles?(?:/pmc)?)/(?:pmc)?)([1-9]\d{0,9})(?:\.\d+)?(?:[/?#]\S*)?$`)
+	openAlexPattern = lazy(`^(openalex:? ?|(?:https?://)?(?:www\.|api\.)?openalex\.org/(?:works/)?)?w([1-9]\d{0,11})/?(?:[?#]\S*)?$`)
+	s2Pattern       = lazy(`^(?:s2:? ?|(?:https?://)?(?:www\.|api\.)?semanticscholar\.org/(?:paper/(?:[^/\s]+/)?)?)?([0-9a-f]{40})/?(?:[?#]\S*)?$`)
 )
+
+// ParseID reads text that is meant to be an id: any that a work's DOI or IDs
+// can hold, bare or as a URL. Digits alone are a PMID. It returns the zero ID
+// for anything else.
+func ParseID(text string) ID {
+	text = strings.Trim(collapse(text), "<>")
+	return cmp.Or(parseID(text), parseID("pmid:"+text), parseID("openalex:"+text))
+}
 
 // parseID returns the zero ID unless the whole query is an id, give or take
 // the punctuation of a sentence that it was copied from.
@@ -52,6 +86,16 @@ func parseID(query string) ID {
 	query = strings.TrimRight(strings.ToLower(query), ".,;")
 	if m := pmidPattern().FindStringSubmatch(query); m != nil {
 		return ID{PMID: m[1]}
+	}
+	if m := pmcidPattern().FindStringSubmatch(query); m != nil {
+		return ID{PMCID: "PMC" + m[1]}
+	}
+	// W51 and W1935 are things in the sky that people search for.
+	if m := openAlexPattern().FindStringSubmatch(query); m != nil && (m[1] != "" || len(m[2]) > 4) {
+		return ID{OpenAlex: "W" + m[2]}
+	}
+	if m := s2Pattern().FindStringSubmatch(query); m != nil {
+		return ID{S2: m[1]}
 	}
 	doi := cleanDOI(query)
 	if arXiv := cleanArXiv(strings.TrimPrefix(doi, arXivDOI)) + cleanArXiv(query); arXiv != "" {

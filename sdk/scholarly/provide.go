@@ -12,7 +12,7 @@ import (
 )
 
 const description = "Searches scholarly literature (papers, preprints, books) by topic or author, or looks up one work " +
-	"by DOI, arXiv id or PMID. Returns citable records with authors, venue, DOI, links, abstract, citation count " +
+	"by DOI, arXiv id, PMID or another id. Returns citable records with authors, venue, DOI, links, abstract, citation count " +
 	"and retraction status, and BibTeX on request. It does not return full texts."
 
 // Source is a provider's own part of the capability. Its methods are called
@@ -26,10 +26,11 @@ const description = "Searches scholarly literature (papers, preprints, books) by
 type Source interface {
 	// Name is the provider's name, from [sdk.Setup]. Cursors are bound to it.
 	Name() string
-	// Search returns one page. It returns [sdk.NotCovered] for a filter that
+	// Search returns one page. It returns [sdk.Declined] for a filter that
 	// it cannot apply, and a note for an order that it lacks.
 	Search(ctx context.Context, r Request) (Result, error)
 	// Lookup returns the work that r.ID names, or no works if it lacks that.
+	// It returns [sdk.Declined] for a kind of id that it cannot look up.
 	Lookup(ctx context.Context, r Request) (Result, error)
 }
 

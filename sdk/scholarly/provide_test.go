@@ -166,7 +166,7 @@ func TestBibTeXStaysValid(t *testing.T) {
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 8), func(p []string) string { return strings.Join(p, "") })
 	shape := regexp.MustCompile(`^@[a-z]+\{([a-z0-9-]+)((?s).*)\n\}$`)
 	fields := regexp.MustCompile(`^(,\n  [a-z]+ = G)+$`)
-	escapes := regexp.MustCompile(`\\[&%$#_]|\\text[a-z]+\{\}`)
+	escapes := regexp.MustCompile(`\\[&%$#_]|\\text[a-z]+\{\}|\$[^$]+\$|\\["^~][A-Za-z]`)
 	rapid.Check(t, func(t *rapid.T) {
 		w := work{
 			Title: text.Draw(t, "title"), Venue: text.Draw(t, "venue"), Pages: text.Draw(t, "pages"), Type: scholarly.TypeArticle,

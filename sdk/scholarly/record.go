@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/xml"
 	"errors"
+	"html"
 	"strconv"
 	"strings"
 	"time"
@@ -54,6 +55,48 @@ func DecodeXML(body []byte, out any) error {
 		return unreadable("XML")
 	}
 	return nil
+}
+
+// XMLText is an element of an XML reply whose text is mixed with markup, such
+// as <i> and MathML, made plain. What the XML escapes stays text, so a work
+// made of these is [Work.Plain].
+type XMLText string
+
+// UnmarshalXML fails only if the reply is broken.
+func (x *XMLText) UnmarshalXML(d *xml.Decoder, _ xml.StartElement) error {
+	var marked strings.Builder
+	for depth := 0; ; {
+		token, err := d.Token()
+		if err != nil {
+			return err
+		}
+		switch token := token.(type) {
+		case xml.CharData:
+			marked.WriteString(html.EscapeString(string(token)))
+		case xml.StartElement:
+			depth++
+			marked.WriteString("<x:" + tagName(token.Name)) // With a prefix, any name is a tag.
+			for _, a := range token.Attr {
+				marked.WriteString(" " + tagName(a.Name) + `="` + html.EscapeString(a.Value) + `"`)
+			}
+			marked.WriteByte('>')
+		case xml.EndElement:
+			if depth--; depth < 0 {
+				*x = XMLText(collapse(unescape(stripTags(marked.String()))))
+				return nil
+			}
+			marked.WriteString("</x:" + tagName(token.Name) + ">")
+		}
+	}
+}
+
+var tagNamePattern = lazy(`^[A-Za-z][\w-]*$`)
+
+func tagName(name xml.Name) string {
+	if !tagNamePattern().MatchString(name.Local) {
+		return "span"
+	}
+	return name.Local
 }
 
 // Count is a number in a source's reply, in JSON or XML, quoted or not. Unlike

@@ -3,6 +3,7 @@ package scholarly
 import (
 	"bytes"
 	"html"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -93,14 +94,14 @@ func roleOf(name string, prefixed bool) role {
 		return heading
 	case "sub", "sup", "inf":
 		return script
-	case "math":
+	case "math", "msub", "msup", "msubsup", "mfrac", "msqrt", "mroot":
 		return formula
 	case "annotation", "annotation-xml", "tex-math":
 		return alternative
 	case "i", "b", "u", "a", "em", "strong", "span", "small", "font", "tt", "code", "scp", "sc", "ovl", "img", "italic", "bold", "underline",
 		"monospace", "ext-link", "uri", "xref", "named-content", "styled-content", "inline-formula", "disp-formula", "dispformula",
-		"formula", "tex", "alternatives", "inline-graphic", "mi", "mn", "mo", "mrow", "msub", "msup", "msubsup", "mtext", "mfrac",
-		"msqrt", "mover", "munder", "mspace", "mstyle", "semantics":
+		"formula", "tex", "alternatives", "inline-graphic", "mi", "mn", "mo", "mrow", "ms", "mtext", "mover", "munder", "munderover",
+		"mspace", "mstyle", "mpadded", "mphantom", "menclose", "mfenced", "mtable", "mtr", "mtd", "mmultiscripts", "mprescripts", "none", "semantics":
 		return inline
 	}
 	if prefixed {
@@ -109,57 +110,95 @@ func roleOf(name string, prefixed bool) role {
 	return notATag
 }
 
+// tag is a piece of markup at text[start:end].
+type tag struct {
+	start, end       int
+	name             string // in lower case, without its prefix
+	role             role
+	opening, closing bool
+}
+
+// findTags leaves out what only looks like a tag: a name that no source uses,
+// and one that is never closed, as in "the mean momentum <p>".
+func findTags(text string) (tags []tag) {
+	matches := tagPattern().FindAllStringSubmatchIndex(text, -1)
+	closed := map[string]bool{}
+	for _, m := range slices.Backward(matches) {
+		t := tag{start: m[0], end: m[1], name: strings.ToLower(text[m[6]:m[7]]), closing: m[3] > m[2]}
+		t.role, t.opening = roleOf(t.name, m[4] >= 0), !t.closing && m[8] == m[9]
+		closed[t.name] = closed[t.name] || t.closing
+		unpaired := t.opening && !closed[t.name] && !strings.Contains(text[t.start:t.end], "=")
+		switch t.name {
+		case "br", "hr":
+			unpaired = false
+		case "p", "li": // HTML lets these stay open, between sentences.
+			before := strings.TrimSpace(text[:t.start])
+			unpaired = unpaired && before != "" && !strings.ContainsAny(before[len(before)-1:], ".:;?!>")
+		}
+		if t.role != notATag && !unpaired {
+			tags = append(tags, t)
+		}
+	}
+	slices.Reverse(tags)
+	return tags
+}
+
 func stripTags(text string) string {
 	if !strings.Contains(text, "<") {
 		return text
 	}
 	text = strings.NewReplacer("<![CDATA[", "", "]]>", "").Replace(text)
-	hasMathML := strings.Contains(text, "<math") || strings.Contains(text, ":math")
+	in := markup{text: text, tags: findTags(text)}
+	hasMathML := slices.ContainsFunc(in.tags, func(t tag) bool { return t.role == formula })
 	var out []byte
-	var inFormula, hidden bool
-	done, headingStart := 0, 0
-	for _, m := range tagPattern().FindAllStringSubmatchIndex(text, -1) {
-		role := roleOf(strings.ToLower(text[m[6]:m[7]]), m[4] >= 0)
-		if role == notATag {
-			continue
-		}
-		before, closing := text[done:m[0]], m[3] > m[2]
-		opening := !closing && m[8] == m[9]
-		done = m[1]
+	var hidden bool
+	headingStart := 0
+	for len(in.tags) > 0 {
+		before, t := in.next()
 		switch {
 		case hidden:
-		case inFormula:
-			out = append(out, strings.TrimSpace(before)...)
-		case role == script && opening && strings.HasSuffix(strings.TrimRight(before, " \t"), "\n"):
+		case t.role == script && t.opening && strings.HasSuffix(strings.TrimRight(before, " \t"), "\n"):
 			// The indentation of pretty-printed XML would make "CO 2".
 			out = append(out, strings.TrimRightFunc(before, unicode.IsSpace)...)
 		default:
 			out = append(out, before...)
 		}
-		switch role {
+		switch t.role {
 		case block:
 			out = append(out, ' ')
 		case heading:
-			if closing {
+			if t.closing {
 				out = endHeading(out, min(headingStart, len(out)))
 			}
 			out = append(out, ' ')
 			headingStart = len(out)
 		case script:
-			// Ten to the fifth must not become 105.
-			next, _ := utf8.DecodeRuneInString(text[done:])
-			if last, _ := utf8.DecodeLastRune(out); opening && strings.EqualFold(text[m[6]:m[7]], "sup") &&
-				unicode.IsDigit(last) && strings.ContainsRune("0123456789-−&", next) {
-				out = append(out, '^')
+			if t.opening {
+				out = append(out, scriptMark(out, t.name, text[t.end:])...)
 			}
 		case formula:
-			inFormula = opening
+			if t.opening {
+				out = appendApart(out, in.formula(t, 0).text)
+			}
 		case alternative:
-			hidden = opening && hasMathML
+			hidden = t.opening && hasMathML
 		case inline, notATag:
 		}
 	}
-	return string(append(out, text[done:]...))
+	return string(append(out, text[in.done:]...))
+}
+
+var exponentPattern = lazy(`^(?:<[^<>]*>|\s)*(?:[-+−–&\d]|\pL[^\pL])`)
+
+// scriptMark keeps ten to the fifth from becoming 105. "CO2", "Ca2+" and "21st" need none.
+func scriptMark(before []byte, name, after string) string {
+	switch last, _ := utf8.DecodeLastRune(before); {
+	case name == "sup" && (unicode.IsDigit(last) || last == ')') && exponentPattern().MatchString(after[:min(len(after), 64)]):
+		return "^"
+	case name != "sup" && unicode.IsDigit(last) && after != "" && unicode.IsDigit(rune(after[0])):
+		return "_"
+	}
+	return ""
 }
 
 // endHeading joins the heading at out[start:] to what follows it with a

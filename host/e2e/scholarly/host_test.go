@@ -2,6 +2,7 @@ package scholarly_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ type library struct {
 
 // openLibrary adds limits to each source's block.
 func openLibrary(t *testing.T, limits string) library {
-	config, standIns := `plugin "all-sources" { calls = ["scholarly_search/*"] }`+"\n", map[string]*standIn{}
+	config, standIns := `plugin "all-sources" { calls = ["scholarly_search/*", "scholarly_citations/*"] }`+"\n", map[string]*standIn{}
 	for _, source := range sources {
 		standIns[source] = newStandIn(t, source)
 		config += standIns[source].block(source, unpaced+limits, credentials[source])
@@ -42,6 +43,11 @@ func TestSearching(t *testing.T) {
 	t.Run("requests are as each source documents", func(t *testing.T) { requestsAreAsEachSourceDocuments(t, l) })
 	t.Run("a paper in three sources appears once", func(t *testing.T) { aPaperInThreeSourcesAppearsOnce(t, l) })
 	t.Run("a cursor finds its way back", func(t *testing.T) { aCursorFindsItsWayBack(t, l) })
+	t.Run("citations are asked for as each source documents", func(t *testing.T) { citationsAreAskedForAsDocumented(t, l) })
+	t.Run("citations are merged, also from one source's own id", func(t *testing.T) { citationsAreMerged(t, l) })
+	t.Run("references are verified", func(t *testing.T) { referencesAreVerified(t, l) })
+	t.Run("with a source down nothing is not found", func(t *testing.T) { withASourceDownNothingIsNotFound(t, l) })
+	t.Run("each kind of fault stays mended", func(t *testing.T) { eachKindStaysMended(t, l) })
 	t.Run("when all fail none is asked twice", func(t *testing.T) { whenAllFailNoneIsAskedTwice(t, l) })
 }
 
@@ -50,11 +56,17 @@ type reply struct{ harness.Answer }
 // search names no provider if that is empty. It may run in any goroutine.
 func (h host) search(t *testing.T, provider string, a arguments) reply {
 	t.Helper()
-	text, _ := json.Marshal(struct {
-		Provider string `json:"provider,omitempty"`
-		arguments
-	}{provider, a})
-	answer, err := h.Try(harness.HTTP, scholarly.Capability, string(text))
+	return h.call(t, scholarly.Capability, provider, a)
+}
+
+// call takes arguments of any type that encodes as an object with something in it.
+func (h host) call(t *testing.T, capability, provider string, a any) reply {
+	t.Helper()
+	text, _ := json.Marshal(a)
+	if provider != "" {
+		text = fmt.Appendf(nil, `{"provider":%q,%s`, provider, text[1:])
+	}
+	answer, err := h.Try(harness.HTTP, capability, string(text))
 	if err != nil {
 		t.Errorf("%s: %v", text, err)
 	}

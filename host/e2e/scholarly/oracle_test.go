@@ -149,6 +149,12 @@ func crossrefFacts(v value) facts {
 		title: v.text("title"), abstract: v.text("abstract"), venue: v.text("container-title"), doi: v.text("DOI"), citations: v.text("is-referenced-by-count"),
 		published: date(strings.Fields(strings.Trim(v.text("issued.date-parts"), "[]"))...),
 	}
+	if containers := v.list("container-title"); len(containers) == 2 && v.text("type") == "book-chapter" {
+		f.venue = containers[1].v.(string)
+	}
+	if servers := v.list("institution"); f.venue == "" && servers != nil && v.text("type") == "posted-content" {
+		f.venue = servers[0].text("name")
+	}
 	if subtitle := v.text("subtitle"); subtitle != "" {
 		f.title += "<br>" + subtitle
 	}
@@ -160,8 +166,9 @@ func crossrefFacts(v value) facts {
 
 func openAlexFacts(v value) facts {
 	f := facts{
-		title: v.text("title"), venue: v.text("primary_location.source.display_name"), published: v.text("publication_date"),
-		doi: strings.TrimPrefix(v.text("doi"), "https://doi.org/"), id: strings.TrimPrefix(v.text("id"), "https://openalex.org/"),
+		title: v.text("title"), venue: cmp.Or(v.text("primary_location.source.display_name"), v.text("primary_location.raw_source_name")),
+		published: cmp.Or(v.text("publication_date"), v.text("publication_year")),
+		doi:       strings.TrimPrefix(v.text("doi"), "https://doi.org/"), id: strings.TrimPrefix(v.text("id"), "https://openalex.org/"),
 		citations: v.text("cited_by_count"), retracted: v.text("is_retracted"), free: v.text("open_access.is_oa") == "true",
 	}
 	for _, a := range v.list("authorships") {
@@ -183,7 +190,7 @@ func semanticScholarFacts(v value) facts {
 	f := facts{
 		title: v.text("title"), abstract: v.text("abstract"), venue: cmp.Or(v.text("venue"), v.text("journal.name")),
 		published: cmp.Or(v.text("publicationDate"), v.text("year")), doi: v.text("externalIds.DOI"), id: v.text("paperId"),
-		citations: v.text("citationCount"), free: v.text("openAccessPdf.url") != "",
+		citations: v.text("citationCount"), free: v.text("openAccessPdf.url")+v.text("externalIds.ArXiv") != "",
 	}
 	if year := v.text("year"); !strings.HasPrefix(f.published, year) { // The year filter goes by this one.
 		f.published = year
@@ -265,21 +272,23 @@ func pubMedFacts(n, day node) facts {
 }
 
 var (
-	tag     = regexp.MustCompile(`</?[a-zA-Z][\w:-]*(\s+[\w:-]+="[^"]*")*\s*/?>`)
+	tag = regexp.MustCompile(`</?[a-zA-Z][\w:-]*(\s+[\w:-]+="[^"]*")*\s*/?>`)
+	// An isotope's number is read before its element, though MathML has it after.
+	isotope = regexp.MustCompile(`(?s)<mml:mmultiscripts>(.*?)<mml:mprescripts/>(.*?)</mml:mmultiscripts>`)
 	heading = regexp.MustCompile(`(?i)<jats:title>abstract</jats:title>`)
 )
 
 // says reports whether got is raw as plain text. Where there was markup, the
 // spaces and punctuation that stand for it are the provider's choice.
 func says(got, raw string) bool {
-	raw = html.UnescapeString(html.UnescapeString(raw))
+	raw = isotope.ReplaceAllString(html.UnescapeString(html.UnescapeString(raw)), "$2$1")
 	raw = strings.NewReplacer("\u00ad", "", "\u200b", "").Replace(raw) // invisible
 	if !tag.MatchString(raw) {
 		return got == strings.Join(strings.Fields(raw), " ")
 	}
 	squeeze := func(text string) string {
 		return strings.Map(func(r rune) rune {
-			if unicode.IsSpace(r) || r == ':' || r == '^' {
+			if unicode.IsSpace(r) || strings.ContainsRune(":^_", r) {
 				return -1
 			}
 			return r

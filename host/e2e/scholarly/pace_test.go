@@ -21,13 +21,14 @@ type pace struct {
 var paces = map[string]pace{
 	"crossref":        {"crossref", "", 1, time.Second, 1},
 	"crossref-polite": {"crossref", fmt.Sprintf("contact_email = %q", contact), 3, time.Second, 3},
-	// OpenAlex's ceiling is beyond 50 callers; this is our own pace without a key.
-	"openalex":     {"openalex", "", 5, time.Second, 0},
-	"arxiv":        {"arxiv", "", 1, 3 * time.Second, 1},
-	"s2-keyed":     {"semantic-scholar", credentials["semantic-scholar"], 1, time.Second, 0},
-	"pubmed":       {"pubmed", "", 3, time.Second, 0},
-	"pubmed-keyed": {"pubmed", credentials["pubmed"], 10, time.Second, 0},
-	"europe-pmc":   {"europe-pmc", "", 500 / 20, time.Minute / 20, 0},
+	// A call for citations makes two requests to OpenAlex or Europe PMC, so these are half of what they allow.
+	"openalex-keyed": {"openalex", credentials["openalex"], 15, time.Second, 0},
+	"openalex":       {"openalex", "", 5, time.Second, 0},
+	"arxiv":          {"arxiv", "", 1, 3 * time.Second, 1},
+	"s2-keyed":       {"semantic-scholar", credentials["semantic-scholar"], 1, time.Second, 0},
+	"pubmed":         {"pubmed", "", 3, time.Second, 0},
+	"pubmed-keyed":   {"pubmed", credentials["pubmed"], 10, time.Second, 0},
+	"europe-pmc":     {"europe-pmc", "", 250 / 20, time.Minute / 20, 0},
 }
 
 func TestFiftyCallersNeverExceedASourcesPace(t *testing.T) {

@@ -19,8 +19,9 @@ type use struct {
 	// query is a search if empty.
 	query string
 	// code is the error, if there should be one.
-	code call.Code
-	more bool
+	code   call.Code
+	more   bool
+	bibtex bool
 	// quote is in the result, as copied from the recording with its markup resolved.
 	quote string
 }
@@ -69,7 +70,7 @@ var uses = map[string]use{
 	"pubmed/esearch-empty.xml":                       unused, // esearch is asked for JSON.
 	"pubmed/efetch-two-articles.xml":                 {quote: "Published:1990 "},
 	"pubmed/efetch-markup-structured-abstract.xml":   {query: "PMID:27797938", quote: "variants at the TERT gene region"},
-	"pubmed/efetch-mathml-collective-references.xml": {query: "10.1117/1.JMI.5.2.026002", quote: " Canadian Respiratory Research Network]"},
+	"pubmed/efetch-mathml-collective-references.xml": {query: "10.1117/1.JMI.5.2.026002", quote: "inhaled ^3He/^129Xe MRI ventilation"},
 	"pubmed/efetch-book.xml":                         {query: "PMID:20301577", quote: "CACNA1C-Related Disorders"},
 	"pubmed/efetch-error-with-200.xml":               {code: "provider_failed"},
 	"pubmed/error-429.json":                          {code: "provider_busy"},
@@ -125,6 +126,8 @@ func TestEveryRecordingGivesItsWorksOrItsError(t *testing.T) {
 	testenv.Corpus(t, "upstream")
 	l := openLibrary(t, "")
 	t.Run("ten default results take under 8 KB", func(t *testing.T) { tenResultsTakeUnder8KB(t, l) })
+	t.Run("citations", func(t *testing.T) { everyRecordingOfCitationsGivesItsWorks(t, l) })
+	t.Run("every entry compiles", func(t *testing.T) { everyEntryCompiles(t, l) })
 	for _, source := range sources {
 		var index struct {
 			Files []struct {
@@ -159,19 +162,20 @@ func TestEveryRecordingGivesItsWorksOrItsError(t *testing.T) {
 }
 
 func (u use) arguments() arguments {
-	a := arguments{Query: u.query, Limit: 50, Abstracts: scholarly.AbstractsFull}
+	a := arguments{Query: u.query, Limit: 50, Abstracts: scholarly.AbstractsFull, BibTeX: u.bibtex}
 	if a.Query == "" {
 		a.Query = "tides"
 	}
 	return a
 }
 
-func givesItsWorks(t *testing.T, l library, source, file string, u use) {
+// replayWorks returns the works that the host makes of a recording and its last page, and then what the recording says.
+func replayWorks(t *testing.T, l library, source, file string, u use) (works []scholarly.Work, result scholarly.Result, want []facts, total string) {
 	handler, want, total := replay(t, source, file)
 	l.standIns[source].serve(handler)
 	a := u.arguments()
-	result := l.search(t, source, a).result(t)
-	works := result.Works
+	result = l.search(t, source, a).result(t)
+	works = result.Works
 	if source == "semantic-scholar" && len(want) > a.Limit {
 		// It was recorded with a larger page than a client can ask for, so the rest is served as the next.
 		var rest map[string]any
@@ -187,6 +191,11 @@ func givesItsWorks(t *testing.T, l library, source, file string, u use) {
 	} else {
 		want = want[:min(len(want), a.Limit)]
 	}
+	return works, result, want, total
+}
+
+func givesItsWorks(t *testing.T, l library, source, file string, u use) {
+	works, result, want, total := replayWorks(t, l, source, file, u)
 	equal(t, len(works), len(want))
 	for i, w := range works {
 		want[i].check(t, source, w)

@@ -25,6 +25,7 @@ type route struct {
 const (
 	openAlexFields = "select=id,doi,ids,type,title,authorships,publication_year,publication_date,primary_location,biblio," +
 		"abstract_inverted_index,cited_by_count,open_access,best_oa_location,is_retracted"
+	s2ID   = "0123456789abcdef0123456789abcdef01234567"
 	efetch = "/entrez/eutils/efetch.fcgi?retmode=xml&id="
 	europe = "/europepmc/webservices/rest/search?"
 )
@@ -33,7 +34,8 @@ var routes = map[string]route{
 	"crossref": {
 		always: "mailto=" + contact, header: "Crossref-Plus-Api-Token: Bearer " + private,
 		search: []string{"/works?query=sea-level rise&query.author=Ana Ruiz&filter=from-pub-date:2020,until-pub-date:2022&rows=7&offset=1&order=desc" +
-			"&select=DOI,type,title,subtitle,author,issued,container-title,volume,issue,page,article-number,abstract,is-referenced-by-count,updated-by"},
+			"&select=DOI,type,title,subtitle,author,editor,issued,published-print,container-title,publisher,degree," +
+			"volume,issue,page,article-number,abstract,is-referenced-by-count,updated-by"},
 		sorts:   [3]string{"sort=relevance", "sort=published", "sort=is-referenced-by-count"},
 		lookups: map[string]string{"https://doi.org/10.5555/A(1)": "/works/10.5555/a(1)"},
 	},
@@ -44,6 +46,7 @@ var routes = map[string]route{
 		sorts: [3]string{"sort=relevance_score:desc", "sort=publication_date:desc", "sort=cited_by_count:desc"},
 		lookups: map[string]string{
 			"doi:10.5555/A": "/works/doi:10.5555/a", "PMID:42": "/works/pmid:42", "arXiv:2101.00001v2": "/works/doi:10.48550/arxiv.2101.00001",
+			"W12345": "/works/W12345",
 		},
 	},
 	"arxiv": {
@@ -58,23 +61,27 @@ var routes = map[string]route{
 		search: []string{"/graph/v1/paper/search?query=sea level rise&year=2020-2022&openAccessPdf&offset=1&limit=7"},
 		lookups: map[string]string{
 			"10.5555/A": "/graph/v1/paper/DOI:10.5555/a", "PMID:42": "/graph/v1/paper/PMID:42", "2101.00001": "/graph/v1/paper/ARXIV:2101.00001",
+			"PMC77": "/graph/v1/paper/PMCID:77", s2ID: "/graph/v1/paper/" + s2ID,
 		},
 	},
 	"pubmed": {
 		always: "db=pubmed&tool=caphost&email=" + contact + "&api_key=" + private,
-		search: []string{"/entrez/eutils/esearch.fcgi?term=(sea-level rise) AND ruiz a[Author] AND free full text[filter]" +
+		search: []string{"/entrez/eutils/esearch.fcgi?term=(sea-level rise) AND (ruiz a[Author] OR ana ruiz[Author]) AND free full text[filter]" +
 			"&datetype=pdat&mindate=2020&maxdate=2022&retstart=1&retmax=7&retmode=json", efetch + "1"},
 		sorts: [3]string{"sort=relevance", "sort=pub_date", "sort=relevance"},
 		lookups: map[string]string{
 			"PMID:42": efetch + "42", "10.5555/A": `/entrez/eutils/esearch.fcgi?term="10.5555/a"[doi]&retmode=json&retmax=5&sort=relevance`,
+			"PMC77": "/entrez/eutils/esearch.fcgi?term=PMC77[pmcid]&retmode=json&retmax=5&sort=relevance",
 		},
 	},
 	"europe-pmc": {
 		always: "format=json&resultType=core",
-		search: []string{europe + `query=(sea-level rise) AND AUTH:"ruiz a" AND PUB_YEAR:[2020 TO 2022] AND OPEN_ACCESS:y&pageSize=7&cursorMark=a%2Bb/c==`},
-		sorts:  [3]string{"", "sort=P_PDATE_D desc", "sort=CITED desc"},
+		search: []string{europe + `query=(sea-level rise) AND (AUTH:"ruiz a" OR AUTH:"ana ruiz") AND PUB_YEAR:[2020 TO 2022] AND OPEN_ACCESS:y` +
+			`&pageSize=7&cursorMark=a%2Bb/c==`},
+		sorts: [3]string{"", "sort=P_PDATE_D desc", "sort=CITED desc"},
 		lookups: map[string]string{
 			"PMID:42": europe + "query=EXT_ID:42 AND SRC:MED&pageSize=5&cursorMark=*", "10.5555/A": europe + `query=DOI:"10.5555/a"&pageSize=5&cursorMark=*`,
+			"PMC77": europe + "query=PMCID:PMC77&pageSize=5&cursorMark=*",
 		},
 	},
 }
@@ -119,7 +126,7 @@ func requestsAreAsEachSourceDocuments(t *testing.T, l library) {
 			}
 		}
 		for query, want := range r.lookups {
-			s.serve(page(source))
+			s.serve(nothing(source))
 			l.search(t, source, arguments{Query: query})
 			r.sent(t, s, 0, want, "")
 		}

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/hosting/testenv"
 	"github.com/caphost/caphost/sdk/scholarly"
 	"github.com/caphost/caphost/sdk/sdktest"
 )
@@ -151,4 +152,10 @@ func Conform(t *testing.T, plugin sdk.Plugin, handler http.HandlerFunc) {
 	defer server.Close()
 	sdktest.Check(t, plugin, sdktest.Unpaced(), sdktest.Settings(map[string]any{"base_url": server.URL}),
 		sdktest.Slow(scholarly.Capability, scholarly.Arguments{Query: "neverending"}))
+}
+
+// Corpus returns a path inside the folder of recordings, or skips the test.
+func Corpus(t *testing.T, elem ...string) string {
+	t.Helper()
+	return testenv.Corpus(t, elem...)
 }
