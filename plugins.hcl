@@ -19,9 +19,10 @@ admin {
 plugin "holiday-cn" {}
 plugin "holiday-world" {}
 
-# scholarly_search: all-sources asks the others at once and merges their answers.
+# scholarly_search and scholarly_citations: all-sources asks the others at once
+# and merges their answers. It also serves scholarly_verify.
 plugin "all-sources" {
-  calls = ["scholarly_search/*"]
+  calls = ["scholarly_search/*", "scholarly_citations/*"]
 }
 plugin "crossref" {
   # settings {
@@ -42,5 +43,5 @@ tenant "default" {
 # Documentation over MCP, for which no key is needed.
 docs {
   search       = true
-  capabilities = ["public_holiday", "working_days", "scholarly_search"]
+  capabilities = ["public_holiday", "working_days", "scholarly_search", "scholarly_citations", "scholarly_verify"]
 }

@@ -40,6 +40,7 @@ func TestAPIKeepsItsRecord(t *testing.T) {
 	now.wire()
 	now.contract(t, holiday.Capability, reflect.TypeFor[holiday.Query](), reflect.TypeFor[holiday.Calendar]())
 	now.contract(t, scholarly.Capability, reflect.TypeFor[scholarly.Arguments](), reflect.TypeFor[scholarly.Result]())
+	now.contract(t, scholarly.CitationsCapability, reflect.TypeFor[scholarly.CitationArguments](), reflect.TypeFor[scholarly.Result]())
 
 	text, err := os.ReadFile(apiRecord)
 	if err != nil && !*update {

@@ -124,7 +124,7 @@ plugin "crossref" {}
 tenant "few" { allow = ["public_holiday/holiday-world", "echo/two"] }
 `+harness.Fixture("one")+harness.Fixture("two")+harness.Everyone)
 	for c, want := range map[harness.Client]string{
-		h.Client():         "echo[one two] public_holiday[holiday-cn] scholarly_search[crossref] working_days[holiday-cn] ",
+		h.Client():         "echo[one two] public_holiday[holiday-cn] scholarly_citations[crossref] scholarly_search[crossref] working_days[holiday-cn] ",
 		h.NewClient("few"): "echo[two] ",
 	} {
 		overHTTP := harness.List[struct {
