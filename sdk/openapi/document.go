@@ -32,6 +32,8 @@ type Document struct {
 	// Dangling lists references that lead nowhere, and Invalid the other
 	// faults that were read past.
 	Dangling, Invalid []tree.Error
+	// Hidden is empty in a [Source], which has those operations too.
+	Hidden []Hidden
 
 	byID map[string]*Operation
 }
@@ -43,7 +45,7 @@ func (d *Document) Operation(id string) *Operation { return d.byID[id] }
 // file's text from read, once, by a slash-separated name that never leads
 // above the folder that entry is named from.
 func Load(entry string, read func(name string) (string, error)) (*Document, error) {
-	l, views, err := load(entry, read)
+	l, views, err := load(entry, read, true)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +57,9 @@ func Load(entry string, read func(name string) (string, error)) (*Document, erro
 }
 
 // load also returns all that applies to each operation.
-func load(entry string, read func(name string) (string, error)) (*loader, []*tree.Node, error) {
+func load(entry string, read func(name string) (string, error), published bool) (*loader, []*tree.Node, error) {
 	l := &loader{
-		entry: entry, read: read, doc: &Document{},
+		entry: entry, read: read, published: published, doc: &Document{},
 		files: map[string]file{}, warned: map[tree.Error]bool{},
 		parts: map[linkKey]*part{}, targets: map[linkKey]*target{}, hoisted: map[*part]*part{},
 	}
@@ -88,14 +90,16 @@ func load(entry string, read func(name string) (string, error)) (*loader, []*tre
 }
 
 type loader struct {
-	entry   string
-	read    func(string) (string, error)
-	root    *tree.Node
-	swagger bool
-	doc     *Document
-	files   map[string]file
-	warned  map[tree.Error]bool
-	unread  []Unread
+	entry     string
+	read      func(string) (string, error)
+	root      *tree.Node
+	swagger   bool
+	published bool                  // leave out what is marked as hidden
+	tags      map[string]*tree.Node // by name
+	doc       *Document
+	files     map[string]file
+	warned    map[tree.Error]bool
+	unread    []Unread
 
 	parts   map[linkKey]*part
 	targets map[linkKey]*target

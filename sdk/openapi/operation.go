@@ -62,6 +62,9 @@ func (l *loader) readPaths() (views []*tree.Node) {
 		for _, tag := range node.Get("tags").List() {
 			op.Tags = append(op.Tags, clip(tag.Text(), maxLabel))
 		}
+		if l.published && l.hides(op, source{item, node}) {
+			return
+		}
 		l.doc.Operations, sources = append(l.doc.Operations, op), append(sources, source{item, node})
 	}
 	paths := l.resolve(l.root.Get("paths"))

@@ -25,7 +25,7 @@ type Unread struct{ Name, Reason string }
 
 // Read is [Load] for a Source.
 func Read(entry string, read func(name string) (string, error)) (*Source, error) {
-	l, details, err := load(entry, read)
+	l, details, err := load(entry, read, false)
 	if err != nil {
 		return nil, err
 	}

@@ -92,9 +92,9 @@ func TestAFolderAsDocusaurusHugoAndWindowsWriteIt(t *testing.T) {
 group:posts=Posts
 group:posts/café=café<group:posts
 tutorial:posts/café=2024<group:posts/café
-group:basics=basics
-tutorial:basics/deploy=Deploy it<group:basics
+group:basics=Basics
 tutorial:basics=README<group:basics
+tutorial:basics/deploy=Deploy it<group:basics
 tutorial:basics/快速 开始=快速开始<group:basics
 platform:v1=Pets
 platform:宠物 店=Pets` {

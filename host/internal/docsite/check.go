@@ -33,7 +33,7 @@ func Check(dir string, manual fs.FS) Report {
 		}
 	}
 	if report.Tutorials+report.Platforms+len(report.Problems)+len(report.Hidden) == 0 {
-		message := "nothing to serve: there are no .md or .mdx files, and no API descriptions in platforms/"
+		message := "nothing to serve: there are no Markdown files, and no API descriptions in platforms/"
 		report.Problems = append(report.Problems, content.Problem{Kind: content.Unreachable, File: ".", Message: message})
 	}
 	return report

@@ -3,7 +3,6 @@ package docsite
 import (
 	"bytes"
 	"io/fs"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -153,19 +152,10 @@ func (l *library) logProblems(dir string, site, previous *content.Site) {
 	}
 }
 
-// openFolder returns dir, out of which no symbolic link can lead, or else the manual.
+// openFolder returns dir, or else the manual.
 func openFolder(dir string, manual fs.FS) (fsys fs.FS, done func()) {
 	if dir == "" {
 		return manual, func() {}
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return absentFolder{err}, func() {}
-	}
-	return root.FS(), func() { _ = root.Close() } // Nothing was written.
+	return content.Open(dir)
 }
-
-// absentFolder loads as an empty site with one problem, until the folder is back.
-type absentFolder struct{ err error }
-
-func (f absentFolder) Open(string) (fs.File, error) { return nil, f.err }

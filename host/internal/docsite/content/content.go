@@ -49,7 +49,7 @@ func localeNamed(name string) Locale {
 // Tutorial is a page.
 type Tutorial struct {
 	Title, Slug string
-	Markdown    string    // without front matter
+	Markdown    string    // without front matter, and with what it includes
 	PublishedAt time.Time // zero if not given
 	Locale      Locale    // empty in a folder without locale trees
 
@@ -57,6 +57,8 @@ type Tutorial struct {
 	path    string // in its locale's tree
 	order   *float64
 	visible visibility
+	// inFolder is the same page under the slug that it takes when its own is contested.
+	inFolder *Tutorial
 }
 
 // Platform is an API.
@@ -67,6 +69,7 @@ type Platform struct {
 
 	file    string
 	locale  Locale
+	guessed bool // its file was chosen by what it holds, not by its name
 	visible visibility
 }
 
@@ -75,11 +78,13 @@ type Site struct {
 	// Problems are in the order of their files.
 	Problems []Problem
 
-	tutorials []*Tutorial // in the order of their files; none that is hidden everywhere
-	platforms []*Platform
-	groups    map[groupKey]frontMatter
-	hosts     map[string]bool // that any rule names
-	files     *files
+	tutorials  []*Tutorial // in the order of their files; none that is hidden everywhere
+	platforms  []*Platform
+	groups     map[groupKey]frontMatter
+	categories map[groupKey]frontMatter // from Docusaurus's _category_ files
+	layouts    []layout
+	hosts      map[string]bool // that any rule names
+	files      *files
 
 	mu    sync.Mutex
 	views map[viewKey]*View
@@ -87,15 +92,20 @@ type Site struct {
 
 // Load reads a folder, and reports in Site.Problems whatever it has to leave
 // out. Files unchanged since previous, which may be nil, are not read again.
-// It is up to fsys to refuse symbolic links that leave the folder.
+// It is up to fsys to refuse symbolic links that leave the folder, as [Open] does.
 func Load(fsys fs.FS, previous *Site) *Site {
-	site := &Site{groups: map[groupKey]frontMatter{}, hosts: map[string]bool{}, files: newFiles(), views: map[viewKey]*View{}}
-	l := &loader{Site: site, fsys: fsys, old: newFiles(), covers: map[string]visibility{}}
+	site := &Site{
+		groups: map[groupKey]frontMatter{}, categories: map[groupKey]frontMatter{},
+		hosts: map[string]bool{}, files: newFiles(), views: map[viewKey]*View{},
+	}
+	l := &loader{Site: site, fsys: fsys, old: newFiles(), covers: map[string]visibility{}, includes: map[string]included{}}
 	if previous != nil {
 		l.old = previous.files
 	}
 	l.readRoot()
+	l.readLayouts()
 	l.settleTutorials()
+	l.reportSharedSlugs()
 	sortProblems(site.Problems)
 	site.Problems = slices.Compact(site.Problems)
 	return site
@@ -112,7 +122,7 @@ func (s *Site) WithPlatform(name string, source []byte) (*Site, error) {
 		return s, fmt.Errorf("read platform %s: %w", name, err)
 	}
 	return &Site{
-		Problems: s.Problems, tutorials: s.tutorials, groups: s.groups, hosts: s.hosts, files: s.files,
+		Problems: s.Problems, tutorials: s.tutorials, groups: s.groups, categories: s.categories, layouts: s.layouts, hosts: s.hosts, files: s.files,
 		platforms: append(slices.Clip(s.platforms), &Platform{Name: name, Document: doc, SourceBytes: len(source)}),
 		views:     map[viewKey]*View{},
 	}, nil

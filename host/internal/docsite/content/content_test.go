@@ -161,7 +161,7 @@ func TestLocalesFallBackOnEachOtherAndHideTogether(t *testing.T) {
 		"platforms/draft.yaml": api(""), "platforms/draft.en-US.yaml": api("x-draft: true"),
 		"platforms/broken.yaml": api(""), "platforms/broken.en-US.yaml": "{",
 		"platforms/shop/openapi.yaml": "openapi: 3.1.0\npaths: {/a: {$ref: ../common.yaml}}", "platforms/common.yaml": "get: {}",
-		"platforms/lost/api.yaml": api(""),
+		"platforms/lost/api.yaml": "get: {}",
 	}.load()
 	expectOutline(t, site.View(content.Chinese, ""), "tutorial:both=两种", "tutorial:english=English", "tutorial:half=Half", "platform:bill=账单", "platform:shop=shop")
 	expectOutline(t, site.View(content.English, ""), "tutorial:both=Both", "tutorial:english=English", "tutorial:half=Half", "platform:bill=Billing", "platform:shop=shop")

@@ -2,9 +2,11 @@ package content
 
 import (
 	"fmt"
+	"html"
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/yuin/goldmark"
@@ -15,13 +17,15 @@ import (
 )
 
 var (
-	markdown  = goldmark.DefaultParser()
-	headingID = regexp.MustCompile(`\s*\{#[^{}]*\}$`)
+	markdown = goldmark.DefaultParser()
+	// Python-Markdown's and Docusaurus's attributes, an MDX comment, and Nextra's id.
+	headingID   = regexp.MustCompile(`(?m)[ \t]*(?:\\?\{(?::|[ \t]*(?:[#.]|[\w-]+=))[^{}\n]*\}|\{/\*.*?\*/\}|\[#[\w-]+\])[ \t#]*$`)
+	htmlHeading = regexp.MustCompile(`(?is)<!--.*?-->|<h[1-6](?:\s[^>]*)?>(.*?)</h[1-6]>`)
+	htmlTag     = regexp.MustCompile(`<[^<>]*>`)
 )
 
 func isMarkdown(name string) bool {
-	ext := path.Ext(name)
-	return strings.EqualFold(ext, ".md") || strings.EqualFold(ext, ".mdx")
+	return slices.Contains([]string{".md", ".mdx", ".markdown", ".mdown", ".mkdn", ".mkd"}, strings.ToLower(path.Ext(name)))
 }
 
 // visit calls f with each node of type T under root, until f returns false.
@@ -36,19 +40,30 @@ func visit[T ast.Node](root ast.Node, f func(T) bool) {
 
 // firstHeading returns the words of the first heading near the top, or "".
 func firstHeading(body string) string {
-	source := []byte(body[:min(len(body), 8<<10)])
+	source := headingID.ReplaceAll([]byte(body[:min(len(body), 8<<10)]), nil)
 	var title []byte
-	visit(markdown.Parse(text.NewReader(source)), func(h *ast.Heading) bool {
-		visit(h, func(t *ast.Text) bool {
-			if title = append(title, t.Value(source)...); t.SoftLineBreak() {
-				title = append(title, ' ')
+	visit(markdown.Parse(text.NewReader(source)), func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.Heading:
+			visit(n, func(t *ast.Text) bool {
+				if title = append(title, t.Value(source)...); t.SoftLineBreak() {
+					title = append(title, ' ')
+				}
+				return true
+			})
+			title = util.UnescapePunctuations(title)
+			return false
+		case *ast.HTMLBlock:
+			for _, m := range htmlHeading.FindAllSubmatch(n.Lines().Value(source), -1) {
+				if m[1] != nil {
+					title = htmlTag.ReplaceAll(m[1], nil)
+					return false
+				}
 			}
-			return true
-		})
-		return false
+		}
+		return true
 	})
-	title = util.ResolveEntityNames(util.UnescapePunctuations(title))
-	return strings.TrimSpace(headingID.ReplaceAllString(string(title), ""))
+	return strings.Join(strings.Fields(html.UnescapeString(string(title))), " ")
 }
 
 // DanglingLinks finds relative links to Markdown files that are served in
@@ -60,7 +75,8 @@ func (s *Site) DanglingLinks() []Problem {
 	}
 	var problems []Problem
 	for _, t := range s.tutorials {
-		source := []byte(t.Markdown)
+		p := s.files.pages[t.file] // As it was written, without what it includes.
+		source := []byte(p.markdown)
 		visit(markdown.Parse(text.NewReader(source)), func(link *ast.Link) bool {
 			u, err := url.Parse(string(link.Destination))
 			if err != nil || u.IsAbs() || path.IsAbs(u.Path) || !isMarkdown(u.Path) {
@@ -71,7 +87,7 @@ func (s *Site) DanglingLinks() []Problem {
 				to = steps[2]
 			}
 			if !served[to] && !strings.HasPrefix(to, "../") {
-				line := s.files.pages[t.file].bodyLine + strings.Count(t.Markdown[:max(0, link.Pos())], "\n")
+				line := p.bodyLine + strings.Count(p.markdown[:max(0, link.Pos())], "\n")
 				problems = append(problems, Problem{Dangling, t.file, line, fmt.Sprintf("the link to %q leads to no published page", u.Path)})
 			}
 			return true

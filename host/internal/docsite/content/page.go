@@ -24,6 +24,8 @@ type frontMatter struct {
 // page is a Markdown file, read without regard to where it is.
 type page struct {
 	frontMatter
+	id       string // by which a Docusaurus sidebar names it
+	named    bool   // its title is from its front matter
 	markdown string
 	bodyLine int // where markdown starts
 	problems []Problem
@@ -59,18 +61,14 @@ func parsePage(file, text string) (*page, error) {
 		return nil, err
 	}
 	p := &page{markdown: body, bodyLine: 1 + strings.Count(text[:len(text)-len(body)], "\n")}
-	p.visible, p.problems = readVisibility(file, keys, "")
-	if p.title = strings.TrimSpace(keys.Get("title").Text()); p.title == "" {
+	p.visible, p.problems = pageVisibility(file, keys)
+	p.title = strings.TrimSpace(headingID.ReplaceAllString(keys.Get("title").Text(), ""))
+	if p.named = p.title != ""; !p.named {
 		p.title = firstHeading(body)
 	}
-	p.slug = strings.TrimSpace(keys.Get("slug").Text())
-	if order := cmp.Or(keys.Get("order"), keys.Get("weight"), keys.Get("sidebar_position")); order.Kind() != tree.Null {
-		if n, err := strconv.ParseFloat(strings.TrimSpace(order.Text()), 64); err == nil && -1e15 < n && n < 1e15 {
-			p.order = &n
-		} else {
-			p.problems = append(p.problems, Problem{Invalid, file, order.Line, fmt.Sprintf("the order %q is not a number", order.Text())})
-		}
-	}
+	p.slug, p.id = strings.TrimSpace(keys.Get("slug").Text()), strings.TrimSpace(keys.Get("id").Text())
+	order, problems := readOrder(file, cmp.Or(keys.Get("order"), keys.Get("weight"), keys.Get("sidebar_position")))
+	p.order, p.problems = order, append(p.problems, problems...)
 	if date := cmp.Or(keys.Get("published_at"), keys.Get("date")); date.Text() != "" {
 		if p.publishedAt, err = parseDate(date.Text()); err != nil {
 			p.problems = append(p.problems, Problem{Invalid, file, date.Line, err.Error()})
@@ -79,13 +77,26 @@ func parsePage(file, text string) (*page, error) {
 	return p, nil
 }
 
+func readOrder(file string, order *tree.Node) (*float64, []Problem) {
+	if order.Kind() == tree.Null {
+		return nil, nil
+	}
+	if n, err := strconv.ParseFloat(strings.TrimSpace(order.Text()), 64); err == nil && -1e15 < n && n < 1e15 {
+		return &n, nil
+	}
+	return nil, []Problem{{Invalid, file, order.Line, fmt.Sprintf("the order %q is not a number", order.Text())}}
+}
+
 var (
 	// Blank lines or a licence comment above front matter must not turn a
 	// draft into a published page that begins "draft: true".
 	preamble    = regexp.MustCompile(`^(?:[\s\p{Zs}\x{FEFF}\x{200B}]|<!--(?s:.*?)-->|\{/\*(?s:.*?)\*/\})*`)
 	otherFormat = regexp.MustCompile(`^(?:\+\+\+|;;;|\{\s*"|---[ \t]*(?:toml|json|js)\b)`)
 	opening     = regexp.MustCompile(`^---+[ \t]*(?:ya?ml)?[ \t]*(?:#.*)?(?:\n|$)`)
-	closing     = regexp.MustCompile(`(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\z)`)
+	otherDashes = regexp.MustCompile(`^(?:[- ]*[‐-―−─﹘﹣－][\p{Pd}−─ ]*|--)[ \t]*\n\s*[\w-]+ *[:：]`)
+	// An editor may also drop the first line, or rewrite it as another kind of rule.
+	unfenced = regexp.MustCompile(`(?i)^(?:[*_\\ -]+\n\s*)?(?:(?:#+ )?[\w-]+ *:.*\n|[ \t-].*\n)*(?:#+ )?(?:(?:draft|unlisted|hidden|private) *: *true|published *: *false)\b`)
+	closing  = regexp.MustCompile(`(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\z)`)
 )
 
 // splitFrontMatter returns the front matter, on the lines that it has in the
@@ -96,7 +107,13 @@ func splitFrontMatter(text string) (header, body string, err error) {
 	if otherFormat.MatchString(rest) {
 		return "", "", errors.New("front matter must be YAML between two --- lines, not TOML or JSON; hidden until it is")
 	}
+	if otherDashes.MatchString(rest) {
+		return "", "", errors.New("front matter must begin with three plain hyphens, which an editor may have turned into a dash; hidden until it does")
+	}
 	if !strings.HasPrefix(rest, "---") {
+		if unfenced.MatchString(rest[:min(len(rest), 4<<10)]) {
+			return "", "", errors.New("it begins with a key that hides, but not between two --- lines; hidden until it is")
+		}
 		return "", text, nil
 	}
 	open := opening.FindString(rest)

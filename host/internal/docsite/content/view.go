@@ -3,10 +3,7 @@ package content
 import (
 	"cmp"
 	"maps"
-	"math"
-	"path"
 	"slices"
-	"strings"
 )
 
 // View is all that requests in one locale, for one host, may see. It is built
@@ -65,32 +62,23 @@ func (v *View) Platform(name string) *Platform {
 // Label is the platform's title, or its name if it has none.
 func (p *Platform) Label() string { return cmp.Or(p.Title, p.Name) }
 
-// branch is an item while the catalog is put in order.
-type branch struct {
-	Item
-	order    *float64
-	name     string // of the file or folder
-	tutorial *Tutorial
-	children []*branch
-}
-
 func (s *Site) newView(locale Locale, host string) *View {
 	v := &View{bySlug: map[string]*Tutorial{}}
 	preferred := []Locale{locale, bothLocales, locale.Other()}
-	groups := map[string]*branch{".": {}}
+	visible := slices.DeleteFunc(slices.Clone(s.tutorials), func(t *Tutorial) bool { return !t.visible.on(host) })
+	moved := contested(visible)
+	var pages []*Tutorial
+	var aliases []string // for each of pages, the slug that it might have had
 	platforms := map[string]*Platform{}
 	for _, from := range preferred {
-		for _, t := range s.tutorials {
-			if t.Locale != from || !t.visible.on(host) || v.bySlug[t.Slug] != nil {
-				continue
+		for _, t := range visible {
+			alias := t.inFolder.Slug
+			if moved[t.Slug] {
+				t, alias = t.inFolder, t.Slug
 			}
-			v.bySlug[t.Slug] = t
-			leaf := &branch{Item: Item{Type: "tutorial", Title: t.Title, Slug: t.Slug}, order: t.order, tutorial: t}
-			if defaultSlug(t.path) != path.Dir(t.path) { // A folder's own page comes first.
-				leaf.name = path.Base(t.path)
+			if t.Locale == from && v.bySlug[t.Slug] == nil {
+				v.bySlug[t.Slug], pages, aliases = t, append(pages, t), append(aliases, alias)
 			}
-			parent := s.group(groups, path.Dir(t.path), preferred)
-			parent.children = append(parent.children, leaf)
 		}
 		for _, p := range s.platforms {
 			if p.locale == from && p.visible.on(host) && platforms[p.Name] == nil {
@@ -98,49 +86,13 @@ func (s *Site) newView(locale Locale, host string) *View {
 			}
 		}
 	}
-	last := v.addItems(groups["."].children, nil)
+	for i, alias := range aliases {
+		v.bySlug[alias] = cmp.Or(v.bySlug[alias], pages[i])
+	}
+	last := v.addItems(s.arrange(pages, preferred), nil)
 	for _, name := range slices.Sorted(maps.Keys(platforms)) {
 		v.Platforms = append(v.Platforms, platforms[name])
 		v.Catalog = append(v.Catalog, Item{ID: "platform:" + name, Type: "platform", Title: platforms[name].Label(), Slug: name, SortOrder: last, Published: true})
 	}
 	return v
-}
-
-// group returns the branch for a folder, made only once a visible page needs it.
-func (s *Site) group(groups map[string]*branch, dir string, preferred []Locale) *branch {
-	if groups[dir] == nil {
-		b := &branch{Item: Item{Type: "group", Slug: dir}, name: path.Base(dir)}
-		for _, from := range preferred {
-			matter := s.groups[groupKey{from, dir}]
-			b.Title, b.order = cmp.Or(b.Title, matter.title), cmp.Or(b.order, matter.order)
-		}
-		b.Title = cmp.Or(b.Title, b.name)
-		parent := s.group(groups, path.Dir(dir), preferred)
-		groups[dir], parent.children = b, append(parent.children, b)
-	}
-	return groups[dir]
-}
-
-// addItems appends siblings and all beneath them. Those without an order come
-// after those with one, and share the sortOrder that is returned.
-func (v *View) addItems(siblings []*branch, parentID *string) (last float64) {
-	for _, b := range siblings {
-		if b.order != nil {
-			last = max(last, math.Floor(*b.order)+1)
-		}
-	}
-	for _, b := range siblings {
-		b.ID, b.ParentID, b.SortOrder, b.Published = b.Type+":"+b.Slug, parentID, *cmp.Or(b.order, &last), true
-	}
-	slices.SortFunc(siblings, func(a, b *branch) int {
-		return cmp.Or(cmp.Compare(a.SortOrder, b.SortOrder), strings.Compare(a.name, b.name), strings.Compare(a.ID, b.ID))
-	})
-	for _, b := range siblings {
-		if v.Catalog = append(v.Catalog, b.Item); b.tutorial != nil {
-			v.Tutorials = append(v.Tutorials, b.tutorial)
-		} else {
-			v.addItems(b.children, &b.ID)
-		}
-	}
-	return last
 }

@@ -30,6 +30,13 @@ func (v visibility) and(other visibility) visibility {
 	return visibility{true, slices.DeleteFunc(slices.Clone(v.hosts), func(host string) bool { return !other.on(host) })}
 }
 
+func (v visibility) meets(other visibility) bool { return !v.and(other).nowhere() }
+
+// within reports whether other shows wherever v does.
+func (v visibility) within(other visibility) bool {
+	return !other.limited || v.limited && len(v.and(other).hosts) == len(v.hosts)
+}
+
 // hostName drops what does not tell hosts apart: case, port and a final dot.
 func hostName(host string) string {
 	if name, _, err := net.SplitHostPort(host); err == nil {
@@ -40,10 +47,32 @@ func hostName(host string) string {
 
 var hostSyntax = regexp.MustCompile(`^[\w.:\[\]-]+$`)
 
+// pageVisibility is readVisibility with the keys that only pages and groups have.
+func pageVisibility(file string, keys *tree.Node) (visibility, []Problem) {
+	if groups := keys.Get("groups"); len(groups.List()) > 0 {
+		return hidden, []Problem{{Hidden, file, groups.Line, "groups keeps it for some readers, and this endpoint knows none"}}
+	}
+	switch flag := keys.Get("published"); {
+	case flag == nil || flag.True():
+	case flag.Kind() == tree.Bool:
+		return hidden, []Problem{{Hidden, file, flag.Line, "published is false"}}
+	default:
+		if _, err := parseDate(flag.Text()); err != nil { // To Hugo it is a date.
+			return hidden, []Problem{{Unreadable, file, flag.Line, "published must be true or false, without quotes, or a date; hidden until it is"}}
+		}
+	}
+	return readVisibility(file, keys, "")
+}
+
 // readVisibility applies the keys that hide, each with prefix before it. What
 // it cannot read hides too.
 func readVisibility(file string, keys *tree.Node, prefix string) (visibility, []Problem) {
-	for _, key := range []string{prefix + "draft", prefix + "unlisted"} {
+	flags := []string{"draft", "unlisted", "hidden", "private"}
+	if prefix != "" {
+		flags = append(flags, "internal")
+	}
+	for _, key := range flags {
+		key = prefix + key
 		switch flag := keys.Get(key); {
 		case flag.True():
 			return hidden, []Problem{{Hidden, file, flag.Line, key + " is true"}}

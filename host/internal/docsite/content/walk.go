@@ -19,6 +19,15 @@ type loader struct {
 	// covers holds what the front matter of each group hides, in either
 	// locale, by coverKey.
 	covers map[string]visibility
+
+	name                   string // of the folder, if it is on disk
+	hasTrees, hasPlatforms bool
+	settings               []string // files of site generators
+	rules                  []rule
+
+	includeDirs []string // from which generators look for includes
+	includes    map[string]included
+	included    int // bytes
 }
 
 type groupKey struct {
@@ -62,7 +71,7 @@ func (l *loader) list(dir *entry) []*entry {
 	var entries []*entry
 	for _, d := range found {
 		e := &entry{name: d.Name(), file: path.Join(dir.file, d.Name()), isDir: d.IsDir(), parent: dir, linked: dir.linked}
-		if (e.name[0] == '.' || e.name[0] == '_' || e.name == "node_modules") && !isGroupFile(e.name) {
+		if (e.name[0] == '.' || e.name[0] == '_' || e.name == "node_modules") && !isGroupFile(e.name) && !isCategoryFile(e.name) {
 			continue
 		}
 		if d.Type()&fs.ModeSymlink == 0 || isMarkdown(e.name) || l.followLink(e) {
@@ -96,7 +105,7 @@ func (l *loader) followLink(e *entry) bool {
 
 func (l *loader) readRoot() {
 	entries := l.list(&entry{file: "."})
-	hasTrees := slices.ContainsFunc(entries, func(e *entry) bool { return e.isDir && localeNamed(e.name) != bothLocales })
+	l.hasTrees = slices.ContainsFunc(entries, func(e *entry) bool { return e.isDir && localeNamed(e.name) != bothLocales })
 	var rest []*entry
 	var platforms []*entry
 	for _, e := range entries {
@@ -104,8 +113,8 @@ func (l *loader) readRoot() {
 		case e.isDir && locale != bothLocales:
 			l.readGroup(groupKey{locale, "."}, l.list(e))
 		case e.isDir && strings.EqualFold(e.name, "platforms") && l.holdsPlatforms(e):
-			platforms = append(platforms, l.list(e)...)
-		case !hasTrees || isGroupFile(e.name):
+			platforms, l.hasPlatforms = append(platforms, l.list(e)...), true
+		case !l.hasTrees || isGroupFile(e.name) || !e.isDir && isSettings(e.name):
 			rest = append(rest, e)
 		default:
 			l.reportStray(e, "it is outside zh-CN/ and en-US/")
@@ -138,54 +147,66 @@ func (l *loader) readGroup(group groupKey, entries []*entry) {
 			p := l.readPage(e.file)
 			l.groups[group] = p.frontMatter
 			l.covers[coverKey(group.path)] = l.covers[coverKey(group.path)].and(p.visible)
+		case isCategoryFile(e.name):
+			l.readCategory(group, e.file)
+		case isSettings(e.name):
+			l.settings = append(l.settings, e.file)
 		case isMarkdown(e.name):
 			p := l.readPage(e.file)
 			l.tutorials = append(l.tutorials, &Tutorial{
-				Title: cmp.Or(p.title, stem(e.name)), Slug: cleanSlug(cmp.Or(p.slug, defaultSlug(name))),
-				Markdown: p.markdown, PublishedAt: p.publishedAt, Locale: group.locale,
+				Title: cmp.Or(p.title, stem(e.name)), Markdown: p.markdown, PublishedAt: p.publishedAt, Locale: group.locale,
 				file: e.file, path: name, order: p.order, visible: p.visible,
 			})
+		case slices.Contains(otherMarkup, strings.ToLower(path.Ext(e.name))):
+			l.report(Unreachable, e.file, "not served: only Markdown is; convert it, or begin its name with _")
 		}
 	}
 }
 
-func defaultSlug(name string) string {
-	if base := stem(path.Base(name)); strings.EqualFold(base, "index") || strings.EqualFold(base, "README") {
-		return path.Dir(name)
+var otherMarkup = []string{".rst", ".adoc", ".asciidoc", ".org", ".textile", ".qmd", ".rmd", ".mdoc"}
+
+// cover returns where a file shows once the groups above it and the generators'
+// rules are applied, and why if one of them hides it. asPart is for an include.
+func (l *loader) cover(name string, own visibility, asPart bool) (v visibility, why string) {
+	for _, r := range l.rules {
+		if !(asPart && r.partial) && r.matches(name) {
+			return hidden, r.why
+		}
 	}
-	return stem(name)
+	for dir := name; dir != "."; {
+		dir = path.Dir(dir)
+		if own = own.and(l.covers[coverKey(dir)]); l.covers[coverKey(dir)].nowhere() {
+			return hidden, fmt.Sprintf("the group %q is hidden", dir)
+		}
+	}
+	return own, ""
 }
 
-// cleanSlug drops outer slashes, and composes the accents that macOS keeps
-// apart in file names. The root is "index".
-func cleanSlug(slug string) string {
-	return cmp.Or(norm.NFC.String(path.Clean("/" + slug)[1:]), "index")
-}
-
-// settleTutorials applies each group's rules to all beneath it, now that both
-// locales are read, and drops the pages that then show nowhere.
+// settleTutorials applies all that hides, now that both locales are read. It
+// drops the pages that then show nowhere, and completes the others.
 func (l *loader) settleTutorials() {
-	bySlug := map[groupKey][]*Tutorial{}
 	l.tutorials = slices.DeleteFunc(l.tutorials, func(t *Tutorial) bool {
 		if t.visible.nowhere() {
 			return true
 		}
-		for dir := t.path; dir != "."; {
-			dir = path.Dir(dir)
-			if t.visible = t.visible.and(l.covers[coverKey(dir)]); l.covers[coverKey(dir)].nowhere() {
-				l.report(Hidden, t.file, "the group %q is hidden", dir)
-				return true
-			}
+		var why string
+		if t.visible, why = l.cover(t.path, t.visible, false); why != "" {
+			l.report(Hidden, t.file, "%s", why)
+			return true
 		}
 		if t.visible.nowhere() {
 			l.report(Unreachable, t.file, "no host is allowed both by it and by every group above it")
 			return true
 		}
-		key := groupKey{t.Locale, t.Slug}
-		if i := slices.IndexFunc(bySlug[key], func(o *Tutorial) bool { return !o.visible.and(t.visible).nowhere() }); i >= 0 {
-			l.report(Unreachable, t.file, "%s and %s both have the slug %q; the first is served, so give one another", bySlug[key][i].file, t.file, t.Slug)
+		if !l.expandIncludes(t) {
+			return true
 		}
-		bySlug[key] = append(bySlug[key], t)
+		var inFolder string
+		t.Slug, inFolder = slugs(t.path, l.files.pages[t.file].slug)
+		if t.inFolder = t; inFolder != t.Slug {
+			t.inFolder = new(*t)
+			t.inFolder.Slug = inFolder
+		}
 		l.noteHosts(t.visible)
 		return false
 	})
