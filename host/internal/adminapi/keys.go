@@ -1,0 +1,55 @@
+package adminapi
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/manage"
+	"github.com/caphost/caphost/host/internal/rest"
+)
+
+type key struct {
+	access.Key
+	State string `json:"state" enum:"active,expired,revoked" doc:"Whether it can be used."`
+}
+
+func shown(k access.Key) key { return key{k, k.State(time.Now())} }
+
+type newKey struct {
+	key
+	Secret string `json:"secret" doc:"The key itself. Only its hash is stored, so it cannot be read again."`
+}
+
+func (a *API) keys(r *request) error {
+	size := r.query.PageSize()
+	if err := r.query.Err(); err != nil {
+		return err
+	}
+	found, err := a.Store.KeyPage(r.Context(), r.word("tenant"), r.word("cursor"), size+1)
+	return send(r, rest.Paged(each(found, shown), size, func(k key) string { return k.ID }), err)
+}
+
+func (a *API) createKey(r *request) error {
+	wanted, err := read[manage.KeyRequest](r)
+	if err != nil {
+		return err
+	}
+	made, secret, err := a.CreateKey(r.Context(), wanted, r.by)
+	if err != nil {
+		return err
+	}
+	return rest.SendData(r.w, http.StatusCreated, newKey{shown(made), secret})
+}
+
+func (a *API) revokeKey(r *request) error {
+	revoked, err := a.RevokeKey(r.Context(), r.PathValue("id"), r.by)
+	return send(r, shown(revoked), err)
+}
+
+func each[From, To any](items []From, convert func(From) To) (converted []To) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
