@@ -26,18 +26,18 @@ type Hash [sha256.Size]byte
 
 // Key is a credential, without its secret. An admin key has no tenant.
 type Key struct {
-	ID        string    `json:"id"`
-	Tenant    string    `json:"tenant,omitzero"`
-	Admin     bool      `json:"admin"`
-	Name      string    `json:"name"`
-	CreatedAt call.Time `json:"created_at"`
-	ExpiresAt call.Time `json:"expires_at,omitzero"`
-	RevokedAt call.Time `json:"revoked_at,omitzero"`
+	ID        string    `json:"id" doc:"Its id, which is no secret."`
+	Tenant    string    `json:"tenant,omitzero" doc:"The tenant that it calls as."`
+	Admin     bool      `json:"admin" doc:"Whether it is an admin key."`
+	Name      string    `json:"name" doc:"A label to know it by."`
+	CreatedAt call.Time `json:"created_at" doc:"When it was made."`
+	ExpiresAt call.Time `json:"expires_at,omitzero" doc:"When it ends by itself."`
+	RevokedAt call.Time `json:"revoked_at,omitzero" doc:"When it was revoked."`
 	// Role is an admin key's. NewKey makes it Admin.
-	Role Role `json:"role,omitzero"`
+	Role Role `json:"role,omitzero" enum:"viewer,approver,admin" doc:"What an admin key may do."`
 	// Allow and AllowActions are both nil unless Narrow has set them.
-	Allow        []string `json:"allow,omitzero"`
-	AllowActions []string `json:"allow_actions,omitzero"`
+	Allow        []string `json:"allow,omitzero" doc:"The queries that a narrower key may call."`
+	AllowActions []string `json:"allow_actions,omitzero" doc:"The actions that a narrower key may call."`
 	Hash         Hash     `json:"-"`
 
 	grants *Grants

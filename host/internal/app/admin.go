@@ -3,13 +3,13 @@ package app
 import (
 	"context"
 	"errors"
-	"maps"
 	"net"
 	"net/http"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/adminapi"
 	"github.com/caphost/caphost/host/internal/console"
 	"github.com/caphost/caphost/host/internal/metrics"
 )
@@ -23,21 +23,34 @@ func (h *host) listenAdmin() (listener net.Listener, err error) {
 	return listener, err
 }
 
-// serveAdmin serves the console and metrics until stop is called, which is
+// serveAdmin serves the console, the admin API and metrics until stop is called, which is
 // after the drain, so that an operator can watch that too.
 func (h *host) serveAdmin(listener net.Listener) (stop func()) {
 	if listener == nil {
 		return func() {}
 	}
+	manager := h.manager()
+	api := (&adminapi.API{
+		Manager: manager, Keys: h.keys, Status: h.status, Stopping: h.stopping.Load, Zone: h.first.Usage.Timezone, Version: h.Version, Log: h.log.Named("admin"),
+	}).Handler()
 	pages := console.New(console.Host{
-		Store: h.store, Keys: h.keys, OAuth: h.oauth, Invoker: h.invoker, Status: h.status, RecentLog: h.supervisor.RecentLog,
+		Store: h.store, Manager: manager, Keys: h.keys, OAuth: h.oauth, Invoker: h.invoker, Status: h.status, RecentLog: h.supervisor.RecentLog,
 		BaseURL: h.baseURL, Zone: h.first.Usage.Timezone, Version: h.Version, Log: h.log.Named("console"),
 		Metrics: h.meter.Handler(metrics.Host{
 			Status: h.status, Quotas: h.quotas,
-			Tenants: func() []string { return slices.Collect(maps.Keys(h.invoker.Snapshot().Tenants)) },
+			Tenants: func() (names []string) { // There may be thousands of stored ones, whose series wait for a first call.
+				for _, t := range h.config.Load().Tenants {
+					names = append(names, t.Name)
+				}
+				return names
+			},
 		}),
 	})
 	server := h.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, adminapi.Prefix+"/") {
+			api.ServeHTTP(w, r)
+			return
+		}
 		if r.Method == http.MethodPost && h.stopping.Load() {
 			http.Error(w, "The host is stopping, so nothing was changed.", http.StatusServiceUnavailable)
 			return

@@ -88,7 +88,7 @@ type host struct {
 	adminURL    string // empty when off
 	certificate atomic.Pointer[tls.Certificate]
 
-	keysRevision int64 // only followRevisions uses it
+	following following
 
 	hosts    atomic.Pointer[ledger.Hosts] // those that share the ledger
 	rehosted chan struct{}                // receives when that has changed
@@ -96,12 +96,12 @@ type host struct {
 	open     chan struct{}                // closed then, or after startGrace
 	stopping atomic.Bool
 
-	mu       sync.Mutex // for what follows, and for making snapshots in turn
-	gates    map[string]*admission.Gate
-	doubts   []string // that have been logged
-	limiters map[string]*admission.Limiter
-	pins     map[string]pins.Record // by provider
-	reloads  status.Config
+	mu      sync.Mutex // for what follows, and for making snapshots in turn
+	gates   map[string]*admission.Gate
+	doubts  []string // that have been logged
+	roster  roster
+	pins    map[string]pins.Record // by provider
+	reloads status.Config
 	// switching holds snapshots back while a reload takes effect.
 	switching bool
 }
@@ -116,7 +116,7 @@ func Serve(ctx context.Context, opts Options) error {
 	h := &host{
 		Options: opts, log: NewLogger(cfg, opts.Log), startedAt: time.Now(), first: cfg,
 		started: make(chan struct{}), open: make(chan struct{}), rehosted: make(chan struct{}, 1),
-		gates: map[string]*admission.Gate{}, limiters: map[string]*admission.Limiter{}, pins: map[string]pins.Record{},
+		gates: map[string]*admission.Gate{}, pins: map[string]pins.Record{},
 	}
 	h.upkeep = upkeep.New(h.log)
 	h.config.Store(cfg)
@@ -161,6 +161,9 @@ func Serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	h.keys = access.NewKeyring(h.store)
+	if err := h.readAllTenants(ctx); err != nil {
+		return fmt.Errorf("reading the stored tenants: %w", err)
+	}
 	defer h.every(upkeep.Revocations, h.followRevisions)()
 	defer h.every(upkeep.Retention, h.prune)()
 	defer h.every(upkeep.Charts, h.foldTraffic)()

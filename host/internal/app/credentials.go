@@ -63,17 +63,38 @@ func misspelt(name string, given access.Credentials) string {
 	return fmt.Sprintf(" (it has %s, and not %s)", strings.Join(slices.Sorted(maps.Keys(given.Values)), ", "), name)
 }
 
+// maxLacking bounds how many stored tenants are named for lacking a provider's credentials.
+const maxLacking = 100
+
 // tenantsAt returns the tenants of which there is something to say at a provider.
-func (h *host) tenantsAt(p *catalog.Provider, tenants map[string]*access.Tenant) (all []status.Tenant) {
+func (h *host) tenantsAt(p *catalog.Provider) (all []status.Tenant) {
 	processes, troubles := h.supervisor.TenantProcesses(p.Name), p.Gate.Troubles()
-	for _, t := range h.config.Load().Tenants {
-		tenant := tenants[t.Name]
-		if tenant == nil { // A reload is under way.
-			continue
+	h.mu.Lock()
+	cfg, tenants, defined := h.roster.madeFrom.cfg, h.roster.tenants, h.roster.defined
+	h.mu.Unlock()
+	var names, stored []string
+	for _, t := range cfg.Tenants {
+		names = append(names, t.Name)
+	}
+	needs := len(lacking(p, nil)) > 0
+	for name, t := range defined {
+		if t.Stored && (needs || len(troubles) > 0 || len(processes) > 0 || len(t.Closed) > 0) {
+			stored = append(stored, name)
 		}
-		process := processes[t.Name]
-		s := status.Tenant{Name: t.Name, PID: process.PID, Lacks: lackingForGrants(p, t), Trouble: troubles[p.Scope(tenant)]}
+	}
+	slices.Sort(stored)
+	lack := 0
+	for _, name := range append(names, stored...) {
+		t, process := defined[name], processes[name]
+		s := status.Tenant{Name: name, PID: process.PID, Trouble: troubles[p.Scope(tenants[name])]}
+		if (!t.Stored || lack < maxLacking) && len(lacking(p, tenants[name].Credentials)) > 0 {
+			if s.Lacks = lackingForGrants(p, t.Tenant); s.Lacks != nil && t.Stored {
+				lack++
+			}
+		}
 		switch {
+		case t.Closed[p.Name] != "":
+			s.Problem = "its stored credentials cannot be used, so it does not see these tools: " + t.Closed[p.Name]
 		case s.Lacks != nil:
 			s.Problem = "it lacks the credentials " + strings.Join(s.Lacks, ", ") + ", so it does not see these tools"
 		case process.Problem != nil:

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
@@ -94,14 +93,8 @@ func (h *host) publish() {
 		}
 		starting = starting || state.Phase == supervisor.Starting && time.Since(h.startedAt) < startTimeout
 	}
-	next.Tenants, next.Limiters = h.tenants(cfg, providers, hosts)
-	for _, p := range providers {
-		used := map[admission.Scope]bool{}
-		for _, tenant := range next.Tenants {
-			used[p.Scope(tenant)] = true
-		}
-		p.Gate.Prune(used)
-	}
+	h.enrolAll(cfg, providers, hosts)
+	h.setTenants(next, providers)
 
 	// At the start the file's order settles a disagreement, not the race to be up.
 	var previous *catalog.Catalog
@@ -136,28 +129,4 @@ func (h *host) logDoubts(cfg *config.Config, providers []*catalog.Provider) {
 		}
 	}
 	h.doubts = doubts
-}
-
-// tenants returns cfg's tenants, each with the limiter that it had before, and
-// without the providers that need a credential which it lacks.
-func (h *host) tenants(cfg *config.Config, providers []*catalog.Provider, hosts int) (map[string]*access.Tenant, map[string]*admission.Limiter) {
-	tenants := make(map[string]*access.Tenant, len(cfg.Tenants))
-	for _, t := range cfg.Tenants {
-		if h.limiters[t.Name] == nil {
-			h.limiters[t.Name] = new(admission.Limiter)
-		}
-		h.limiters[t.Name].SetRate(admission.Rate(t.RateLimit).Share(hosts))
-		grants, credentials := access.NewGrants(t.Allow, t.AllowActions), credentialsOf(t)
-		for _, p := range providers {
-			if len(lacking(p, credentials)) > 0 {
-				grants = grants.Without(p.Name)
-			}
-		}
-		tenants[t.Name] = &access.Tenant{
-			Name: t.Name, Grants: grants, Credentials: credentials, ReplayWindow: t.ReplayWindow,
-			Groups: t.Groups, Recording: access.Recording{On: t.RecordArguments, Redact: t.Redact},
-			Quota: access.Quota{Units: t.Quota.Units, Monthly: t.Quota.Period == config.Month, Zone: h.first.Usage.Timezone},
-		}
-	}
-	return tenants, maps.Clone(h.limiters)
 }

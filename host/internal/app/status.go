@@ -65,7 +65,7 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 			Concurrency: limits.Concurrency, CacheTTLMS: policy.CacheTTL.Milliseconds(), Units: policy.Units,
 		},
 	}
-	if s.PerTenant, s.Tenants = provider.PerTenant, h.tenantsAt(provider, snapshot.Tenants); provider.Description != nil && provider.Description.Listing != nil {
+	if s.PerTenant, s.Tenants = provider.PerTenant, h.tenantsAt(provider); provider.Description != nil && provider.Description.Listing != nil {
 		s.Skipped = provider.Description.Listing.Skipped
 	}
 	var enabled []string

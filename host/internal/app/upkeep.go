@@ -5,11 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/upkeep"
 )
-
-const pollTimeout = 1500 * time.Millisecond
 
 // followHosts shares rates out again whenever a host joins or leaves.
 func (h *host) followHosts(ctx context.Context) {
@@ -21,19 +18,6 @@ func (h *host) followHosts(ctx context.Context) {
 // every repeats a task until stop is called. Each turn says how long to pause after it.
 func (h *host) every(task upkeep.Task, turn func(context.Context) (time.Duration, error)) (stop func()) {
 	return background(func(ctx context.Context) { h.upkeep.Every(ctx, task, turn) })
-}
-
-// followRevisions has changes to keys take effect. The poll is one row.
-func (h *host) followRevisions(ctx context.Context) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
-	defer cancel()
-	now, err := h.store.Revisions(ctx)
-	if err == nil && now.Keys != h.keysRevision {
-		if err = h.keys.Refresh(ctx); err == nil {
-			h.keysRevision = now.Keys
-		}
-	}
-	return access.RefreshEvery, err
 }
 
 // prune applies the two retentions, in steps between which calls get their turn.

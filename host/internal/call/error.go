@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -37,7 +38,19 @@ const (
 	Cancelled            Code = "cancelled"
 )
 
-// HTTPStatus gives every code its status. It must not be changed.
+// The codes that only an operator meets, which no call ends with.
+const (
+	Forbidden          Code = "forbidden"
+	Conflict           Code = "conflict"
+	PreconditionFailed Code = "precondition_failed"
+)
+
+// AdminStatus is HTTPStatus, with those codes too.
+func (c Code) AdminStatus() int {
+	return cmp.Or(HTTPStatus[c], map[Code]int{Forbidden: http.StatusForbidden, Conflict: http.StatusConflict, PreconditionFailed: http.StatusPreconditionFailed}[c])
+}
+
+// HTTPStatus gives every code of a call its status. It must not be changed.
 var HTTPStatus = map[Code]int{
 	InvalidArgument:      http.StatusBadRequest,
 	Unauthenticated:      http.StatusUnauthorized,

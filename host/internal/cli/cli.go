@@ -43,6 +43,7 @@ func Main(bundled ...sdk.Plugin) int {
 		c.check(),
 		c.tools(),
 		c.status(),
+		c.tenant(),
 		c.key(),
 		c.signIn(),
 		c.call(),

@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/config"
+	"github.com/caphost/caphost/host/internal/manage"
 	"github.com/caphost/caphost/host/internal/store"
 )
 
@@ -24,26 +25,23 @@ func (c *cli) key() *cobra.Command {
 }
 
 func (c *cli) keyCreate() *cobra.Command {
-	var tenant, name, expires, role string
+	var wanted manage.KeyRequest
 	var admin bool
-	cmd := c.storeCommand("create (--tenant NAME | --admin)", "Make a key, and print it this once", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
-		lifetime, ok := config.ParseDuration(expires)
+	var cmd *cobra.Command
+	cmd = c.manageCommand("create (--tenant NAME | --admin)", "Make a key, and print it this once", cobra.NoArgs, func(ctx context.Context, m *manage.Manager, _ []string) error {
 		switch {
-		case expires != "" && (!ok || lifetime == 0):
-			return misusef("--expires must be a duration such as 12h or 90d")
-		case admin == (tenant != ""):
+		case admin == (wanted.Tenant != ""):
 			return misusef("give either --tenant NAME or --admin")
-		case role != "" && (!admin || !slices.Contains(access.Roles, access.Role(strings.ToLower(role)))):
+		case wanted.Role != "" && !admin:
 			return misusef("--role goes with --admin, and is viewer, approver or admin")
-		case !admin && !slices.ContainsFunc(cfg.Tenants, func(t config.Tenant) bool { return t.Name == tenant }):
-			return fmt.Errorf("the configuration has no tenant %q; add its block first", tenant)
+		case admin:
+			wanted.Role = cmp.Or(wanted.Role, access.Admin)
 		}
-		key, secret, err := access.NewKey(tenant, name, lifetime)
-		if err != nil {
-			return misuse{err}
-		}
-		key.Role = cmp.Or(access.Role(strings.ToLower(role)), key.Role)
-		if err := s.AddKey(ctx, key, atTerminal); err != nil {
+		wanted.Allow, wanted.AllowActions = given(cmd.Flags(), "allow"), given(cmd.Flags(), "allow-actions")
+		key, secret, err := m.CreateKey(ctx, wanted, atTerminal)
+		if refusal, ok := errors.AsType[*call.Error](err); ok && refusal.Code == call.NotFound {
+			return fmt.Errorf(`the configuration has no tenant %q, and none is stored; add its block, or run "caphost tenant create"`, wanted.Tenant)
+		} else if err != nil {
 			return err
 		}
 		if c.json {
@@ -56,11 +54,12 @@ func (c *cli) keyCreate() *cobra.Command {
 		_, err = fmt.Println(secret)
 		return err
 	})
-	cmd.Flags().StringVar(&tenant, "tenant", "", "the `name` of the tenant that it calls as")
-	cmd.Flags().BoolVar(&admin, "admin", false, "make a key for the console and metrics, which calls nothing")
-	cmd.Flags().StringVar(&role, "role", "", "an admin key's `role`: viewer, approver, or admin if left out")
-	cmd.Flags().StringVar(&name, "name", "", "a `label` to know it by")
-	cmd.Flags().StringVar(&expires, "expires", "", "its lifetime, a `duration` such as 12h or 90d")
+	cmd.Flags().StringVar(&wanted.Tenant, "tenant", "", "the `name` of the tenant that it calls as")
+	cmd.Flags().BoolVar(&admin, "admin", false, "make a key for the console, the admin API and metrics, which calls nothing")
+	cmd.Flags().StringVar((*string)(&wanted.Role), "role", "", "an admin key's `role`: viewer, approver, or admin if left out")
+	cmd.Flags().StringVar(&wanted.Name, "name", "", "a `label` to know it by")
+	cmd.Flags().StringVar(&wanted.Expires, "expires", "", "its lifetime, a `duration` such as 12h or 90d")
+	grantFlags(cmd.Flags())
 	return c.scriptable(cmd)
 }
 
@@ -74,18 +73,17 @@ func (c *cli) keyList() *cobra.Command {
 			if k.Admin {
 				k.Tenant = "(" + string(k.Role) + ")"
 			}
+			if k.Narrowed() {
+				k.Name += " (only " + cmp.Or(strings.Join(k.Allow, " "), "no queries") + "; " + cmp.Or(strings.Join(k.AllowActions, " "), "no actions") + ")"
+			}
 			return cells(k.ID, k.Tenant, k.State(time.Now()), k.CreatedAt, k.ExpiresAt, k.Name)
 		})
 	}))
 }
 
 func (c *cli) keyRevoke() *cobra.Command {
-	return c.storeCommand("revoke ID", "End a key; running hosts refuse it within 2 s", cobra.ExactArgs(1), func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
-		// What was given is not repeated: it may be the secret itself.
-		err := s.RevokeKey(ctx, strings.ToLower(args[0]), atTerminal)
-		if errors.Is(err, access.ErrNoKey) {
-			return errors.New(`no key has that id; "caphost key list" shows the ids, which begin with key_`)
-		}
+	return c.manageCommand("revoke ID", "End a key; running hosts refuse it within 2 s", cobra.ExactArgs(1), func(ctx context.Context, m *manage.Manager, args []string) error {
+		_, err := m.RevokeKey(ctx, args[0], atTerminal)
 		if err == nil {
 			fmt.Fprintln(os.Stderr, "Revoked", args[0])
 		}

@@ -18,9 +18,12 @@ import (
 
 // pendingCall is who asked for what.
 type pendingCall struct {
-	Tenant    string          `json:"tenant"`
-	KeyID     string          `json:"key_id"`
-	KeyName   string          `json:"key_name"`
+	Tenant  string `json:"tenant"`
+	KeyID   string `json:"key_id"`
+	KeyName string `json:"key_name"`
+	// These two hide those of an execution that is listed beside them.
+	Subject   string          `json:"subject,omitzero"`
+	Issuer    string          `json:"subject_issuer,omitzero"`
 	Transport string          `json:"transport"`
 	RequestID string          `json:"request_id"`
 	Arguments json.RawMessage `json:"arguments"`
@@ -39,7 +42,7 @@ func readKeyNames(ctx context.Context, s *store.Store) (keyNames, error) {
 }
 
 func (n keyNames) pendingCall(o ledger.Origin, arguments []byte) pendingCall {
-	p := pendingCall{Tenant: o.Tenant, KeyID: o.KeyID, KeyName: n[o.KeyID], Transport: o.Transport, RequestID: o.RequestID}
+	p := pendingCall{Tenant: o.Tenant, KeyID: o.KeyID, KeyName: n[o.KeyID], Subject: o.Subject.Sub, Issuer: o.Subject.Issuer, Transport: o.Transport, RequestID: o.RequestID}
 	if len(arguments) > 0 {
 		p.Arguments = json.RawMessage(readable.Text(string(arguments)))
 	}
@@ -58,7 +61,13 @@ func (n keyNames) describe(id string) string {
 func (p pendingCall) print(w io.Writer, heading string, facts ...string) {
 	fmt.Fprintln(w, heading)
 	caller := fmt.Sprintf("tenant %s, %s, via %s", p.Tenant, keyNames{p.KeyID: p.KeyName}.describe(p.KeyID), p.Transport)
-	facts = append([]string{"caller", caller}, facts...)
+	var subject string
+	if p.Issuer != "" {
+		subject = p.Subject + ", verified by " + p.Issuer
+	} else if p.Subject != "" {
+		subject = p.Subject + ", as the caller says"
+	}
+	facts = append([]string{"caller", caller, "subject", subject}, facts...)
 	for i := 0; i < len(facts); i += 2 {
 		if facts[i+1] != "" {
 			fmt.Fprintf(w, "  %-10s %s\n", facts[i]+":", readable.Text(facts[i+1]))

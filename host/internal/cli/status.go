@@ -87,7 +87,7 @@ func printHost(s status.Host) {
 		ledger = s.Ledger.Store + ", away, so calls are refused; the host's log says why"
 	}
 	if s.Ledger.OlderHosts > 0 && !s.Ledger.Unavailable {
-		ledger += fmt.Sprintf("; actions and approvals are off until those of an earlier release (%d) have stopped", s.Ledger.OlderHosts)
+		ledger += fmt.Sprintf("; actions and approvals are off until those of an earlier release (%d) have stopped, and so are subjects, recorded arguments, new narrower keys and changes to stored tenants", s.Ledger.OlderHosts)
 	}
 	fmt.Println("ledger: ", ledger)
 	if p := s.Pending; p.Approvals+p.Unresolved > 0 {

@@ -55,16 +55,20 @@ func (c *checker) check() {
 		}
 	}
 	for _, t := range c.Tenants {
-		c.checkPatterns("tenant."+t.Name+".allow", t.Allow, providers)
-		c.checkPatterns("tenant."+t.Name+".allow_actions", t.AllowActions, providers)
-		for _, own := range t.Credentials {
-			if !slices.Contains(providers, own.Provider) {
-				c.fail("tenant."+t.Name+".credentials."+own.Provider, "no plugin block is labelled %q%s", own.Provider, Suggest(own.Provider, providers))
-			}
+		c.checkTenant(t, providers)
+	}
+}
+
+func (c *checker) checkTenant(t Tenant, providers []string) {
+	c.checkPatterns("tenant."+t.Name+".allow", t.Allow, providers)
+	c.checkPatterns("tenant."+t.Name+".allow_actions", t.AllowActions, providers)
+	for _, own := range t.Credentials {
+		if !slices.Contains(providers, own.Provider) {
+			c.fail("tenant."+t.Name+".credentials."+own.Provider, "no plugin block is labelled %q%s", own.Provider, Suggest(own.Provider, providers))
 		}
-		if t.ReplayWindow > c.Ledger.Retention && !c.broken["ledger.retention"] {
-			c.fail("tenant."+t.Name+".replay_window", "is longer than ledger.retention, after which no result is kept")
-		}
+	}
+	if t.ReplayWindow > c.Ledger.Retention && !c.broken["ledger.retention"] {
+		c.fail("tenant."+t.Name+".replay_window", "is longer than ledger.retention, after which no result is kept")
 	}
 }
 

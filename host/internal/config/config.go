@@ -63,6 +63,8 @@ type Admin struct {
 	Listen    string // empty when off
 	PublicURL string // as in Server
 	Roles     Roles
+	// CredentialsKey encrypts stored tenants' credentials. It may be empty.
+	CredentialsKey string
 }
 
 // Log says what is logged, and how.

@@ -95,6 +95,7 @@ func (c *Config) settings() table {
 		bind("server.tls_key", &c.Server.TLSKey, optionalPath),
 
 		bind("admin.listen", &c.Admin.Listen, orEmpty(address)),
+		bind("admin.credentials_key", &c.Admin.CredentialsKey, credentialsKey),
 
 		bind("log.level", &c.Log.Level, oneOf("trace", "debug", "info", "warn", "error")),
 		bind("log.format", &c.Log.Format, oneOf("text", "json")),

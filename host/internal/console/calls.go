@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -105,7 +106,7 @@ type callDetail struct {
 	// Execution is nil if there is none, or the ledger has forgotten it.
 	Execution *call.Execution
 	Failure   ledger.Failure
-	// Shown is an action's arguments.
+	// Shown is an action's arguments, or those that were recorded.
 	Shown    *shownArguments
 	Attempts []call.Attempt
 	TraceID  string
@@ -150,6 +151,13 @@ func (c *console) call(v *visit) (view, error) {
 		if arguments != nil { // Retention may have just taken them.
 			d.Shown = new(allArguments(arguments))
 		}
+	}
+	if d.Shown == nil && entry.Arguments != nil {
+		recorded := []byte(entry.Arguments)
+		if recorded[0] == '"' {
+			recorded = fmt.Appendf(nil, `{"(cut short)":%s}`, recorded)
+		}
+		d.Shown = new(allArguments(recorded))
 	}
 	if d.Own {
 		children, err := c.Store.Children(v.Context(), entry)

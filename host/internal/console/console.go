@@ -28,6 +28,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/host/internal/manage"
 	"github.com/caphost/caphost/host/internal/oauth"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store"
@@ -51,8 +52,6 @@ type Store interface {
 	signInStore
 	SignIns() store.SignIns
 	Keys(ctx context.Context) ([]access.Key, error)
-	AddKey(ctx context.Context, key access.Key, by access.Actor) error
-	RevokeKey(ctx context.Context, id string, by access.Actor) error
 
 	Calls(ctx context.Context, filter call.Filter) ([]audit.Entry, error)
 	FindCall(ctx context.Context, id string) (*audit.Entry, error)
@@ -77,6 +76,7 @@ type Store interface {
 // Host is all that the console sees of its host. None of it holds a setting.
 type Host struct {
 	Store     Store
+	Manager   *manage.Manager
 	Keys      *access.Keyring
 	OAuth     *oauth.Server
 	Invoker   *invoke.Invoker
@@ -152,6 +152,11 @@ func New(host Host) http.Handler {
 		"GET /calls/{id}":              c.call,
 		"GET /usage":                   c.usage,
 		"GET /usage.csv":               c.usageCSV,
+		"GET /tenants":                 c.tenants,
+		"POST /tenants":                c.createTenant,
+		"GET /tenants/{name}":          c.tenant,
+		"POST /tenants/{name}":         c.saveTenant,
+		"POST /tenants/{name}/delete":  c.deleteTenant,
 		"GET /keys":                    c.keys,
 		"POST /keys":                   c.createKey,
 		"POST /keys/{id}/revoke":       c.revokeKey,

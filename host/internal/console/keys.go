@@ -12,12 +12,13 @@ import (
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/manage"
 	"github.com/caphost/caphost/host/internal/mcp"
 )
 
 const (
-	// adminOwner stands for no tenant in a form. No tenant can have this name.
-	adminOwner   = "$admin"
+	// roleMark and a role stand for no tenant in a form. No tenant can have such a name.
+	roleMark     = "$"
 	shownChanges = 20
 	maxDays      = 3650
 )
@@ -25,8 +26,9 @@ const (
 type keyList struct {
 	Tenants []string
 	// Owner, Name and Days are what the form held, if it was refused.
-	Owner, Name, Days string
-	Problem           string
+	Owner, Name, Days   string
+	Allow, AllowActions []string
+	Problem             string
 
 	Query   string
 	Keys    []keyRow
@@ -40,7 +42,9 @@ type keyRow struct {
 	Mine     bool
 }
 
-func (c *console) keys(v *visit) (view, error) { return c.listKeys(v, keyList{}) }
+func (c *console) keys(v *visit) (view, error) {
+	return c.listKeys(v, keyList{Owner: v.word("tenant")})
+}
 
 func (c *console) listKeys(v *visit, l keyList) (view, error) {
 	keys, err := c.Store.Keys(v.Context())
@@ -69,25 +73,22 @@ func (c *console) listKeys(v *visit, l keyList) (view, error) {
 
 // createKey answers with the secret itself, since nothing keeps it for a later page.
 func (c *console) createKey(v *visit) (view, error) {
-	form := keyList{Owner: v.word("tenant"), Name: strings.TrimSpace(v.Form.Get("name")), Days: v.word("days")}
-	tenant := form.Owner
-	if tenant == adminOwner {
-		tenant = ""
+	form := keyList{Owner: v.word("tenant"), Name: strings.TrimSpace(v.Form.Get("name")), Days: v.word("days"), Allow: v.patterns("allow"), AllowActions: v.patterns("allow_actions")}
+	wanted := manage.KeyRequest{Tenant: form.Owner, Name: form.Name, Allow: form.Allow, AllowActions: form.AllowActions}
+	if role, isAdmin := strings.CutPrefix(form.Owner, roleMark); isAdmin {
+		wanted.Tenant, wanted.Role = "", access.Role(role)
 	}
-	days, badDays := strconv.Atoi(form.Days)
-	key, secret, err := access.NewKey(tenant, form.Name, time.Duration(days)*24*time.Hour)
-	switch {
-	case form.Owner != adminOwner && c.Invoker.Snapshot().Tenants[tenant] == nil:
-		form.Problem = "choose a tenant that the configuration has"
-	case form.Days != "" && (badDays != nil || days < 1 || days > maxDays):
+	if days, err := strconv.Atoi(form.Days); err == nil && days >= 1 && days <= maxDays {
+		wanted.Expires = fmt.Sprint(days, "d")
+	} else if form.Days != "" {
 		form.Problem = fmt.Sprintf("its lifetime must be from 1 to %d days, or empty for no end", maxDays)
-	case err != nil:
-		form.Problem = err.Error()
-	}
-	if form.Problem != "" {
 		return c.listKeys(v, form)
 	}
-	if err := c.Store.AddKey(v.Context(), key, v.actor()); err != nil {
+	key, secret, err := c.Manager.CreateKey(v.Context(), wanted, v.actor())
+	if refused, ok := errors.AsType[*call.Error](err); ok {
+		form.Problem = refused.Message
+		return c.listKeys(v, form)
+	} else if err != nil {
 		return view{}, err
 	}
 	data := struct {
@@ -129,13 +130,12 @@ func scraperSetup(v *visit, secret string) []snippet {
 }
 
 func (c *console) revokeKey(v *visit) (view, error) {
-	err := c.Store.RevokeKey(v.Context(), call.Clean(v.PathValue("id")), v.actor())
-	if errors.Is(err, access.ErrNoKey) {
+	_, err := c.Manager.RevokeKey(v.Context(), v.PathValue("id"), v.actor())
+	if _, refused := errors.AsType[*call.Error](err); refused {
 		return view{}, refusal{http.StatusNotFound, "There is no such key", "Nothing was revoked."}
 	}
 	if err != nil {
 		return view{}, err
 	}
-	_ = c.Keys.Refresh(v.Context()) // This only spares the wait for the next poll.
 	return v.redirect(link("/keys", "q", v.word("q")))
 }

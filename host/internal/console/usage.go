@@ -12,7 +12,10 @@ import (
 	"github.com/caphost/caphost/host/internal/usage"
 )
 
-const monthLayout = "2006-01"
+const (
+	monthLayout   = "2006-01"
+	listedTenants = 200
+)
 
 type usageReport struct {
 	Month  time.Time
@@ -21,8 +24,10 @@ type usageReport struct {
 	Previous, Next string
 	Total          usage.Totals
 	Tenants        []*tenantUsage
-	Routes         []usage.Row
-	Days           chart
+	// Unlisted counts the tenants that used less than those.
+	Unlisted int
+	Routes   []usage.Row
+	Days     chart
 }
 
 type tenantUsage struct {
@@ -89,7 +94,11 @@ func (c *console) usage(v *visit) (view, error) {
 		row.Add(routes[route])
 		routes[route] = row.Totals
 	}
-	for _, t := range tenants {
+	r.Tenants = slices.SortedFunc(maps.Values(tenants), func(a, b *tenantUsage) int {
+		return cmp.Or(cmp.Compare(b.Units, a.Units), cmp.Compare(a.Name, b.Name))
+	})
+	r.Tenants, r.Unlisted = r.Tenants[:min(len(tenants), listedTenants)], max(len(tenants)-listedTenants, 0)
+	for _, t := range r.Tenants {
 		switch {
 		case t.Quota.Units == 0:
 		case month.Format(monthLayout) == now.Format(monthLayout):
@@ -105,9 +114,6 @@ func (c *console) usage(v *visit) (view, error) {
 			t.Used, t.When = slices.Max(append(slices.Collect(maps.Values(t.days)), 0)), "on the busiest day"
 		}
 	}
-	r.Tenants = slices.SortedFunc(maps.Values(tenants), func(a, b *tenantUsage) int {
-		return cmp.Or(cmp.Compare(b.Units, a.Units), cmp.Compare(a.Name, b.Name))
-	})
 	for route, totals := range routes {
 		r.Routes = append(r.Routes, usage.Row{Key: route, Totals: totals})
 	}

@@ -75,7 +75,7 @@ func (m *Manager) RevokeKey(ctx context.Context, id string, by access.Actor) (ac
 	id = call.Clean(strings.ToLower(id))
 	err := m.finish(ctx, m.Store.RevokeKey(ctx, id, by))
 	if errors.Is(err, access.ErrNoKey) { // What was given is not repeated: it may be the secret itself.
-		return access.Key{}, call.Errorf(call.NotFound, "no key has that id; the list of keys shows the ids, which begin with key_")
+		return access.Key{}, call.Errorf(call.NotFound, "no key has that id; \"caphost key list\" shows the ids, which begin with key_")
 	} else if err != nil {
 		return access.Key{}, err
 	}

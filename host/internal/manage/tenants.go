@@ -246,9 +246,10 @@ func (m *Manager) DeleteTenant(ctx context.Context, name string, when Condition,
 	return was, m.finish(ctx, err)
 }
 
-// Opened is a stored tenant, ready to serve.
+// Opened is a tenant, ready to serve.
 type Opened struct {
 	config.Tenant
+	Stored bool
 	// Closed says, for each provider whose credentials cannot be used, why not.
 	Closed map[string]string
 }
@@ -259,7 +260,7 @@ func Opener(cfg *config.Config) func(store.Tenant) (Opened, error) {
 	return func(row store.Tenant) (Opened, error) {
 		t, err := config.ReadTenant(row.Name, []byte(row.Settings))
 		boxes, damaged := boxesOf(row)
-		opened := Opened{t, map[string]string{}}
+		opened := Opened{t, true, map[string]string{}}
 		for provider, box := range boxes {
 			own := config.Credentials{Provider: provider}
 			s, err := key()

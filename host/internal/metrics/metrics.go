@@ -1,6 +1,6 @@
 // Package metrics serves /metrics for Prometheus. No caller can add a series of
 // its choosing. Each exists from the first scrape, except that those of a raw
-// capability, of which there may be thousands, wait for its first call.
+// capability or a stored tenant, of which there may be thousands, wait for its first call.
 //
 // Start at Meter.Handler. calls.go counts on the path of a call; all else is
 // read from the host's status when it is scraped.

@@ -56,7 +56,7 @@ type Ledger struct {
 	Boot        string `json:"boot"`
 	// Hosts counts the live hosts that share the store.
 	Hosts int `json:"hosts"`
-	// OlderHosts counts those of an earlier release. While there is one, actions and approvals are off.
+	// OlderHosts counts those of an earlier release. While there is one, all that it would get wrong is off.
 	OlderHosts int `json:"older_hosts"`
 }
 

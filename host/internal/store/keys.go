@@ -47,16 +47,25 @@ func keyEvent(eventType string, k access.Key, by access.Actor) []Stmt {
 	return report(eventType, k.Tenant, by, ledger.Facts{TargetKeyID: k.ID})
 }
 
-// AddKey stores a new key, with the event that reports it.
+// AddKey stores a new key, with the event that reports it. Its refusal is ErrOlderHosts.
 func (s *Store) AddKey(ctx context.Context, k access.Key, by access.Actor) error {
-	hash := k.Hash[:]
-	if k.Narrowed() || k.Admin && k.Role != access.Admin {
-		hash = marked(k.Hash)
-	}
-	_, err := s.exec(ctx, Synced, append(keyEvent(ledger.TypeKeyCreated, k, by),
-		stmt(`INSERT INTO keys (id, hash, tenant, name, created_at, expires_at, revoked_at, role, grants) VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)`,
-			k.ID, hash, k.Tenant, k.Name, toMillis(k.CreatedAt), toMillis(k.ExpiresAt), string(k.Role), jsonIf(k.Narrowed(), keyGrants{k.Allow, k.AllowActions})))...)
-	return err
+	return s.engine.Write(ctx, Synced, func(tx Tx) error {
+		hash := k.Hash[:]
+		if k.Narrowed() || k.Admin && k.Role != access.Admin {
+			if err := s.noOlderHosts(tx); err != nil {
+				return err
+			}
+			hash = marked(k.Hash)
+		}
+		_, err := tx.Exec(append(keyEvent(ledger.TypeKeyCreated, k, by),
+			stmt(`INSERT INTO keys (id, hash, tenant, name, created_at, expires_at, revoked_at, role, grants) VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)`,
+				k.ID, hash, k.Tenant, k.Name, toMillis(k.CreatedAt), toMillis(k.ExpiresAt), string(k.Role), jsonIf(k.Narrowed(), keyGrants{k.Allow, k.AllowActions})))...)
+		return err
+	})
+}
+
+func revoke(k access.Key, by access.Actor) []Stmt {
+	return append(keyEvent(ledger.TypeKeyRevoked, k, by), stmt(`UPDATE keys SET revoked_at = ? WHERE id = ?`, time.Now().UnixMilli(), k.ID))
 }
 
 // RevokeKey ends a key, or returns access.ErrNoKey. Revoking twice is harmless.
@@ -71,8 +80,7 @@ func (s *Store) RevokeKey(ctx context.Context, id string, by access.Actor) error
 		case !keys[0].RevokedAt.IsZero():
 			return nil
 		}
-		_, err := tx.Exec(append(keyEvent(ledger.TypeKeyRevoked, keys[0], by),
-			stmt(`UPDATE keys SET revoked_at = ? WHERE id = ?`, time.Now().UnixMilli(), id))...)
+		_, err := tx.Exec(revoke(keys[0], by)...)
 		return err
 	})
 }
@@ -83,10 +91,28 @@ func (s *Store) Keys(ctx context.Context) (keys []access.Key, err error) {
 	return keys, err
 }
 
+// KeyPage is the first of Keys after an id, of one tenant unless that is empty.
+func (s *Store) KeyPage(ctx context.Context, tenant, after string, limit int) (keys []access.Key, err error) {
+	query := stmt(selectKeys + ` WHERE TRUE`)
+	query.and("tenant = ?", tenant)
+	query.and("(-created_at, id) > (SELECT -created_at, id FROM keys WHERE id = ?)", after)
+	err = s.engine.Query(ctx, stmt(query.SQL+` ORDER BY created_at DESC, id LIMIT ?`, append(query.Args, int64(limit))...), collectKeys(&keys))
+	return keys, err
+}
+
+// Key returns the one with an id, or access.ErrNoKey.
+func (s *Store) Key(ctx context.Context, id string) (access.Key, error) {
+	return s.oneKey(ctx, stmt(selectKeys+` WHERE id = ?`, id))
+}
+
 // KeyByHash implements access.Store.
 func (s *Store) KeyByHash(ctx context.Context, hash access.Hash) (access.Key, error) {
+	return s.oneKey(ctx, stmt(selectKeys+` WHERE hash IN (?, ?)`, hash[:], marked(hash)))
+}
+
+func (s *Store) oneKey(ctx context.Context, query Stmt) (access.Key, error) {
 	var keys []access.Key
-	if err := s.engine.Query(ctx, stmt(selectKeys+` WHERE hash IN (?, ?)`, hash[:], marked(hash)), collectKeys(&keys)); err != nil {
+	if err := s.engine.Query(ctx, query, collectKeys(&keys)); err != nil {
 		return access.Key{}, err
 	}
 	if len(keys) == 0 {

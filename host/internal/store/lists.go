@@ -30,31 +30,45 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 		before = until
 	}
 	from := l.kind.Floor(f.Since)
-	tenants := []string{f.Tenant}
-	if f.Tenant == "" {
-		if tenants, err = s.distinct(ctx, "tenant", stmt(l.table+` WHERE TRUE`)); err != nil {
-			return nil, err
-		}
-	}
 	equals := " = ?"
 	ownIndex := unsuccessful(f.Status) || f.Owner != ""
 	if ownIndex {
 		equals = " || '' = ?" // No index serves an expression.
 	}
+	// narrow continues a query of one tenant's rows.
+	narrow := func(query Stmt, capability string) Stmt {
+		query = stmt(query.SQL+` AND `+l.idColumn+` >= ?`, append(query.Args, from)...)
+		query.and(l.idColumn+" < ?", before)
+		query.and("capability"+equals, capability)
+		query.and("provider"+equals, f.Provider)
+		query.and("owner <> '' AND owner = ?", f.Owner)
+		l.status(&query, f.Status)
+		return query
+	}
+	byCapability := f.Provider != "" && f.Capability == "" && !ownIndex
+	tenants := []string{f.Tenant}
+	if f.Tenant == "" {
+		// There may be thousands, and only those with the newest rows can be on the page.
+		query := hop("tenant", stmt(l.table+` WHERE TRUE`))
+		if byCapability {
+			query.and(`(SELECT MIN(capability) FROM `+l.table+` WHERE tenant = name AND provider = ?) IS NOT NULL`, f.Provider)
+		} else {
+			newest := narrow(stmt(`SELECT `+l.idColumn+` FROM `+l.table+` WHERE tenant = name`), f.Capability)
+			query = stmt(query.SQL+` ORDER BY COALESCE((`+newest.SQL+` ORDER BY `+l.idColumn+` DESC LIMIT 1), '') DESC LIMIT ?`, append(newest.Args, int64(f.Limit))...)
+		}
+		if tenants, err = s.names(ctx, query); err != nil {
+			return nil, err
+		}
+	}
 	for _, tenant := range tenants {
 		capabilities := []string{f.Capability}
-		if f.Provider != "" && f.Capability == "" && !ownIndex {
-			if capabilities, err = s.distinct(ctx, "capability", stmt(l.table+` WHERE tenant = ? AND provider = ?`, tenant, f.Provider)); err != nil {
+		if byCapability {
+			if capabilities, err = s.names(ctx, hop("capability", stmt(l.table+` WHERE tenant = ? AND provider = ?`, tenant, f.Provider))); err != nil {
 				return nil, err
 			}
 		}
 		for _, capability := range capabilities {
-			query := stmt(`SELECT `+l.columns+` FROM `+l.table+` WHERE tenant = ? AND `+l.idColumn+` >= ?`, tenant, from)
-			query.and(l.idColumn+" < ?", before)
-			query.and("capability"+equals, capability)
-			query.and("provider"+equals, f.Provider)
-			query.and("owner <> '' AND owner = ?", f.Owner)
-			l.status(&query, f.Status)
+			query := narrow(stmt(`SELECT `+l.columns+` FROM `+l.table+` WHERE tenant = ?`, tenant), capability)
 			query = stmt(query.SQL+` ORDER BY `+l.idColumn+` DESC LIMIT ?`, append(query.Args, int64(f.Limit))...)
 			err := s.engine.Query(ctx, query, func(row Row) error {
 				item, err := l.scan(row)
@@ -74,13 +88,18 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 	return page, nil
 }
 
-// distinct hops through an index from each value of a column to the next. rows
-// is a table's name and a WHERE clause.
-func (s *Store) distinct(ctx context.Context, column string, rows Stmt) (values []string, err error) {
+// hop selects as name each value of a column, going through an index from one
+// to the next. rows is a table's name and a WHERE clause.
+func hop(column string, rows Stmt) Stmt {
 	least := `SELECT MIN(` + column + `) FROM ` + rows.SQL
-	err = s.engine.Query(ctx, stmt(`WITH RECURSIVE hop (name) AS (
+	return stmt(`WITH RECURSIVE hop (name) AS (
 			`+least+` UNION ALL SELECT (`+least+` AND `+column+` > name) FROM hop WHERE name IS NOT NULL
-		) SELECT name FROM hop WHERE name IS NOT NULL`, slices.Concat(rows.Args, rows.Args)...), func(row Row) error {
+		) SELECT name FROM hop WHERE name IS NOT NULL`, slices.Concat(rows.Args, rows.Args)...)
+}
+
+// names returns what a query of one column selects.
+func (s *Store) names(ctx context.Context, query Stmt) (values []string, err error) {
+	err = s.engine.Query(ctx, query, func(row Row) error {
 		values = append(values, "")
 		return row.Scan(&values[len(values)-1])
 	})

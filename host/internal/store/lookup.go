@@ -23,22 +23,20 @@ func (s *Store) FindCall(ctx context.Context, id string) (*audit.Entry, error) {
 				call.RequestID.Floor(at.Add(-earlier)), call.RequestID.Floor(at.Add(1)), id))
 		}
 	} else if _, isRequest := call.RequestID.Time(id); isRequest {
-		searches = append(searches, stmt(`request_id = ?`, id))
-	}
-	tenants, err := s.distinct(ctx, "tenant", stmt(`calls WHERE TRUE`))
-	if err != nil {
-		return nil, err
+		searches = append(searches, stmt(`request_id = ? LIMIT 1`, id))
 	}
 	for _, search := range searches {
-		for _, tenant := range tenants {
-			var found []audit.Entry
-			query := stmt(`SELECT `+callColumns+` FROM calls WHERE tenant = ? AND `+search.SQL, append([]any{tenant}, search.Args...)...)
-			if err := s.engine.Query(ctx, query, collect(&found)); err != nil {
-				return nil, err
-			}
-			if found != nil {
-				return &found[0], nil
-			}
+		// One query asks each tenant's part of the index.
+		query := hop("tenant", stmt(`calls WHERE TRUE`))
+		tenants, err := s.names(ctx, stmt(query.SQL+` AND (SELECT request_id FROM calls WHERE tenant = name AND `+search.SQL+`) IS NOT NULL LIMIT 1`, search.Args...))
+		var found []audit.Entry
+		if tenants != nil && err == nil {
+			err = s.engine.Query(ctx, stmt(`SELECT `+callColumns+` FROM calls WHERE tenant = ? AND `+search.SQL, append([]any{tenants[0]}, search.Args...)...), collect(&found))
+		}
+		if err != nil {
+			return nil, err
+		} else if found != nil {
+			return &found[0], nil
 		}
 	}
 	return nil, nil

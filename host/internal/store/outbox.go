@@ -30,9 +30,11 @@ func enqueue(boot string, messages []ledger.Message) []Stmt {
 // report returns the statements that tell of what someone did. The event is
 // owned by no boot, so whichever host is running relays it.
 func report(eventType, tenant string, by access.Actor, facts ledger.Facts) []Stmt {
-	now := time.Now()
-	origin := ledger.Origin{Tenant: tenant, RequestID: call.RequestID.New(now), KeyID: by.KeyID, Transport: by.Transport, Subject: by.Subject}
-	return enqueue("", []ledger.Message{ledger.NewEvent(eventType, now, origin, facts).Message()})
+	return enqueue("", []ledger.Message{ledger.NewEvent(eventType, time.Now(), originOf(tenant, by), facts).Message()})
+}
+
+func originOf(tenant string, by access.Actor) ledger.Origin {
+	return ledger.Origin{Tenant: tenant, RequestID: call.RequestID.New(time.Now()), KeyID: by.KeyID, Transport: by.Transport, Subject: by.Subject}
 }
 
 // Unsent implements events.Outbox.
