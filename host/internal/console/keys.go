@@ -86,7 +86,9 @@ func (c *console) createKey(v *visit) (view, error) {
 	}
 	key, secret, err := c.Manager.CreateKey(v.Context(), wanted, v.actor())
 	if refused, ok := errors.AsType[*call.Error](err); ok {
-		form.Problem = refused.Message
+		if form.Problem = refused.Message; refused.Code == call.NotFound || form.Owner == "" {
+			form.Problem = "choose a tenant that exists"
+		}
 		return c.listKeys(v, form)
 	} else if err != nil {
 		return view{}, err
