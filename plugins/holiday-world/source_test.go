@@ -126,7 +126,9 @@ func (s sourceRegion) compare(t *testing.T, days []sourceDay) (compared int, err
 }
 
 // The source lists every Sunday for Sweden, and the table leaves that to the weekend.
-func (s sourceRegion) isPlainSunday(names [2]string) bool { return s.Country == "SE" && names[1] == "Sunday" }
+func (s sourceRegion) isPlainSunday(names [2]string) bool {
+	return s.Country == "SE" && names[1] == "Sunday"
+}
 
 func (s sourceRegion) agrees(day holiday.Day) bool {
 	names, listed := s.Names[day.Date]

@@ -40,13 +40,13 @@ type Calendar struct {
 	Sources          []string `json:"sources" doc:"Where the days come from, such as the addresses of official notices."`
 	Notes            []string `json:"notes,omitempty" doc:"What this calendar leaves out. Pass it on to the user where it matters."`
 	// A provider that sets Weekend may leave WorkingDays to [Provide].
-	Weekend []string `json:"weekend,omitempty" enum:"Monday,Tuesday,Wednesday,Thursday,Friday,Saturday,Sunday" doc:"The days of the ordinary week that are not worked, at the start of the range. Absent when the provider does not say."`
+	Weekend        []string        `json:"weekend,omitempty" enum:"Monday,Tuesday,Wednesday,Thursday,Friday,Saturday,Sunday" doc:"The days of the ordinary week that are not worked, at the start of the range. Absent when the provider does not say."`
 	WeekendChanges []WeekendChange `json:"weekend_changes,omitempty" doc:"Changes of the weekend inside the range, in date order. They are rare."`
 }
 
 // WeekendChange is a region's move to another weekend.
 type WeekendChange struct {
-	From string `json:"from" format:"date" doc:"The first date on which it holds, as YYYY-MM-DD."`
+	From    string   `json:"from" format:"date" doc:"The first date on which it holds, as YYYY-MM-DD."`
 	Weekend []string `json:"weekend" enum:"Monday,Tuesday,Wednesday,Thursday,Friday,Saturday,Sunday" doc:"The days of the week that are not worked from then on."`
 }
 
@@ -58,7 +58,7 @@ type Day struct {
 	Kind      Kind   `json:"kind" enum:"holiday,observed,makeup_workday" doc:"holiday: a day off. observed: a day off in place of a holiday that fell on a weekend. makeup_workday: a day that is worked, usually on a weekend."`
 	IsOffDay  bool   `json:"is_off_day" doc:"True when people are off work, false on a make-up workday."`
 	Statutory *bool  `json:"statutory,omitempty" doc:"For holidays in CN: true when the law itself grants the day, false for a rest day moved next to it. Overtime pay differs. Absent where unknown or without meaning."`
-	Estimated bool `json:"estimated,omitempty" doc:"True when the date is only an estimate, as for a lunar feast that depends on a sighting. The real one may be a day or two off."`
+	Estimated bool   `json:"estimated,omitempty" doc:"True when the date is only an estimate, as for a lunar feast that depends on a sighting. The real one may be a day or two off."`
 }
 
 // Kind says why a [Day] is listed.

@@ -94,3 +94,22 @@ func TestTransport(t *testing.T) {
 		}
 	})
 }
+
+func TestAnyOriginIsServedUnlessSomeAreListed(t *testing.T) {
+	t.Parallel()
+	h := harness.Start(t, "docs {}")
+	expect := func(origin string, status int) {
+		t.Helper()
+		if got := (reader{url: h.URL(), headers: map[string]string{"Origin": origin}}).post(t, ping); got.status != status {
+			t.Errorf("%s gets %d %s", origin, got.status, got.body)
+		}
+	}
+	expect("https://other.example", http.StatusOK)
+	if problem := h.Reconfigure(`docs { allowed_origins = ["https://Docs.example:443/"] }`).Problem; problem != "" {
+		t.Fatal(problem)
+	}
+	expect("https://docs.example", http.StatusOK)
+	expect("https://other.example", http.StatusForbidden)
+	expect("null", http.StatusForbidden)
+	must.Succeed(t, holds(reader{url: h.URL()}.post(t, ping).body, `"result":{}`))
+}

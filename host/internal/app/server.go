@@ -180,7 +180,7 @@ func (h *host) configureDocs() {
 	cfg := h.config.Load()
 	d := cfg.Docs
 	h.docs.Configure(docsite.Options{
-		Enabled: d.Enabled, Dir: d.Dir, Search: d.Search,
+		Enabled: d.Enabled, Dir: d.Dir, Search: d.Search, AllowedOrigins: d.AllowedOrigins,
 		RateLimit: d.RateLimit.Calls, RatePeriod: d.RateLimit.Per, TrustedProxies: cfg.Server.TrustedProxies,
 	})
 }

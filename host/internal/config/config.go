@@ -183,11 +183,12 @@ const (
 
 // Docs is the keyless documentation endpoint.
 type Docs struct {
-	Enabled      bool
-	Dir          string // empty for the built-in manual
-	Capabilities []string
-	Search       bool
-	RateLimit    Rate
+	Enabled        bool
+	Dir            string // empty for the built-in manual
+	Capabilities   []string
+	Search         bool
+	RateLimit      Rate
+	AllowedOrigins []string // as browsers spell them; none means any
 }
 
 // Ledger is the store of executions.

@@ -192,7 +192,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		Capabilities: []Capability{{Label: "refund"}, {"scholarly_*", new(false), "Words.", "action", new(true), new(24 * time.Hour), new(time.Minute), new(int64(5)), new(time.Duration(0)), new(true), []string{"card.number"}}},
 	}})
 	equal(t, c.Tenants, []Tenant{{"zeta", []string{"*"}, []string{"*/weather", "shop_*/*"}, Rate{50, time.Second}, Quota{10000, Day}, time.Hour, []Credentials{{"weather", map[string]string{"token": "s3cret"}}}, []string{"scientists"}, true, []string{"*.token"}}, {Name: "acme"}})
-	equal(t, c.Docs, Docs{true, in("site"), []string{"public_holiday"}, true, Rate{1, 3 * time.Second}})
+	equal(t, c.Docs, Docs{true, in("site"), []string{"public_holiday"}, true, Rate{1, 3 * time.Second}, nil})
 	equal(t, c.Ledger, Ledger{"postgres://db/caphost", 48 * time.Hour, 3 * time.Second})
 	equal(t, c.NATS, NATS{
 		URL: "nats://a:4222, tls://b:4222", Credentials: in("host.creds"), Token: "t",

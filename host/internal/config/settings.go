@@ -104,6 +104,7 @@ func (c *Config) settings() table {
 		bind("docs.dir", &c.Docs.Dir, optionalPath),
 		bind("docs.capabilities", &c.Docs.Capabilities, listOf(identifier)),
 		bind("docs.search", &c.Docs.Search, boolean),
+		bind("docs.allowed_origins", &c.Docs.AllowedOrigins, listOf(origin)),
 		bind("docs.rate_limit", &c.Docs.RateLimit, rate),
 
 		bind("ledger.url", &c.Ledger.URL, orEmpty(postgresURL)),

@@ -11,7 +11,9 @@ import (
 	"math"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +44,8 @@ type Options struct {
 	Enabled bool
 	Dir     string // empty for the manual
 	Search  bool
+	// AllowedOrigins are those whose pages may call; none means any.
+	AllowedOrigins []string
 	// A client may make RateLimit requests in any RatePeriod; 0 is no limit.
 	RateLimit      int
 	RatePeriod     time.Duration
@@ -80,6 +84,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "MCP is not enabled")
 		return
 	}
+	if !options.allows(r.Header.Values("Origin")) {
+		refuse(w, http.StatusForbidden, "this Origin is not allowed; the operator can add it to docs.allowed_origins")
+		return
+	}
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		refuse(w, http.StatusMethodNotAllowed, "MCP endpoint accepts POST only")
@@ -99,6 +107,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	h.rpc.Serve(w, r, body, &toolbox{library: h.library, host: r.Host, search: options.Search})
+}
+
+func (o *Options) allows(origins []string) bool {
+	return len(o.AllowedOrigins) == 0 || len(origins) == 0 ||
+		slices.ContainsFunc(o.AllowedOrigins, func(allowed string) bool { return strings.EqualFold(allowed, origins[0]) })
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {

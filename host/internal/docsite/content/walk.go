@@ -169,7 +169,7 @@ var otherMarkup = []string{".rst", ".adoc", ".asciidoc", ".org", ".textile", ".q
 // rules are applied, and why if one of them hides it. asPart is for an include.
 func (l *loader) cover(name string, own visibility, asPart bool) (v visibility, why string) {
 	for _, r := range l.rules {
-		if !(asPart && r.partial) && r.matches(name) {
+		if (!asPart || !r.partial) && r.matches(name) {
 			return hidden, r.why
 		}
 	}
