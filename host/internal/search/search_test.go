@@ -77,3 +77,11 @@ func TestWhatIsNotSearchedDoesNotShowInTheRanking(t *testing.T) {
 		t.Errorf("found %v", hits)
 	}
 }
+
+func TestANameInsideAnIdentifierIsFound(t *testing.T) {
+	for _, text := range []string{"GitHub", "GitHubApp", "listGitHubRepos", "signInWithGitHub"} {
+		if hits := search.New([]search.Document{{Body: "A hub."}, {Body: "Call " + text + "."}}).Find("github"); len(hits) != 1 || hits[0].Doc != 1 {
+			t.Errorf("in %s, github finds %v", text, hits)
+		}
+	}
+}

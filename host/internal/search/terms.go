@@ -13,21 +13,26 @@ func isIdeograph(r rune) bool {
 	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana)
 }
 
-// eachWord visits the words of text in lower case, those in camelCase both whole
-// and in parts; and of scripts written without spaces, each character and each
-// pair. The word's bytes are reused.
+// eachWord visits the words of text in lower case, those in camelCase whole, in
+// parts, and in pairs of parts, as "github" is in listGitHubRepos; and of scripts
+// written without spaces, each character and each pair.
+// The word's bytes are reused.
 func eachWord(text string, visit func(word []byte, offset int)) {
 	var word []byte
 	var start, part, partStart int // part is where the last part begins in word
+	var pair, pairStart int        // the same of the part before it
 	var last rune
 	flush := func() {
 		if part > 0 {
 			visit(word[part:], partStart)
 		}
+		if pair > 0 {
+			visit(word[pair:], pairStart)
+		}
 		if len(word) > 0 {
 			visit(word, start)
 		}
-		word, part = word[:0], 0
+		word, part, pair = word[:0], 0, 0
 	}
 	for i, r := range text {
 		if r >= 0xff00 { // Full-width letters and digits, as Chinese keyboards type them.
@@ -47,8 +52,10 @@ func eachWord(text string, visit func(word []byte, offset int)) {
 			if len(word) == 0 {
 				start, partStart = i, i
 			} else if unicode.IsUpper(r) && unicode.IsLower(last) {
-				visit(word[part:], partStart)
-				part, partStart = len(word), i
+				if visit(word[part:], partStart); part > 0 {
+					visit(word[pair:], pairStart)
+				}
+				pair, pairStart, part, partStart = part, partStart, len(word), i
 			}
 			word = utf8.AppendRune(word, unicode.ToLower(r))
 		default:

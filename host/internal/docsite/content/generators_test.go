@@ -99,7 +99,7 @@ func TestIgnorePatterns(t *testing.T) {
 	const all = "a.md b.md d/a.md d/e/a.md d/e/c.md x/d/b.md"
 	for patterns, want := range map[string]string{
 		"a.md": "a.md d/a.md d/e/a.md", "/a.md": "a.md", "d/": "d/a.md d/e/a.md d/e/c.md x/d/b.md", "d/*.md": "d/a.md", "/d/e": "d/e/a.md d/e/c.md",
-		"d/**/a.md": "d/a.md d/e/a.md", "**/d/b.md": "x/d/b.md", "x/**": "x/d/b.md", "[!ab].md": "d/e/c.md", "/?.md": "a.md b.md", "a.md/": "",
+		"d/**/a.md": "d/a.md d/e/a.md", "**/d/b.md": "x/d/b.md", "/x/d/**/": "x/d/b.md", "x/**": "x/d/b.md", "[!ab].md": "d/e/c.md", "/?.md": "a.md b.md", "a.md/": "",
 		"/d/;!c.md": "d/a.md d/e/a.md", "!c.md;/d/": "d/a.md d/e/a.md d/e/c.md", "a.md;!d/": "a.md d/a.md d/e/a.md", "# a.md;[z-a];(;\\": "",
 	} {
 		var got []string

@@ -30,6 +30,9 @@ func parseIgnore(text string) (list ignoreList) {
 			glob = "**/" + glob
 		}
 		glob = "/" + strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+		if dir := strings.TrimSuffix(glob, "/**"); onlyFolders && !negated && dir != "" {
+			glob = dir // To MkDocs, "a/**/" names a itself too.
+		}
 		list = append(list, ignorePattern{regexp.MustCompile("^" + globPart.ReplaceAllStringFunc(glob, globToRegexp) + "$"), negated, onlyFolders})
 	}
 	return list
