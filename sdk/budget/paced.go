@@ -39,6 +39,9 @@ func Pace(ctx context.Context, tenant string, from io.Reader) *Paced {
 	return &Paced{ctx: ctx, tenant: tenant, from: from}
 }
 
+// Large reports whether it has taken a place.
+func (p *Paced) Large() bool { return p.tier > 0 }
+
 // Dropped says that what has been read so far is no longer in memory.
 func (p *Paced) Dropped() { p.read = 0 }
 

@@ -28,7 +28,6 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/sdk"
-	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/internal/effects"
 )
 
@@ -162,9 +161,9 @@ func (c *Client) exchange(ctx context.Context, r Request) (Response, *sdk.Error)
 		if c.Through != nil {
 			from = c.Through(from)
 		} else {
-			reading, done := context.WithCancel(ctx)
+			var done func()
+			from, done = pace(ctx, from)
 			defer done()
-			from = budget.Pace(reading, sdk.Call(ctx).Tenant, from)
 		}
 		if body, err = io.ReadAll(from); err != nil {
 			return Response{}, c.broken(ctx, err, "sent a reply that was cut off")

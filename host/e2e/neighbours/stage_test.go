@@ -30,7 +30,7 @@ const (
 var filler = bytes.Repeat([]byte("x"), large)
 
 const document = `{"openapi":"3.0.3","info":{"title":"Texts","version":"1"},"paths":{"/text":{"get":{"operationId":"text",
-	"parameters":[{"name":"size","in":"query","schema":{"type":"integer"}}],"responses":{"200":{"description":"A text"}}}}}}`
+	"parameters":[{"name":"size","in":"query","schema":{"type":"integer"}},{"name":"millis","in":"query","schema":{"type":"integer"}}],"responses":{"200":{"description":"A text"}}}}}}`
 
 // upstream is a REST API and an MCP server, each of which answers with as much as it is asked for.
 func upstream(t testing.TB) string {
@@ -52,6 +52,8 @@ func upstream(t testing.TB) string {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/text", func(w http.ResponseWriter, r *http.Request) {
 		size, _ := strconv.Atoi(r.FormValue("size"))
+		millis, _ := strconv.Atoi(r.FormValue("millis"))
+		time.Sleep(time.Duration(millis) * time.Millisecond)
 		around(w, `{"text":"`, size, `"}`)
 	})
 	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
@@ -79,7 +81,8 @@ func bulk(t testing.TB, name string, lines ...string) string {
 
 // newHost has a Go plugin with and without a cache, and both connectors. Every tenant shares each one's process.
 func newHost(t testing.TB, more string, env ...string) *harness.Host {
-	hcl := bulk(t, "bulk") + bulk(t, "kept", `cache_ttl = "1h"`) + fmt.Sprintf(`
+	url := upstream(t)
+	hcl := bulk(t, "bulk", fmt.Sprintf("settings { url = %q }", url)) + bulk(t, "kept", `cache_ttl = "1h"`) + fmt.Sprintf(`
 plugin "api" {
   use = "openapi"
   settings {
@@ -94,7 +97,7 @@ plugin "remote" {
   capability "*" { effect = "query" }
 }
 tenant "b" { allow = ["*"] }
-`, upstream(t))
+`, url)
 	for i := range tenants {
 		hcl += fmt.Sprintf("tenant \"a%d\" { allow = [\"*\"] }\n", i)
 	}

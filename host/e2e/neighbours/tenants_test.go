@@ -21,11 +21,12 @@ import (
 // replay has a tenant of its own put each load on the host, until its key is revoked.
 func replay(t *testing.T, h *harness.Host, loads ...load) {
 	h.Start()
-	b := watch(h.NewClient("b"))
+	b, calls := h.NewClient("b"), int64(0)
 	for i, l := range loads {
+		by := watch(b)
 		tenant := fmt.Sprint("a", i)
-		key := must.Decode[struct{ ID, Secret, Key string }](t, h.Run("key", "create", "--tenant", tenant, "--json"))
-		a := harness.Client{Host: h, Key: key.Secret + key.Key}
+		key := must.Decode[struct{ ID, Key string }](t, h.Run("key", "create", "--tenant", tenant, "--json"))
+		a := harness.Client{Host: h, Key: key.Key}
 		r := l.start(a)
 		h.Await(func(status.Host) bool { return r.seen()[l.want] >= min(l.connections/4, 16) || t.Failed() })
 		h.Run("key", "revoke", key.ID)
@@ -33,8 +34,10 @@ func replay(t *testing.T, h *harness.Host, loads ...load) {
 		if answer, err := a.Do(http.MethodGet, "/v1/usage", ""); err != nil || answer.Status != http.StatusUnauthorized {
 			t.Errorf("%s: a revoked key got %d, %v", l.name, answer.Status, err)
 		}
-		b.served(6)
+		by.served(6)
 		r.stop()
+		by.stop()
+		calls += by.calls.Load()
 		for outcome := range r.seen() {
 			if !slices.Contains(append(strings.Fields(l.may), l.want, "unauthenticated"), outcome) {
 				t.Errorf("%s: a got %v", l.name, r.seen())
@@ -52,8 +55,8 @@ func replay(t *testing.T, h *harness.Host, loads ...load) {
 			t.Fatalf("during %s", l.name)
 		}
 	}
-	if b.stop(); int64(len(b.Books().Executions)) != b.calls.Load() {
-		t.Errorf("b made %d calls, which is not what the ledger has", b.calls.Load())
+	if recorded := int64(len(b.Books().Executions)); recorded != calls {
+		t.Errorf("b made %d calls, and the ledger has %d", calls, recorded)
 	}
 }
 
@@ -121,19 +124,24 @@ func TestALargeResultIsStoredOnceAndArrivesWhole(t *testing.T) {
 	}
 }
 
-// Nothing tells the host beforehand that these results will be large.
-func TestABurstOfLargeResultsEndsNoPlugin(t *testing.T) {
+// The upstream answers late, so the host lets all in before it learns how large the results are.
+func TestABurstOfLargeRepliesEndsNoPlugin(t *testing.T) {
 	h := newHost(t, "")
 	h.Start()
 	b := watch(h.NewClient("b"))
-	burst := load{connections: 200, path: "/v1/capabilities/make", body: `{"provider":"bulk","millis":1000,"size":8000000}`}
-	r := burst.start(h.NewClient("a0"))
-	h.Await(func(status.Host) bool {
-		return r.seen()[ok]+r.seen()["provider_busy"] >= burst.connections || len(r.seen()) > 2 || t.Failed()
-	})
-	if r.stop(); r.seen()[ok] == 0 || len(r.seen()) > 2 {
-		t.Errorf("a got %v", r.seen())
+	for i, capability := range []string{"fetch", "api_text"} {
+		burst := load{connections: 200, path: "/v1/capabilities/" + capability, body: `{"millis":1000,"size":8000000}`}
+		a := h.NewClient(fmt.Sprint("a", i))
+		r := burst.start(a)
+		h.Await(func(status.Host) bool { return r.seen()[ok] >= 10 || t.Failed() })
+		b.served(3)
+		if r.stop(); r.seen()[string(call.OutcomeUnknown)] > 0 {
+			t.Errorf("%s: a got %v", capability, r.seen())
+		}
+		for _, e := range harness.List[call.Execution](a, "/v1/executions?status=running&limit=1000") { // They would take their time.
+			go func() { _, _ = a.Do(http.MethodPost, "/v1/executions/"+e.ID+"/cancel", "") }()
+		}
 	}
-	b.served(3)
+	b.stop()
 	unharmed(h)
 }

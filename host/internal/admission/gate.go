@@ -59,11 +59,11 @@ type Gate struct {
 	changed func()
 	memory  *budget.Pool
 
-	mu sync.Mutex
-	// expected is the size of each tenant's large results.
-	expected map[user]int
-	limits   Limits
-	running  int
+	mu      sync.Mutex
+	habits  map[user]*habit
+	swept   time.Time
+	limits  Limits
+	running int
 	// A call is paced when admitted, and again when it starts, since the
 	// ledger's write between the two can bunch calls together.
 	admits, starts pacer
@@ -78,7 +78,7 @@ type Gate struct {
 func NewGate(provider string, changed func()) *Gate {
 	return &Gate{
 		name: provider, changed: changed, heldUntil: map[Scope]time.Time{}, circuits: map[Route]*circuit{},
-		memory: budget.New(math.MaxInt32, budget.ThreeQuarters), expected: map[user]int{},
+		memory: budget.New(math.MaxInt32, budget.ThreeQuarters), habits: map[user]*habit{},
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/tracing"
-	"github.com/caphost/caphost/sdk/budget"
 )
 
 const (
@@ -32,7 +31,7 @@ type turn struct {
 	// It has either the outcome of an equal call, or a pass and a process.
 	shared   *cache.Outcome
 	pass     *admission.Pass
-	memory   budget.Hold
+	memory   admission.Reservation
 	instance catalog.Instance
 	// leads names the flight that equal calls wait for, if this turn is it.
 	leads *cache.Key

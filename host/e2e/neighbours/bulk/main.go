@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/sdk"
+	"github.com/caphost/caphost/sdk/upstream"
 )
 
 type request struct {
@@ -21,12 +22,20 @@ type request struct {
 	Child  bool   `json:"child,omitempty" doc:"Get the result from a sibling."`
 }
 
+type settings struct {
+	URL string `json:"url,omitempty" doc:"The upstream."`
+}
+
 type reply struct {
 	Text string `json:"text" doc:"The text."`
 }
 
 func main() {
-	var state string
+	var state, source string
+	fetch := func(ctx context.Context, q request) (r reply, err error) {
+		_, err = new(upstream.Client).JSON(ctx, upstream.Request{URL: fmt.Sprintf("%s/text?size=%d&millis=%d", source, q.Size, q.Millis)}, &r)
+		return r, err
+	}
 	answer := func(ctx context.Context, q request) (reply, error) {
 		if q.Child {
 			q.Child = false
@@ -45,8 +54,9 @@ func main() {
 	}
 	sdk.Serve(sdk.New("bulk",
 		sdk.Capability("make", "Makes a text.", answer),
-		sdk.Settings(func(_ context.Context, setup sdk.Setup, _ struct{}) (sdk.Limits, error) {
-			state = setup.StateDir
+		sdk.Capability("fetch", "Gets a text from the upstream.", fetch),
+		sdk.Settings(func(_ context.Context, setup sdk.Setup, s settings) (sdk.Limits, error) {
+			state, source = setup.StateDir, s.URL
 			return sdk.Limits{}, nil
 		}),
 	))
