@@ -74,7 +74,20 @@ type answer struct {
 
 func (s *source) Search(ctx context.Context, r scholarly.Request) (scholarly.Result, error) {
 	return s.page(ctx, r, scholarly.Capability, func(ctx context.Context, provider string, a scholarly.Arguments) (scholarly.Result, error) {
-		return s.call(ctx, scholarly.Capability, provider, a)
+		result, err := s.call(ctx, scholarly.Capability, provider, a)
+		if err != nil || r.ID.PMCID+r.ID.OpenAlex+r.ID.S2 == "" {
+			return result, err
+		}
+		// An earlier plugin searches for these ids as words. OpenAlex follows one that was merged into another.
+		i := slices.IndexFunc(result.Works, func(w scholarly.Work) bool {
+			return r.ID.Names(w) || r.ID.OpenAlex != "" && w.IDs.OpenAlex != "" && len(result.Works) == 1
+		})
+		if i >= 0 {
+			result.Works = result.Works[i : i+1]
+		} else if len(result.Works) > 0 { // With none, the filters may have refused the work.
+			return scholarly.Result{}, sdk.NotCovered("no work has this id")
+		}
+		return result, nil
 	})
 }
 

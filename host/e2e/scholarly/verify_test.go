@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caphost/caphost/host/internal/app"
+	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/sdk/scholarly"
 )
 
@@ -74,4 +76,30 @@ func withASourceDownNothingIsNotFound(t *testing.T, l library) {
 			}
 		}
 	}
+}
+
+func TestVerifyWaitsForASourcesTurn(t *testing.T) {
+	t.Parallel()
+	s := newStandIn(t, "arxiv") // Its turn comes later than the host lets a call queue.
+	h := start(t, `plugin "all-sources" { calls = ["scholarly_search/*"] }`+"\n"+s.block("arxiv", "", ""))
+	for _, r := range h.verify(t, `{"references":[{"title":"Mud at noon"},{"title":"Mud at night"},{"id":"10.5555/a"}]}`) {
+		equal(t, r.Verdict, "not_found")
+	}
+	equal(t, len(s.seen()), 2)
+}
+
+func TestAReleasedSourceServesBesideTodays(t *testing.T) {
+	t.Parallel()
+	old, today := newStandIn(t, "europe-pmc"), newStandIn(t, "crossref")
+	released := fmt.Sprintf("command = [%q, %q, \"europe-pmc\"]", harness.Released(t, "host/cmd/caphost"), app.BundledWord)
+	h := start(t, strings.Replace(old.block("old", unpaced, ""), `use = "europe-pmc"`, released, 1)+
+		`plugin "all-sources" { calls = ["scholarly_search/*"] }`+"\n"+today.block("crossref", unpaced, ""))
+	old.serve(page("europe-pmc", paper{1, "Tides", "10.5555/t"}))
+	today.serve(page("crossref", paper{1, "Tides", "10.5555/t"}))
+	w := h.search(t, "all-sources", arguments{Query: "tides", BibTeX: true}).result(t).Works[0]
+	equal(t, w.Sources, []string{"old", "crossref"})
+	// It searches for a PMC id as a word, and what it finds is not that id's work.
+	results := h.verify(t, `{"references":[{"id":"PMID:1","title":"Tides"},{"id":"PMC77"}]}`)
+	equal(t, results[0].Verdict+" "+results[1].Verdict, "verified not_found")
+	h.search(t, "all-sources", arguments{Query: "PMC77"}).failed(t, "not_covered")
 }
