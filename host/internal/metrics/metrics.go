@@ -100,6 +100,12 @@ func (out samples) host(s *status.Host) {
 		out.gauge("approvals_waiting", "Calls that wait for a person's decision, for the whole ledger.", float64(s.Pending.Approvals))
 		out.gauge("actions_unresolved", "Actions whose outcome is unknown and not resolved, for the whole ledger.", float64(s.Pending.Unresolved))
 	}
+	for _, pool := range s.Budget {
+		out.gauge("budget_used_ratio", "How much of a pool tenants hold.", float64(pool.Used)/float64(pool.Size), "pool", pool.Name)
+		out.gauge("budget_waiting", "Requests that wait for their tenant's share of a pool.", float64(pool.Waiting), "pool", pool.Name)
+	}
+	out.gauge("disk_free_bytes", "Free space on the data folder's disk.", float64(s.Disk.Free))
+	out.gauge("disk_reserve_bytes", "The free space below which tenants and plugins get only a share.", float64(s.Disk.Reserve))
 	for _, task := range s.Upkeep {
 		out.flag("upkeep_failing", "1 while a kind of background work is failing.", task.Problem != "", "task", string(task.Task))
 		out.send(prometheus.CounterValue, "upkeep_failures_total", "Failed turns of background work.", float64(task.Failures), "task", string(task.Task))

@@ -24,6 +24,7 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"QuotaStartsFromUsage":                 quotaStartsFromUsage,
 	"ExecutionsArePagedAndFiltered":        executionsArePagedAndFiltered,
 	"RetentionSparesRunningAndNew":         retentionSparesRunningAndNew,
+	"ALargeResultOutlivesItsLastExecution": aLargeResultOutlivesItsLastExecution,
 	"LeasesDecideWhoseWorkItIs":            leasesDecideWhoseWorkItIs,
 	"LoneBootEndsAllOthers":                loneBootEndsAllOthers,
 	"EventsCountOnce":                      eventsCountOnce,
