@@ -56,12 +56,16 @@ type Response struct {
 // Do sends a request with the key, if there is one, and header's pairs of name
 // and value. An error means that no whole response arrived.
 func (c Client) Do(method, path, body string, header ...string) (Response, error) {
-	request, err := http.NewRequest(method, c.Host.URL()+path, strings.NewReader(body))
+	return send(method, c.Host.URL()+path, c.Key, body, header)
+}
+
+func send(method, url, key, body string, header []string) (Response, error) {
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		return Response{}, err
 	}
-	if c.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Key)
+	if key != "" {
+		request.Header.Set("Authorization", "Bearer "+key)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(header); i += 2 {
