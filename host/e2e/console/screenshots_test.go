@@ -21,7 +21,7 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 	h := harness.Start(t, installation)
 	b := newBrowser(t, h.Status().AdminURL)
 	tour := func(state string) {
-		for _, p := range [][2]string{{"overview", "/"}, {"providers", "/providers"}, {"provider", "/providers/crossref"}, {"calls", "/calls"}, {"usage", "/usage"}, {"keys", "/keys"}} {
+		for _, p := range [][2]string{{"overview", "/"}, {"providers", "/providers"}, {"provider", "/providers/crossref"}, {"calls", "/calls"}, {"usage", "/usage"}, {"keys", "/keys"}, {"tenants", "/tenants"}, {"file-tenant", "/tenants/acme"}} {
 			b.open(p[1])
 			b.look(state + "-" + p[0])
 		}
