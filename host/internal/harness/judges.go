@@ -11,8 +11,8 @@ import (
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
-// Node runs a script in host/e2e/node, which must succeed, and returns all that it printed.
-func Node(t testing.TB, args ...string) string {
+// NodeCommand returns node in host/e2e/node, not yet started. It is killed when the test ends.
+func NodeCommand(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "node"), args...)
 	cmd.Dir = filepath.Join(Root(), "host", "e2e", "node")
@@ -20,7 +20,13 @@ func Node(t testing.TB, args ...string) string {
 	if _, err := os.Stat(filepath.Join(cmd.Dir, "node_modules")); err != nil {
 		testenv.Missing(t, "needs Node 22, and npm ci in host/e2e/node")
 	}
-	out, err := cmd.CombinedOutput()
+	return cmd
+}
+
+// Node runs a script in host/e2e/node, which must succeed, and returns all that it printed.
+func Node(t testing.TB, args ...string) string {
+	t.Helper()
+	out, err := NodeCommand(t, args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %.4000s … %s", err, out, out[max(len(out)-4000, 0):])
 	}
