@@ -273,8 +273,8 @@ func TestInABrowser(t *testing.T) {
 		b.reads("main", "No sign-in in force matches")
 		fay.Expect(call.Unauthenticated, harness.HTTP, "echo", `{}`)
 		h.Settle()
-		b.open(c.console.URL + "/keys")
-		b.reads("#changes tbody tr", "key_signed_out", "pat")
-		b.look("keys")
+		b.open(c.console.URL + "/keys?q=" + list(h, "--who", "pat")[0].ID)
+		b.reads("#sign-ins", "pat@example.com")
+		b.reads("#changes tbody tr", "signed_out", "research console, as pat")
 	})
 }

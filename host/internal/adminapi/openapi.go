@@ -18,7 +18,7 @@ var parameterDocs = map[string]string{
 	"id":     "Its id.",
 	"q":      "Only those whose name has this in it.",
 	"tenant": "Only this tenant's.",
-	"status": "running, succeeded, failed or unknown. In the call log, also refused or an error code, and for changes key, tenant, approval, resolution or tool.",
+	"status": "running, succeeded, failed or unknown. In the call log, also refused or an error code, and for changes key, sign_in, tenant, approval, resolution or tool.",
 }
 
 func bodyOf[T any]() *schema.Schema {

@@ -42,7 +42,7 @@ func (a *API) execution(r *request) error {
 
 func (a *API) calls(r *request) error {
 	f := r.query.Filter(call.RequestID)
-	r.query.Check("status", audit.ValidStatus(f.Status) || slices.Contains(audit.NoCalls, f.Status), "must be "+audit.Statuses+", or for changes key, tenant, approval, resolution or tool")
+	r.query.Check("status", audit.ValidStatus(f.Status) || slices.Contains(audit.NoCalls, f.Status), "must be "+audit.Statuses+", or for changes key, sign_in, tenant, approval, resolution or tool")
 	if err := r.query.Err(); err != nil {
 		return err
 	}

@@ -25,10 +25,11 @@ const (
 	Resolution   = "resolution"
 	ToolChange   = "tool"
 	TenantChange = "tenant"
+	SignInChange = "sign_in"
 )
 
 // NoCalls are the statuses of the entries that are no calls, and are left out of lists of calls.
-var NoCalls = []string{KeyChange, Approval, Resolution, ToolChange, TenantChange}
+var NoCalls = []string{KeyChange, Approval, Resolution, ToolChange, TenantChange, SignInChange}
 
 // IsCall reports whether the entry is that of a call.
 func (e *Entry) IsCall() bool { return !slices.Contains(NoCalls, e.Status) }
@@ -113,6 +114,8 @@ func entry(event *ledger.Event) Entry {
 		Count: max(facts.Count, 1), TargetKeyID: facts.TargetKeyID, ApprovalID: facts.ApprovalID, Subject: facts.Subject,
 	}
 	switch x := facts.Execution; {
+	case event.Type == ledger.TypeSignedIn, event.Type == ledger.TypeSignedOut:
+		e.Status, e.Outcome = SignInChange, strings.TrimPrefix(event.Type, ledger.TypeKey)
 	case strings.HasPrefix(event.Type, ledger.TypeKey):
 		e.Status, e.Outcome = KeyChange, "key_"+strings.TrimPrefix(event.Type, ledger.TypeKey)
 	case strings.HasPrefix(event.Type, ledger.TypeApproval):

@@ -43,7 +43,7 @@ func (c *Config) signInSettings() table {
 	return table{
 		bind("oauth.keys", &c.OAuth.Keys, boolean),
 		bind("oauth.client_documents", &c.OAuth.ClientDocuments, boolean),
-		bind("oauth.access_lifetime", &c.OAuth.AccessLifetime, between(`from "1m" to "1h"`, time.Minute, time.Hour)),
+		bind("oauth.access_lifetime", &c.OAuth.AccessLifetime, between(`from "5m" to "1h"`, 5*time.Minute, time.Hour)),
 
 		bind("oidc.issuer", &c.OIDC.Issuer, orEmpty(issuer)),
 		bind("oidc.client_id", &c.OIDC.ClientID, orEmpty(line)),
@@ -103,24 +103,28 @@ func (c *checker) checkSignIn() {
 	groups := strings.Join(slices.Concat(roles.Admin, roles.Approver, roles.Viewer), "")
 	c.needs("admin.roles", groups, "oidc.issuer", p.Issuer)
 	if p.Issuer != "" {
-		c.checkPublic("oidc", "server", c.Server.PublicURL, c.Server.Listen)
+		c.checkPublic("oidc", "server", c.Server.Listen, &c.Server.PublicURL)
 	} else if c.OAuth.Keys {
-		c.checkPublic("oauth", "server", c.Server.PublicURL, c.Server.Listen)
+		c.checkPublic("oauth", "server", c.Server.Listen, &c.Server.PublicURL)
 	}
 	if groups != "" && p.Issuer != "" && c.Admin.Listen != "" {
-		c.checkPublic("admin.roles", "admin", c.Admin.PublicURL, c.Admin.Listen)
+		c.checkPublic("admin.roles", "admin", c.Admin.Listen, &c.Admin.PublicURL)
 	}
 }
 
 // checkPublic makes sure that browsers can be sent to a listener, and that secrets are safe on the way.
-func (c *checker) checkPublic(needer, block, public, listen string) {
+// It also spells the URL as they do, since clients compare it as text.
+func (c *checker) checkPublic(needer, block, listen string, public *string) {
 	key := block + ".public_url"
 	host, _, _ := net.SplitHostPort(listen) // It has been read.
-	switch u, _ := plainURL(public); {
+	switch u, _ := plainURL(*public); {
 	case c.broken[key] || c.broken[block+".listen"]:
-	case public == "" && !onLoopback(host):
+	case *public == "" && !onLoopback(host):
 		c.problems.add(c.origins.of(needer), "%s: is needed for %s, since %s.listen is not on loopback; set it to the https URL that people use", key, needer, block)
-	case public != "" && (!confidential(u) || u.Path != ""):
+	case *public == "":
+	case confidential(u) && u.Path == "":
+		*public, _ = origin(*public) // It is one.
+	default:
 		c.fail(key, "for %s, must be an https URL with no path; http is only for loopback", needer)
 	}
 }

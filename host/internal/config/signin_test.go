@@ -13,6 +13,7 @@ func TestSignInSettings(t *testing.T) {
 	off := load(t, "")
 	equal(t, off.OAuth.Keys || off.OIDC.Issuer != "", false)
 	equal(t, load(t, "oauth {}").OAuth, OAuth{true, true, time.Hour})
+	equal(t, load(t, "oauth {}", "CAPHOST_SERVER__PUBLIC_URL=HTTPS://Tools.example.com:443/").Server.PublicURL, "https://tools.example.com")
 
 	c := load(t, provider+"scopes = []\n}\nadmin { roles = { admin = [\"platform\"], viewer = [\"Help Desk\"] } }", "CAPHOST_OIDC__CLIENT_SECRET=other\r\n")
 	equal(t, c.OAuth.Keys, false)
@@ -25,7 +26,7 @@ func TestSignInMistakes(t *testing.T) {
 		"server { listen = \":80\" }\noauth {}":                                        ":2: server.public_url: is needed for oauth",
 		"server { public_url = \"http://tools.example.com\" }\noauth {}":               ":1: server.public_url: for oauth, must be an https URL",
 		"server { public_url = \"https://example.com/tools\" }\n" + provider + "}":     "server.public_url: for oidc, must be an https URL with no path",
-		`oauth { access_lifetime = "2h" }`:                                             `from "1m" to "1h"`,
+		`oauth { access_lifetime = "2h" }`:                                             `from "5m" to "1h"`,
 		`oidc { issuer = "http://login.example.com" }`:                                 "oidc.issuer: expected an https URL",
 		`oidc { issuer = "https://a.example/.well-known/openid-configuration" }`:       "without /.well-known/",
 		`oidc { issuer = "https://login.example.com" }`:                                "needs oidc.client_secret too",

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/oauth"
 	"github.com/caphost/caphost/host/internal/store"
 )
@@ -39,11 +41,16 @@ type signInList struct {
 	SignIns []*oauth.SignIn
 	Mine    string // an id
 	Next    string // a link
+	Changes []audit.Entry
 }
 
 func (c *console) listSignIns(v *visit) (_ view, err error) {
 	l := signInList{Query: v.word("q"), Mine: v.admin.ID}
 	l.SignIns, err = c.Store.SignIns().List(v.Context(), store.SignInFilter{Text: l.Query, After: v.word("after"), Limit: pageSize + 1})
+	if err != nil {
+		return view{}, err
+	}
+	l.Changes, err = c.Store.Calls(v.Context(), call.Filter{Status: audit.SignInChange, Limit: shownChanges})
 	if len(l.SignIns) > pageSize {
 		l.SignIns = l.SignIns[:pageSize]
 		l.Next = link("/sign-ins", "q", l.Query, "after", l.SignIns[pageSize-1].ID)

@@ -14,6 +14,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/manage"
 	"github.com/caphost/caphost/host/internal/mcp"
+	"github.com/caphost/caphost/host/internal/oauth"
 )
 
 const (
@@ -43,6 +44,9 @@ type keyRow struct {
 }
 
 func (c *console) keys(v *visit) (view, error) {
+	if strings.HasPrefix(v.word("q"), oauth.IDPrefix) { // Pages link every key_id here, and a person's is a sign-in.
+		return v.redirect(link("/sign-ins", "q", v.word("q")))
+	}
 	return c.listKeys(v, keyList{Owner: v.word("tenant")})
 }
 

@@ -19,6 +19,9 @@ const (
 	TypeKey        = "caphost.key."
 	TypeKeyCreated = TypeKey + "created"
 	TypeKeyRevoked = TypeKey + "revoked"
+	// These two are under TypeKey, which every release's stream and consumers take.
+	TypeSignedIn   = TypeKey + "signed_in"
+	TypeSignedOut  = TypeKey + "signed_out"
 	TypeApproval   = "caphost.approval."   // and requested, approved or denied
 	TypeResolution = "caphost.resolution." // and the finding
 	TypeTool       = "caphost.tool."       // and what happened to it

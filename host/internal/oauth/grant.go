@@ -83,7 +83,7 @@ func (s *Server) explain(err error) *failure {
 	if errors.Is(err, ErrNoSignIn) {
 		return bad("invalid_grant", "this is wrong, expired, revoked, or for another client; sign in again")
 	}
-	s.host.Log.Debug("a sign-in could not be read or changed", "error", err) // The poll for revocations fails too, and is loud.
+	s.storeFailed(err)
 	f := unavailable("the host cannot reach its ledger; try again shortly")
 	f.wait = time.Second
 	return f
@@ -178,7 +178,7 @@ func (s *Server) issue(ctx context.Context, current *setup, in *SignIn, family s
 	expires := now.Add(current.AccessLifetime)
 	if key == nil {
 		// The time counts from the question, which may be a little old, so that someone who is removed has no longer.
-		if since := now.Sub(time.Time(in.CheckedAt)); since < askEvery && since < current.AccessLifetime/2 {
+		if since := now.Sub(time.Time(in.CheckedAt)); since < askEvery {
 			expires = expires.Add(-since)
 		}
 		expires = earliest(expires, current.company.trustedUntil(in))

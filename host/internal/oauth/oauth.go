@@ -22,6 +22,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/throttle"
@@ -77,12 +78,13 @@ type Host struct {
 // Server signs people in and checks their tokens. It is safe for concurrent
 // use, and keeps nothing that another host would need.
 type Server struct {
-	host      Host
-	current   atomic.Pointer[setup]
-	documents *documents
-	bearers   *bearers
-	visitors  throttle.Limiter[visitor]
-	refreshes throttle.Limiter[string] // by sign-in
+	host       Host
+	current    atomic.Pointer[setup]
+	documents  *documents
+	bearers    *bearers
+	visitors   throttle.Limiter[visitor]
+	refreshes  throttle.Limiter[string] // by sign-in
+	complaints rate.Sometimes
 }
 
 // setup is the settings, with what is made of them. It is immutable.
@@ -95,7 +97,7 @@ func (s *setup) on() bool { return s.Keys || s.company != nil }
 
 // New returns a server that is off until Configure is called.
 func New(host Host) *Server {
-	s := &Server{host: host, documents: newDocuments(host.Network, host.Now), bearers: newBearers()}
+	s := &Server{host: host, documents: newDocuments(host.Network, host.Now), bearers: newBearers(), complaints: rate.Sometimes{Interval: time.Minute}}
 	s.current.Store(&setup{})
 	return s
 }
@@ -114,6 +116,11 @@ func (s *Server) Configure(settings Settings) {
 
 // On reports whether anyone can sign in.
 func (s *Server) On() bool { return s.current.Load().on() }
+
+// storeFailed logs only now and then, since anyone can cause a look-up.
+func (s *Server) storeFailed(err error) {
+	s.complaints.Do(func() { s.host.Log.Warn("a sign-in could not be read or stored", "error", err) })
+}
 
 type handler func(http.ResponseWriter, *http.Request, *setup)
 

@@ -66,7 +66,7 @@ func (s *Server) page(serve func(*visit) error) handler {
 		case errors.Is(err, ErrTooMany):
 			refusal = crowded
 		case !refused:
-			s.host.Log.Debug("a sign-in could not be stored", "error", err) // The poll for revocations fails too, and is loud.
+			s.storeFailed(err)
 			refusal = Refusal{Status: http.StatusServiceUnavailable, Title: "The ledger did not answer", Advice: "Nobody was signed in. Try again shortly."}
 		}
 		_ = v.render(refusal.Status, "refusal", struct {

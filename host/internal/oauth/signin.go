@@ -31,6 +31,9 @@ var (
 	ErrTooMany = errors.New("there are too many sign-ins")
 )
 
+// IDPrefix begins the id of each sign-in.
+const IDPrefix = "sin_"
+
 // SignIn is one consent: a key or a person lets one client call as one tenant.
 // One to the console has neither client nor tenant.
 type SignIn struct {
@@ -145,7 +148,7 @@ const codeLifetime = 5 * time.Minute
 // begin stores a sign-in that is good for nothing until the returned secret is used.
 func (s *Server) begin(ctx context.Context, in *SignIn, prefix string) (secret string, err error) {
 	now, secret := s.host.Now(), newSecret(prefix)
-	in.ID, in.CreatedAt, in.ExpiresAt = "sin_"+random()[:12], call.Time(now), call.Time(now.Add(codeLifetime))
+	in.ID, in.CreatedAt, in.ExpiresAt = IDPrefix+random()[:12], call.Time(now), call.Time(now.Add(codeLifetime))
 	in.Code, in.Family = hash(secret), hash(random())
 	return secret, s.host.Store.Add(ctx, in)
 }

@@ -137,7 +137,7 @@ func (t SignIns) Change(ctx context.Context, id string, edit func(*oauth.SignIn)
 			if in.Console {
 				by.Transport = "console"
 			}
-			stmts = append(stmts, report(ledger.TypeKey+"signed_in", in.Tenant, by, ledger.Facts{TargetKeyID: id})...)
+			stmts = append(stmts, report(ledger.TypeSignedIn, in.Tenant, by, ledger.Facts{TargetKeyID: id})...)
 		}
 		_, err = tx.Exec(stmts...)
 		return err
@@ -152,7 +152,7 @@ func (t SignIns) Revoke(ctx context.Context, id string, by access.Actor) error {
 		if err != nil || in.Revoked {
 			return err
 		}
-		_, err = tx.Exec(append(report(ledger.TypeKey+"signed_out", in.Tenant, by, ledger.Facts{TargetKeyID: id}),
+		_, err = tx.Exec(append(report(ledger.TypeSignedOut, in.Tenant, by, ledger.Facts{TargetKeyID: id}),
 			stmt(`UPDATE oauth_sign_ins SET revoked_at = `+t.s.dialect.Now+`, expires_at = ?, sealed = '' WHERE id = ?`, time.Now().Add(oauth.KeepRevoked).UnixMilli(), id),
 			stmt(`DELETE FROM oauth_tokens WHERE sign_in = ?`, id))...)
 		return err
