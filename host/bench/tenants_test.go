@@ -79,13 +79,3 @@ func BenchmarkStoredTenants(b *testing.B) {
 		fmt.Printf("GET %.20s took %.0f ms\n", path, time.Since(began).Seconds()*1000)
 	}
 }
-
-// BenchmarkToken runs job A with a key, and with a token from that key, on one host.
-func BenchmarkToken(b *testing.B) {
-	h := harness.Start(b, holidayCN+harness.Everyone+managed)
-	storeTenants(b, h.Admin())
-	withKey := caphostA(h)
-	withToken := *withKey
-	withKey.name, withToken.name, withToken.job.keys = "key", "token", []string{h.Client().WithToken().Key}
-	compare(b, fmt.Sprintf("Job A beside %d stored tenants, with a", storedTenants), 64, &withToken, withKey)
-}

@@ -18,12 +18,11 @@ import (
 	"github.com/caphost/caphost/host/internal/store/sqlite"
 )
 
-// BenchmarkToken makes the same call with a key, with a token made from a key, and with a person's token.
+// BenchmarkToken makes the same call with a key, with a token made from a key, and with a person's token, beside the stored tenants.
 func BenchmarkToken(b *testing.B) {
 	provider := httptest.NewServer(http.NotFoundHandler()) // No call asks it anything.
 	defer provider.Close()
-	config := harness.Fixture("first") + fmt.Sprintf(`
-		oauth {}
+	config := harness.Fixture("first") + managed + fmt.Sprintf(`
 		oidc {
 			issuer        = %q
 			client_id     = "caphost"
@@ -35,6 +34,7 @@ func BenchmarkToken(b *testing.B) {
 		}`, provider.URL)
 	as := func(name string, in *oauth.SignIn) *server {
 		h := harness.Start(b, config)
+		storeTenants(b, h.Admin())
 		s := caphost(h, "echo", `"text":"hello"`, `"hello"`)
 		if s.name = name; in != nil {
 			s.job.keys = []string{signIn(b, h, in)}
