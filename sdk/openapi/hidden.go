@@ -3,6 +3,7 @@ package openapi
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/caphost/caphost/sdk/openapi/tree"
 )
@@ -15,31 +16,43 @@ type Hidden struct {
 	Line         int
 }
 
-var hidingKeys = []string{"x-internal", "x-hidden", "x-excluded"}
+var hidingKeys = []string{"x-internal", "x-hidden", "x-excluded", "x-private", "x-draft"}
 
 // hides notes the operation if it, its path, one of its tags or the whole document is
-// marked. Any value but false marks it: a mistake must not publish it.
+// marked. A mistake must not publish it, so any value but false marks it, in any letter case.
 func (l *loader) hides(op *Operation, src source) bool {
 	if l.tags == nil {
 		l.tags = map[string]*tree.Node{}
 		for _, tag := range l.resolve(l.root.Get("tags")).List() {
 			tag = l.resolve(tag)
-			l.tags[tag.Get("name").Text()] = tag
+			if key, _ := hidingFlag(tag); key != "" {
+				l.tags[strings.ToLower(tag.Get("name").Text())] = tag
+			}
 		}
 	}
 	owners := []*tree.Node{src.node, src.item, l.root}
 	for _, name := range op.Tags {
-		owners = append(owners, l.tags[name])
+		owners = append(owners, l.tags[strings.ToLower(name)])
 	}
 	for _, owner := range owners {
-		for _, key := range hidingKeys {
-			if flag := owner.Get(key); flag != nil && (flag.True() || flag.Kind() != tree.Bool) {
-				l.doc.Hidden = append(l.doc.Hidden, Hidden{op.Method, op.Path, key, flag.File, flag.Line})
-				return true
-			}
+		if key, flag := hidingFlag(owner); key != "" {
+			l.doc.Hidden = append(l.doc.Hidden, Hidden{op.Method, op.Path, key, flag.File, flag.Line})
+			return true
 		}
 	}
 	return false
+}
+
+// hidingFlag returns the member of owner that hides it, or "" and nil.
+func hidingFlag(owner *tree.Node) (string, *tree.Node) {
+	for written, flag := range owner.Members() {
+		// With no space after its colon, {x-internal:true} is a key without a value.
+		key, _, _ := strings.Cut(strings.ToLower(written), ":")
+		if key = strings.TrimSpace(key); slices.Contains(hidingKeys, key) && (flag.True() || flag.Kind() != tree.Bool) {
+			return key, flag
+		}
+	}
+	return "", nil
 }
 
 // Without returns the document without the operations that another, such as its translation, hides.

@@ -104,6 +104,7 @@ func Load(fsys fs.FS, previous *Site) *Site {
 	}
 	l.readRoot()
 	l.readLayouts()
+	l.hideNamedPlatforms()
 	l.settleTutorials()
 	l.reportSharedSlugs()
 	sortProblems(site.Problems)

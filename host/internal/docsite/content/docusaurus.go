@@ -32,6 +32,13 @@ func (l *loader) reportIgnored(file string, err error) {
 	l.Problems = append(l.Problems, problem)
 }
 
+// readDocusaurus hides the project's own notes and its output. The file is a script, and is not read.
+func (l *loader) readDocusaurus(file string) {
+	if dir := path.Dir(file); l.isDir(path.Join(dir, "docs")) {
+		l.hideMatching(dir, "/*.md\n/*.mdx\n/build/", rule{why: "Docusaurus makes no page of what is beside " + file + ", or in build/", partial: true})
+	}
+}
+
 // sidebars reads one sidebars.json.
 type sidebars struct {
 	*loader

@@ -22,25 +22,25 @@ type absentFolder struct{ err error }
 func (f absentFolder) Open(string) (fs.File, error) { return nil, f.err }
 
 // folder also takes names that begin with "../", as site generators keep their
-// settings beside the folder of pages. Only settings are read by such names.
+// settings above the folder of pages. Only settings are read by such names.
 type folder struct {
 	inside fs.FS
 	dir    string
 }
 
-// place returns the folder that holds f, and f's name in it.
-func (f *folder) place() (parent, name string) {
+// place returns f's absolute path, without symbolic links.
+func (f *folder) place() string {
 	dir, _ := filepath.Abs(f.dir)
 	dir, _ = filepath.EvalSymlinks(dir) // It has just been opened.
-	return filepath.Dir(dir), filepath.Base(dir)
+	return dir
 }
 
 func (f *folder) find(name string) (fs.FS, string) {
-	if rest, above := strings.CutPrefix(name, "../"); above {
-		parent, _ := f.place()
-		return os.DirFS(parent), rest
+	if !strings.HasPrefix(name, "../") {
+		return f.inside, name
 	}
-	return f.inside, name
+	file := filepath.Join(f.place(), filepath.FromSlash(name))
+	return os.DirFS(filepath.Dir(file)), filepath.Base(file)
 }
 
 func (f *folder) Open(name string) (fs.File, error) {

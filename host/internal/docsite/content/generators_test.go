@@ -1,8 +1,11 @@
 package content_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -95,6 +98,62 @@ func TestSettingsBesideLocaleTreesHoldForBoth(t *testing.T) {
 	expectTree(t, english(site), "Start(b a c)")
 }
 
+func TestPatternsMayNameALocaleOrAPlatform(t *testing.T) {
+	site := folder{
+		"mkdocs.yml":       "docs_dir: .\nexclude_docs: |\n  en-US/a.md\n  /zh-CN/g/\n  platforms/p.yaml",
+		"platforms/p.yaml": api(""), "platforms/p.en-US.yaml": api(""), "platforms/q.yaml": api(""),
+	}.pages("en-US/a.md en-US/b.md zh-CN/g/c.md").load()
+	expectTree(t, english(site), "b q")
+}
+
+func TestSettingsAboveTheFolder(t *testing.T) {
+	const nav = `{"navigation":{"groups":[{"group":"G","pages":["site/src/z","site/src/a"]},{"$ref":"nav.json"}]}}`
+	for _, c := range []struct {
+		settings folder
+		want     string
+	}{
+		{folder{"mkdocs.yml": "docs_dir: site/src\nnav: [z.md]\nexclude_docs: /plan.md"}, "z a"},
+		{folder{"mkdocs.yml": "docs_dir: site\nnav: [src/z.md, other.md]\ndraft_docs: |\n  src/plan.md\n  /a.md"}, "z a"},
+		{folder{"site/mkdocs.yml": "INHERIT: ../base.yml", "base.yml": "docs_dir: src\nexclude_docs: plan.md"}, "a z"},
+		{folder{"mkdocs.yml": "docs_dir: site\nnav: ["}, ""},
+		{folder{"docs.json": nav, "nav.json": `{"hidden":true,"pages":["site/src/plan"]}`}, "G(z a)"},
+		{folder{"docs.json": nav, "nav.json": "[]", ".mintignore": "/site/src/plan.md"}, "G(z a)"},
+		{folder{"docs.json": `{"navigation":{"$ref":"../nav.json"}}`}, ""},
+		// These are about other folders.
+		{folder{"mkdocs.yml": "exclude_docs: plan.md"}, "a plan z"},
+		{folder{"mkdocs.yml": "nav: [", "docs.json": ""}, "a plan z"},
+	} {
+		project := t.TempDir()
+		for name, text := range c.settings.pages("site/src/a.md site/src/plan.md site/src/z.md") {
+			file := filepath.Join(project, name)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o750), os.WriteFile(file, []byte(text), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		fsys, done := content.Open(filepath.Join(project, "site", "src"))
+		expectTree(t, english(content.Load(fsys, nil)), c.want)
+		done()
+	}
+}
+
+func TestAProjectsOwnNotesAreNoPages(t *testing.T) {
+	site := folder{"docusaurus.config.ts": "", "docs/intro.md": matter("slug: /", "title: Intro")}.pages("README.md NOTES.md build/a.md blog/b.md").load()
+	if expectTree(t, english(site), "blog(blog/b) docs(index)"); english(site).Tutorial("index").Title != "Intro" {
+		t.Error("the README took the slug of the introduction")
+	}
+	expectTree(t, english(folder{"docusaurus.config.js": ""}.pages("a.md").load()), "a")
+	expectTree(t, english(folder{"docs.json": `{"navigation":{}}`}.pages("README.md g/CONTRIBUTING.md changelog.mdx").load()), "changelog")
+}
+
+func TestHugo(t *testing.T) {
+	site := folder{
+		"a.md": matter("headless: true"), "b.md": matter("_build: {render: never}"), "c.md": matter("build: {render: always, list: local}"),
+		"d/_index.md": matter("cascade: {draft: true}"), "e/_index.md": matter("cascade: [{type: docs}, {build: {render: never}}]"),
+		"f/_index.md": matter("build: {render: never}", "cascade: {draft: false}"),
+	}.pages("d/a.md e/a.md f/a.md").load()
+	expectTree(t, english(site), "c f(f/a)")
+}
+
 func TestIgnorePatterns(t *testing.T) {
 	const all = "a.md b.md d/a.md d/e/a.md d/e/c.md x/d/b.md"
 	for patterns, want := range map[string]string{
@@ -155,7 +214,7 @@ func TestSettingsThatMightHideAndCannotBeReadHideAll(t *testing.T) {
 }
 
 func TestOtherGeneratorsKeysHide(t *testing.T) {
-	for _, keys := range []string{"hidden: true", "Private: true", "published: false", "groups: [staff]", "groups: staff"} {
+	for _, keys := range []string{"hidden: true", "Private: true", "published: false", "groups: [staff]", "groups: staff", "“draft”: true", "\u200bdraft: true"} {
 		site := folder{"a.md": matter(keys), "g/_index.md": matter(keys), "g/b.md": "# B"}.load()
 		expectProblems(t, site.Problems, "hidden a.md:2", "hidden g/_index.md:2", "hidden g/b.md")
 		expectTree(t, english(site), "")
@@ -164,6 +223,7 @@ func TestOtherGeneratorsKeysHide(t *testing.T) {
 		matter("hidden: yes"), matter(`published: "false"`), matter("published:"),
 		"—\ntitle: Plan\n—\n", "–-\n\ntitle: Plan\n–-\n", "－－－\ntitle：计划\n－－－\n", "--\ntitle: Plan\n--\n", "---\ndraft: true\n—\nText\n\n---\n",
 		"title: Plan\ntags:\n  - a\nDraft: true\n---\n", "***\n\n## hidden: true\n", "\\---\npublished: false\n\\---\n",
+		"import A from 'a'\n\n" + matter("draft: true"), "---\ntitle: a\n---\n\n" + matter("title: b", "hidden: true"),
 	} {
 		if site := (folder{"a.md": text}).load(); len(english(site).Catalog) != 0 || site.Problems[0].Kind != content.Unreadable {
 			t.Errorf("%q gives %v", text, site.Problems)
@@ -183,7 +243,8 @@ func TestHiddenOperations(t *testing.T) {
 	const paths = `
   /a/b: {get: {}, put: {x-internal: true}, post: {x-hidden: "yes"}, delete: {x-internal: false}}
   /a/{b}: {x-internal: true, get: {}}
-  /tagged: {get: {tags: [open, staff]}}
+  /tagged: {get: {tags: [open, staff]}, put: {tags: [Staff]}}
+  /slips: {get: {X-Internal: true}, put: {x-internal:true}, post: {x-draft: true}, patch: {x-private: true}}
   /english: {get: {%s}}`
 	description := "openapi: 3.1.0\ntags: [{name: staff, x-internal: true}]\npaths:" + paths
 	site := folder{

@@ -200,8 +200,7 @@ func (l *loader) readInclude(file string) included {
 		err = errors.New("it is part of a platform, which may hide operations")
 	}
 	if source.err = err; err == nil {
-		_, name := l.inTree(file)
-		source.visible, _ = l.cover(name, source.page.visible, true)
+		source.visible, _ = l.cover(file, source.page.visible, true)
 	}
 	l.includes[file] = source
 	return source

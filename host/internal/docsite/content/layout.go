@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -26,29 +28,42 @@ type navItem struct {
 	items        []navItem
 }
 
-// rule hides pages by their paths.
+// rule hides files by their paths in the folder.
 type rule struct {
 	why     string
-	matches func(path string) bool
+	matches func(file string) bool
 	// partial marks files that are no pages, but may be included in one.
 	partial bool
+	// byPattern marks a rule that names its files, and so hides platforms too.
+	byPattern bool
 }
 
 // generators has the reader of each file of settings.
 var generators = map[string]func(*loader, string){
 	"mkdocs.yml": (*loader).readMkDocs, "mkdocs.yaml": (*loader).readMkDocs,
 	"docs.json": (*loader).readMintlify, "mint.json": (*loader).readMintlify,
-	"sidebars.json": (*loader).readSidebars,
+	"sidebars.json":        (*loader).readSidebars,
+	"docusaurus.config.js": (*loader).readDocusaurus, "docusaurus.config.ts": (*loader).readDocusaurus,
+	"docusaurus.config.mjs": (*loader).readDocusaurus, "docusaurus.config.cjs": (*loader).readDocusaurus,
 }
 
 func isSettings(name string) bool { return generators[strings.ToLower(name)] != nil }
 
-// readLayouts reads the settings that the walk has met, and those beside the folder.
+// maxAbove is how many folders up settings are looked for.
+const maxAbove = 3
+
+// readLayouts reads the settings that the walk has met, and those above the folder.
 func (l *loader) readLayouts() {
 	if f, ok := l.fsys.(*folder); ok {
-		_, l.name = f.place()
-		for _, file := range []string{"../mkdocs.yml", "../mkdocs.yaml", "../sidebars.json", "../website/sidebars.json"} {
-			if _, err := l.stat(file); err == nil {
+		l.place = f.place()
+		files := []string{"../sidebars.json", "../website/sidebars.json"}
+		for up := range maxAbove {
+			for _, name := range []string{"mkdocs.yml", "mkdocs.yaml", "docs.json", "mint.json"} {
+				files = append(files, l.join(strings.Repeat("../", up+1), name))
+			}
+		}
+		for _, file := range files {
+			if _, err := l.stat(file); err == nil && !slices.Contains(l.settings, file) {
 				l.settings = append(l.settings, file)
 			}
 		}
@@ -74,17 +89,20 @@ func (l *loader) hideAll(file, dir string, err error) {
 	problem := unreadable(file, err)
 	problem.Message += "; its pages are hidden until it can be read"
 	l.Problems = append(l.Problems, problem)
-	_, dir = l.inTree(dir)
-	l.rules = append(l.rules, rule{why: file + " cannot be read", matches: func(page string) bool { _, ok := under(dir, page); return ok }})
+	l.hideMatching(dir, "*", rule{why: file + " cannot be read"})
 }
 
 // hideMatching hides the pages under dir that patterns name, which are as in a .gitignore.
+// They may name a page with its locale's tree, or without it for every locale.
 func (l *loader) hideMatching(dir, patterns string, r rule) {
-	_, dir = l.inTree(dir)
-	ignored := parseIgnore(norm.NFC.String(patterns))
-	r.matches = func(page string) bool {
-		rest, ok := under(dir, page)
-		return ok && ignored.matches(rest)
+	locale, top := l.inTree(dir)
+	down, ignored := l.wayDown(dir), parseIgnore(norm.NFC.String(patterns))
+	named := func(name string) bool {
+		rest, ok := under(top, name)
+		return ok && ignored.matches(norm.NFC.String(path.Join(down, rest)))
+	}
+	r.matches = func(file string) bool {
+		return named(l.pagePath(file)) || locale == bothLocales && named(file)
 	}
 	l.rules = append(l.rules, r)
 }
@@ -92,10 +110,20 @@ func (l *loader) hideMatching(dir, patterns string, r rule) {
 // join is path.Join, for a path that may leave the folder and come back into it.
 func (l *loader) join(dir, name string) string {
 	joined := path.Join(dir, strings.ReplaceAll(name, `\`, "/"))
-	if rest, ok := under("../"+l.name, joined); ok && l.name != "" {
-		return rest
+	if !isOutside(joined) || l.place == "" {
+		return joined
 	}
-	return joined
+	rest, _ := filepath.Rel(l.place, filepath.Join(l.place, joined)) // Both are absolute.
+	return filepath.ToSlash(rest)
+}
+
+// wayDown returns the folder's path from dir if dir is above it, and otherwise "".
+func (l *loader) wayDown(dir string) string {
+	if path.Base(dir) != ".." || l.place == "" {
+		return ""
+	}
+	down, _ := filepath.Rel(filepath.Join(l.place, dir), l.place) // Both are absolute.
+	return filepath.ToSlash(down)
 }
 
 func isOutside(file string) bool { return file == ".." || strings.HasPrefix(file, "../") }
@@ -130,6 +158,11 @@ func (l *loader) inTree(file string) (Locale, string) {
 		return localeNamed(top), rest
 	}
 	return bothLocales, file
+}
+
+func (l *loader) pagePath(file string) string {
+	_, name := l.inTree(file)
+	return name
 }
 
 func (l *loader) navPage(title, file string) navItem {

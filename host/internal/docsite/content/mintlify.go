@@ -29,7 +29,8 @@ type mintlify struct {
 func (l *loader) readMintlify(file string) {
 	m := &mintlify{loader: l, dir: path.Dir(file), shown: map[string]bool{}, hidden: map[string]bool{}}
 	text, settings, err := l.readSettings(file)
-	if strings.TrimSpace(text) != "" && !strings.Contains(text, `"navigation"`) && !strings.Contains(text, "mintlify") {
+	mayBeSaving := strings.TrimSpace(text) == "" && !isOutside(file)
+	if !mayBeSaving && !strings.Contains(text, `"navigation"`) && !strings.Contains(text, "mintlify") {
 		return // Other programs write a docs.json too.
 	}
 	nav := m.items(settings.Get("navigation"), m.shown)
@@ -41,10 +42,12 @@ func (l *loader) readMintlify(file string) {
 		l.hideAll(file, m.dir, err)
 		return
 	}
-	l.rules = append(l.rules, rule{why: "it is in a hidden part of the navigation in " + file, matches: func(page string) bool {
+	l.rules = append(l.rules, rule{why: "it is in a hidden part of the navigation in " + file, matches: func(file string) bool {
+		page := l.pagePath(file)
 		return (m.hidden[stem(page)] || m.hidden[defaultSlug(page)]) && !m.shown[stem(page)] && !m.shown[defaultSlug(page)]
 	}})
-	l.hideMatching(m.dir, ignored, rule{why: ".mintignore names it"})
+	l.hideMatching(m.dir, ignored, rule{why: ".mintignore names it", byPattern: true})
+	l.hideMatching(m.dir, "README.md\nLICENSE.md\nCHANGELOG.md\nCONTRIBUTING.md", rule{why: "Mintlify publishes no file of that name", partial: true})
 	l.hideMatching(m.dir, "/snippets/", rule{why: "Mintlify's snippets are parts of pages", partial: true})
 	l.addLayout(m.dir, nav)
 	l.includeDirs = append(l.includeDirs, path.Join(m.dir, "snippets"))
@@ -54,7 +57,7 @@ func (l *loader) readMintlify(file string) {
 func (m *mintlify) items(n *tree.Node, listed map[string]bool) (items []navItem) {
 	switch n.Kind() {
 	case tree.String:
-		item := m.navPage("", path.Join(m.dir, n.Text()))
+		item := m.navPage("", m.join(m.dir, n.Text()))
 		listed[item.page] = true
 		return []navItem{item}
 	case tree.Array:
@@ -89,8 +92,8 @@ func (m *mintlify) follow(ref *tree.Node) *tree.Node {
 		return nil
 	}
 	file := path.Join(path.Dir(ref.File), ref.Text())
-	if isOutside(file) {
-		m.err = fmt.Errorf("$ref %q: no file outside the folder is followed", ref.Text())
+	if rest, _ := under(m.dir, file); isOutside(rest) {
+		m.err = fmt.Errorf("$ref %q: no file outside the site is followed", ref.Text())
 		return nil
 	}
 	_, to, err := m.readSettings(file)

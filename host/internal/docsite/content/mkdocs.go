@@ -14,7 +14,7 @@ func (l *loader) readMkDocs(file string) {
 	dir := path.Dir(file)
 	text, settings, err := l.inheritedSettings(file, 0)
 	if err != nil {
-		if !isOutside(file) || l.name == "docs" || strings.Contains(text, l.name) {
+		if first, _, _ := strings.Cut(l.wayDown(dir), "/"); !isOutside(file) || first == "docs" || strings.Contains(text, first) {
 			l.hideAll(file, dir, err)
 		}
 		return
@@ -22,21 +22,22 @@ func (l *loader) readMkDocs(file string) {
 	base := l.join(dir, cmp.Or(mkdocsText(settings.Get("docs_dir")), "docs"))
 	locale, top := l.inTree(base)
 	switch {
+	case isOutside(file) && l.wayDown(base) != "": // The folder is a part of docs_dir.
 	case isOutside(file) && !l.isDir(base):
 		return // It is another folder's.
 	case !l.isDir(base) || l.hasTrees && locale == bothLocales && base != ".":
 		base = dir // It was put among its pages.
 	default:
 		_, project := l.inTree(dir)
-		l.rules = append(l.rules, rule{"it is outside the docs_dir of " + file, func(page string) bool {
-			_, inProject := under(project, page)
-			_, inDocs := under(top, page)
+		l.rules = append(l.rules, rule{why: "it is outside the docs_dir of " + file, partial: true, matches: func(page string) bool {
+			_, inProject := under(project, l.pagePath(page))
+			_, inDocs := under(top, l.pagePath(page))
 			return inProject && !inDocs
-		}, true})
+		}})
 	}
-	l.hideMatching(base, patternLines(settings.Get("draft_docs")), rule{why: "draft_docs in " + file + " names it"})
+	l.hideMatching(base, patternLines(settings.Get("draft_docs")), rule{why: "draft_docs in " + file + " names it", byPattern: true})
 	l.hideMatching(base, "/templates/\n"+patternLines(settings.Get("exclude_docs")),
-		rule{why: "exclude_docs in " + file + " names it, or MkDocs's default does", partial: true})
+		rule{why: "exclude_docs in " + file + " names it, or MkDocs's default does", partial: true, byPattern: true})
 	l.addLayout(dir, l.mkdocsNav(base, "", cmp.Or(settings.Get("nav"), settings.Get("pages"))))
 
 	l.includeDirs = append(l.includeDirs, dir)

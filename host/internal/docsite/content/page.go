@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/caphost/caphost/sdk/openapi/tree"
 )
@@ -56,12 +57,18 @@ func parsePage(file, text string) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
+	if at := misplaced.FindStringSubmatchIndex(body); at != nil && unfenced.MatchString(body[at[2]:min(len(body), at[2]+4<<10)]) {
+		return nil, errors.New("a key that hides is in front matter that is not the first thing in the file; hidden until it is")
+	}
 	keys, err := parseKeys(file, header)
 	if err != nil {
 		return nil, err
 	}
 	p := &page{markdown: body, bodyLine: 1 + strings.Count(text[:len(text)-len(body)], "\n")}
 	p.visible, p.problems = pageVisibility(file, keys)
+	if problem := hugoHides(file, keys); problem != nil {
+		p.visible, p.problems = hidden, append(p.problems, *problem)
+	}
 	p.title = strings.TrimSpace(headingID.ReplaceAllString(keys.Get("title").Text(), ""))
 	if p.named = p.title != ""; !p.named {
 		p.title = firstHeading(body)
@@ -96,7 +103,9 @@ var (
 	otherDashes = regexp.MustCompile(`^(?:[- ]*[‐-―−─﹘﹣－][\p{Pd}−─ ]*|--)[ \t]*\n\s*[\w-]+ *[:：]`)
 	// An editor may also drop the first line, or rewrite it as another kind of rule.
 	unfenced = regexp.MustCompile(`(?i)^(?:[*_\\ -]+\n\s*)?(?:(?:#+ )?[\w-]+ *:.*\n|[ \t-].*\n)*(?:#+ )?(?:(?:draft|unlisted|hidden|private) *: *true|published *: *false)\b`)
-	closing  = regexp.MustCompile(`(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\z)`)
+	// A second block, or one below an MDX import, is front matter to its author.
+	misplaced = regexp.MustCompile(`^(?:import .*\n|[ \t]*\n)*(---)`)
+	closing   = regexp.MustCompile(`(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\z)`)
 )
 
 // splitFrontMatter returns the front matter, on the lines that it has in the
@@ -138,10 +147,15 @@ func parseKeys(file, header string) (*tree.Node, error) {
 	}
 	keys := tree.NewObject()
 	for key, value := range root.Members() {
-		if key = strings.ToLower(strings.TrimSpace(key)); keys.Get(key) != nil {
+		if key = plainKey(key); keys.Get(key) != nil {
 			return nil, &tree.Error{Line: value.Line, Message: fmt.Sprintf("the key %q is written twice", key)}
 		}
 		keys.Set(key, value)
 	}
 	return keys, nil
+}
+
+// plainKey drops case, and what an editor may put around a key: spaces, curly quotes and invisible characters.
+func plainKey(key string) string {
+	return strings.ToLower(strings.TrimFunc(key, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Pi, unicode.Pf) }))
 }

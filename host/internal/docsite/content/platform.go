@@ -166,6 +166,22 @@ func (l *loader) readPlatforms(entries []*entry) {
 	}
 }
 
+// hideNamedPlatforms hides, in both locales, each platform whose file a generator's settings exclude.
+func (l *loader) hideNamedPlatforms() {
+	for _, p := range l.platforms {
+		i := slices.IndexFunc(l.rules, func(r rule) bool { return r.byPattern && r.matches(p.file) })
+		if i < 0 {
+			continue
+		}
+		for _, same := range l.platforms {
+			if coverKey(same.Name) == coverKey(p.Name) && !same.visible.nowhere() {
+				same.visible = hidden
+				l.report(Hidden, same.file, "%s", l.rules[i].why)
+			}
+		}
+	}
+}
+
 // reportBroken names the files under e that might have been a platform's root.
 func (l *loader) reportBroken(e *entry) {
 	for _, child := range l.list(e) {

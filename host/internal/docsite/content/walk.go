@@ -20,7 +20,7 @@ type loader struct {
 	// locale, by coverKey.
 	covers map[string]visibility
 
-	name                   string // of the folder, if it is on disk
+	place                  string // the folder's absolute path, if it is on disk
 	hasTrees, hasPlatforms bool
 	settings               []string // files of site generators
 	rules                  []rule
@@ -167,13 +167,13 @@ var otherMarkup = []string{".rst", ".adoc", ".asciidoc", ".org", ".textile", ".q
 
 // cover returns where a file shows once the groups above it and the generators'
 // rules are applied, and why if one of them hides it. asPart is for an include.
-func (l *loader) cover(name string, own visibility, asPart bool) (v visibility, why string) {
+func (l *loader) cover(file string, own visibility, asPart bool) (v visibility, why string) {
 	for _, r := range l.rules {
-		if (!asPart || !r.partial) && r.matches(name) {
+		if (!asPart || !r.partial) && r.matches(file) {
 			return hidden, r.why
 		}
 	}
-	for dir := name; dir != "."; {
+	for dir := l.pagePath(file); dir != "."; {
 		dir = path.Dir(dir)
 		if own = own.and(l.covers[coverKey(dir)]); l.covers[coverKey(dir)].nowhere() {
 			return hidden, fmt.Sprintf("the group %q is hidden", dir)
@@ -190,7 +190,7 @@ func (l *loader) settleTutorials() {
 			return true
 		}
 		var why string
-		if t.visible, why = l.cover(t.path, t.visible, false); why != "" {
+		if t.visible, why = l.cover(t.file, t.visible, false); why != "" {
 			l.report(Hidden, t.file, "%s", why)
 			return true
 		}
