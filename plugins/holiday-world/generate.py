@@ -97,6 +97,15 @@ def covered_years(country: str) -> range:
     return range(years[0], years[-1] + 1)
 
 
+def estimated_days(english: HolidayBase) -> set[date]:
+    days = {day for day, name in english.items() if "estimated)" in name}
+    if english.country == "SA":
+        # The package leaves the fourth day of Eid al-Fitr unmarked, and the days that make up for a weekend in it.
+        feast = {day for day, name in english.items() if "Eid al-Fitr" in name}
+        days |= {day for day in feast if any(abs(day - marked).days <= 7 for marked in feast & days)}
+    return days
+
+
 def read_region(country: str, subdivision: str | None, years: range, **options: object) -> Region:
     # A day at the turn of the year can be observed, or worked, in the other year.
     wider = range(years.start - 1, years.stop + 1)
@@ -105,10 +114,11 @@ def read_region(country: str, subdivision: str | None, years: range, **options: 
     is_english = (local.default_language or "en").startswith("en")
     english = local if is_english else load(country, subdivision, wider, language="en_US", **options)
 
+    estimated = estimated_days(english)
     days = {
         day: Label(
             "holiday" if day in actual or name == BETWEEN_HOLIDAYS else "observed",
-            "estimated)" in english[day],
+            day in estimated,
             name,
             english[day],
         )

@@ -56,7 +56,7 @@ func TestDaysOff(t *testing.T) {
 
 func TestAWrongRegionIsToldTheRightCode(t *testing.T) {
 	for region, want := range map[string]string{
-		"UK": "use GB for", "UK-SCT": "use GB-SCT", "JA": "use JP", "TX": "use US-TX", "DE-BAV": "DE-BY", "SG-01": "use SG",
+		"UK": "use GB for", "UK-SCT": "use GB-SCT", "JA": "use JP", "EN-US": "use US for", "TX": "use US-TX", "DE-BAV": "DE-BY", "SG-01": "use SG",
 		"CN": "holiday-cn", "CN-BJ": "use CN", "CN-HK": "use HK", "ZZ": "such as US", "ZZ-1": "such as US",
 	} {
 		_, err := holidays(t.Context(), query(region, "2026-01-01", "2026-12-31"))
@@ -73,6 +73,8 @@ func TestWhatADaySays(t *testing.T) {
 		query("HU", "2026-12-12", "2026-12-12"):     "Karácsony, Christmas Day, estimated false, provisional false",
 		query("IN", "2027-03-10", "2027-03-10"):     "Id-ul-Fitr (estimated), estimated true, provisional true",
 		query("SA", "2027-03-09", "2027-03-09"):     "(estimated), estimated true, provisional true",
+		// The source marks only the first three days of this feast.
+		query("SA", "2027-03-14", "2027-03-14"): "Eid al-Fitr Holiday (observed), estimated true, provisional true",
 		// The decree that moves Russia's days off in 2026 is not in the source.
 		query("RU", "2026-06-12", "2026-06-12"): "День России, Russia Day, estimated false, provisional true",
 	} {

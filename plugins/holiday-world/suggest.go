@@ -27,6 +27,8 @@ func unknownRegion(code string) error {
 		return sdk.NotCovered("CN is left to the provider holiday-cn")
 	case country == "UK" && countries["GB"]().regions["GB-"+part] != nil:
 		return sdk.NotCovered("there is no region %s; use GB-%s", code, part)
+	case mistaken[country] != "" && countries[part] != nil: // A locale, such as en-US.
+		return sdk.NotCovered("there is no region %s; use %s for that country", code, part)
 	case mistaken[country] != "":
 		return sdk.NotCovered("there is no region %s; use %s", code, mistaken[country])
 	case code == "CN-HK" || code == "CN-MO" || code == "CN-TW":

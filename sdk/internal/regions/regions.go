@@ -41,7 +41,14 @@ var byName = sync.OnceValue(func() map[string][]string {
 				continue
 			}
 			shown := fields[0] + " (" + fields[1] + ")"
-			for _, name := range append(fields, everyday[fields[0]]...) {
+			known := append(fields, everyday[fields[0]]...)
+			if country, part, ok := strings.Cut(fields[0], "-"); ok {
+				known = append(known, country+fields[1]) // As in "US-Texas".
+				if len(part) == 3 {                      // As in "NSW". Two letters match Pattern, and get no advice.
+					known = append(known, part)
+				}
+			}
+			for _, name := range known {
 				if key := fold(name); !slices.Contains(found[key], shown) {
 					found[key] = append(found[key], shown)
 				}
