@@ -19,7 +19,19 @@ var (
 	leadingParticles = strings.Fields("van von der den de del della dos ter")
 
 	crowdedInitial = lazy(`\.(\pL)`)
+	etAl           = lazy(`(?i)[ ,]+et\.? ?al\.?$`)
 )
+
+// isByline reports whether text is plainly several people: "Smith J, Jones K".
+func isByline(text string) bool {
+	people := 0
+	for part := range strings.FieldsFuncSeq(strings.ReplaceAll(text, " and ", ";"), func(r rune) bool { return r == ',' || r == ';' || r == '&' }) {
+		if n := ParseName(part); isInitials(n.Given) && n.Family != strings.ToUpper(n.Family) {
+			people++
+		}
+	}
+	return people > 1
+}
 
 func among(list []string, word string) bool { return slices.Contains(list, strings.ToLower(word)) }
 

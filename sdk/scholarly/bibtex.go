@@ -194,7 +194,7 @@ func splitNames(people []Person) (names []string) {
 			if nameBreak().MatchString(part) {
 				parts = append(parts, "{"+protect(escapeTeX(part))+"}")
 			} else if part != "" {
-				parts = append(parts, escapeTeX(part))
+				parts = append(parts, escapeName(part))
 			}
 		}
 		names = append(names, strings.Join(parts, ", "))
@@ -210,9 +210,9 @@ func wholeName(author string) string {
 	if ParseName(author).Given == "" || strings.Count(name, ",") > 1 || strings.Trim(name, ",") != name {
 		return "{" + protect(name) + "}"
 	}
-	if words := strings.Fields(name); isSuffix(words[len(words)-1]) && !strings.Contains(name, ",") {
-		n := ParseName(name)
-		return n.Family + ", " + words[len(words)-1] + ", " + n.Given
+	if words := strings.Fields(author); isSuffix(words[len(words)-1]) && !strings.Contains(author, ",") {
+		n := ParseName(author)
+		author = n.Family + ", " + words[len(words)-1] + ", " + n.Given
 	}
-	return name
+	return escapeName(author)
 }

@@ -165,7 +165,7 @@ func row(parts []term) term {
 			next, _ = utf8.DecodeRuneInString(parts[i+1].text)
 		}
 		switch {
-		case p.kind == fraction && (unicode.IsLetter(last) || isAlphanumeric(next) || next == '('):
+		case p.kind == fraction && (unicode.IsLetter(last) || isAlphanumeric(next) || next == '(' || next == '√'):
 			out = appendApart(out, p.enclosed())
 		case p.kind == scripted && isAlphanumeric(next):
 			out = append(appendApart(out, p.text), ' ')

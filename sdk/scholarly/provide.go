@@ -84,7 +84,7 @@ func Call(ctx context.Context, source Source, a Arguments) (Result, error) {
 
 func prepare(a Arguments) (Request, error) {
 	a.Query, a.Author = collapse(norm.NFC.String(a.Query)), collapse(norm.NFC.String(a.Author))
-	a.Cursor = strings.TrimSpace(a.Cursor)
+	a.Author, a.Cursor = etAl().ReplaceAllString(a.Author, ""), strings.TrimSpace(a.Cursor)
 	a.Sort, a.Limit, a.Abstracts = cmp.Or(a.Sort, SortRelevance), cmp.Or(a.Limit, 10), cmp.Or(a.Abstracts, AbstractsSnippet)
 	switch {
 	case a.Query == "" && a.Author == "":
@@ -93,6 +93,8 @@ func prepare(a Arguments) (Request, error) {
 		return Request{}, sdk.InvalidArgument("query", "must have a word in it")
 	case a.Author != "" && !strings.ContainsFunc(a.Author, unicode.IsLetter):
 		return Request{}, sdk.InvalidArgument("author", "must be a name")
+	case isByline(a.Author):
+		return Request{}, sdk.InvalidArgument("author", "must be one name, and not a list")
 	case a.YearTo != 0 && a.YearTo < a.YearFrom:
 		return Request{}, sdk.InvalidArgument("year_to", "must not be before year_from")
 	}

@@ -47,7 +47,7 @@ func ExampleCall() {
 	fmt.Println(result.Works[0].BibTeX)
 	// Output:
 	// @article{ruiz2021tides,
-	//   author = {Ána Ruiz and {Sea and Shore Group}},
+	//   author = {{\'{A}}na Ruiz and {Sea and Shore Group}},
 	//   title = {{Tides \& Arenicola}},
 	//   journal = {Flats},
 	//   year = {2021},

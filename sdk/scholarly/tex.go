@@ -23,7 +23,7 @@ func pairs(table string) func() map[string]string {
 var (
 	// BibTeX counts braces even after a backslash, so they are spelled out.
 	textEscapes = pairs(`\ \textbackslash{} { \textbraceleft{} } \textbraceright{} ~ \textasciitilde{} ^ \textasciicircum{}
-		& \& % \% $ \$ # \# _ \_ < \textless{} > \textgreater{} | \textbar{} ʼ ' ʹ ' ― --- ‒ --`)
+		& \& % \% $ \$ # \# _ \_ < \textless{} > \textgreater{} | \textbar{} ʼ ' ʹ ' ʾ ’ ʻ ‘ ʿ ‘ ― --- ‒ --`)
 	// pdfLaTeX stops at each of these characters.
 	mathSymbols = pairs(`α \alpha β \beta γ \gamma δ \delta ε \varepsilon ϵ \epsilon ζ \zeta η \eta θ \theta ι \iota κ \kappa λ \lambda
 		μ \mu ν \nu ξ \xi ο o π \pi ρ \rho σ \sigma ς \varsigma τ \tau υ \upsilon φ \varphi ϕ \phi χ \chi ψ \psi ω \omega
@@ -71,6 +71,8 @@ func toTeX(text string, keep bool) string {
 			if written = symbol; !unicode.IsLetter(rune(symbol[0])) { // Some are written as the Latin letter.
 				written = "$" + symbol + "$"
 			}
+		case r > lastCommonLetter && spellAccents(r) != "":
+			written = spellAccents(r)
 		case unicode.Is(unicode.Nl, r): // Roman numerals
 			written = norm.NFKC.String(letter)
 		case !unicode.Is(unicode.Bidi_Control, r):

@@ -40,6 +40,7 @@ func TestMathMLKeepsItsMeaning(t *testing.T) {
 		"n:3 o:× <msup> n:10 <mrow> o:− n:4 </mrow></msup>":                 "3×10^−4",
 		"<msup> i:e <mrow> i:x o:+ n:1 </mrow></msup> i:y":                  "e^(x+1) y",
 		"n:1 <mfrac> n:1 n:2 </mfrac>":                                      "1 1/2",
+		"<mfrac> n:1 n:2 </mfrac><msqrt> n:3 </msqrt>":                      "(1/2)√3",
 		"<mfrac> n:1 n:2 </mfrac> i:x":                                      "(1/2)x",
 		"<mfrac><mrow> i:a o:+ i:b </mrow><mrow> n:2 i:c </mrow></mfrac>":   "(a+b)/(2c)",
 		"<msqrt> i:x o:+ n:1 </msqrt> o:= <mroot> n:8 n:3 </mroot>":         "√(x+1)=8^(1/3)",
@@ -170,6 +171,21 @@ func TestATitleKeepsOnlyTheTeXThatIsSafe(t *testing.T) {
 	} {
 		if got := keepTeX(title); got != cmp.Or(want, title) {
 			t.Errorf("%s: got %s", title, got)
+		}
+	}
+}
+
+func TestNamesAreWrittenSoThatBibTeXAndLaTeXCanReadThem(t *testing.T) {
+	for name, want := range map[string]string{
+		"Ana Ruiz García":   "Ana Ruiz García",
+		"Émile Álvarez Jr.": `{\'{A}}lvarez, Jr., {\'{E}}mile`,
+		"Jan-Øve Đurić":     `Jan-{\O}ve {\relax Đ}urić`,
+		"Việt Nguyễn":       `Vi{\d{\^{e}}}t Nguy{\~{\^{e}}}n`,
+		"Ḥasan Saʿd":        `{\d{H}}asan Sa‘d`,
+		"Иван Петров":       "Иван Петров",
+	} {
+		if got := wholeName(name); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
 }

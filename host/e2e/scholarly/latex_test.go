@@ -35,7 +35,7 @@ func (o one) Lookup(ctx context.Context, r scholarly.Request) (scholarly.Result,
 func awkwardWorks(t *testing.T) (works []scholarly.Work) {
 	random := rand.New(rand.NewPCG(1, 0))
 	pieces := strings.Fields(`x x 2 {x} {y} ^ ^ _ ' { } \alpha \frac \sqrt \hat \mathbb \mathrm \text \rm \left( \right) \{ \, \undefined \input \"o {\it \emph{ ` +
-		`α ≤ ² ⁴ & % # ~ \ \\ $ $$ \( \) < [ , and`)
+		`É Ł Đ ễ ậ ǐ ḥ ʿ α ≤ ² ⁴ & % # ~ \ \\ $ $$ \( \) < [ , and`)
 	text := func() string {
 		var out strings.Builder
 		for range 1 + random.IntN(5) {
