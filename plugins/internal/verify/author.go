@@ -39,7 +39,11 @@ func compareAuthors(claimed []string, w scholarly.Work) (t tally) {
 	for i, name := range w.Authors {
 		listed[i] = newPerson(untex(name))
 	}
-	for i, name := range namedAuthors(claimed) {
+	var names []string
+	for _, item := range namedAuthors(claimed) {
+		names = append(names, splitByline(item, listed)...)
+	}
+	for i, name := range names {
 		p, best := newPerson(name), otherName
 		for j, author := range listed {
 			if best = min(best, p.compare(author), author.compare(p)); i == 0 && j == 0 {
@@ -76,17 +80,24 @@ func newPerson(name string) person {
 	return person{fold(n.Given), fold(n.Family)}
 }
 
+func (p person) words() []string { return slices.Concat(p.given, p.family) }
+
+func (p person) endsWith(words []string) bool {
+	all := p.words()
+	return len(words) > 0 && len(words) <= len(all) && slices.Equal(all[len(all)-len(words):], words)
+}
+
 // compare looks for p's family name anywhere in the other's name, since sources disagree on order and on where it starts.
 func (p person) compare(other person) int {
 	if len(p.family) == 0 {
 		return otherName
 	}
-	words := slices.Concat(other.given, other.family)
-	if letters(slices.Concat(p.given, p.family)) == letters(words) || letters(slices.Concat(p.family, p.given)) == letters(words) {
+	words := other.words()
+	if letters(p.words()) == letters(words) || letters(slices.Concat(p.family, p.given)) == letters(words) {
 		return sameName
 	}
 	family, best := p.family[len(p.family)-1], otherName
-	if len(p.family) > 1 && p.given == nil && len(other.family) > 1 && other.given == nil && !overlap(p.family, other.family) {
+	if len(p.family) > 1 && p.given == nil && len(other.family) > 1 && other.given == nil && !within(p.family, other.family) && !within(other.family, p.family) {
 		return otherName // Two organisations may both end in "Group".
 	}
 	for i, word := range words {
@@ -110,12 +121,9 @@ func (p person) compare(other person) int {
 
 func letters(words []string) string { return strings.Join(words, "") }
 
-// overlap reports whether all the words of one name are in the other.
-func overlap(a, b []string) bool {
-	within := func(a, b []string) bool {
-		return !slices.ContainsFunc(significant(a), func(word string) bool { return !slices.Contains(b, word) })
-	}
-	return within(a, b) || within(b, a)
+// within reports whether all the words of name a are in b.
+func within(a, b []string) bool {
+	return !slices.ContainsFunc(significant(a), func(word string) bool { return !slices.Contains(b, word) })
 }
 
 // withoutUmlaut makes Mueller the same as Müller.

@@ -46,6 +46,7 @@ func readBibTeX(text string) (references []Reference, err error) {
 var (
 	yearPattern = lazy(`\b[12]\d{3}\b`)
 	arXivInText = lazy(`(?i)(?:arxiv ?: ?|abs/)((?:\d{4}\.\d{4,5}|[a-z.-]+/\d{7}))`)
+	suffix      = lazy(`^(?i)\W*(?:jr|sr|junior|senior|filho|neto|[ivx]+|\d\w\w)?\W*$`)
 	and         = lazy(`(?i)\s+and\s+`)
 )
 
@@ -64,7 +65,7 @@ func reference(key string, fields map[string]string) Reference {
 			name += piece + " and "
 			continue
 		}
-		if parts := strings.Split(name+piece, ","); len(parts) == 3 && !strings.Contains(piece, "{") { // King, Jr., Martin
+		if parts := strings.Split(name+piece, ","); len(parts) == 3 && suffix().MatchString(parts[1]) { // King, Jr., Martin
 			name, piece = parts[0]+",", parts[2]
 		}
 		if name = untex(name + piece); name != "" && len(ref.Authors) < maxAuthors {

@@ -72,7 +72,11 @@ func (q *inquiry) judge(ctx context.Context) Result {
 		return Result{Verdict: NotFound, Note: "Not found at " + strings.Join(names, ", ") + ". That is no proof that it does not exist."}
 	}
 	result, unsure := best.result(), !best.agrees() && q.silent != nil
-	if q.ID != "" && !id.Names(best.work) {
+	switch {
+	case q.ID == "" || id.Names(best.work):
+	case id == (scholarly.ID{}) && isForeignID(q.ID):
+		result.Note = "The id was not checked, since no source looks up an ISBN or a web page."
+	default:
 		found := cmp.Or(best.work.DOI, best.work.URL)
 		result.Differences = append(result.Differences, Difference{"id", q.ID, found})
 		if result.Verdict != Retracted {
@@ -84,6 +88,14 @@ func (q *inquiry) judge(ctx context.Context) Result {
 	}
 	return result
 }
+
+var (
+	isbnOrPage = lazy(`^(?i)(?:isbn|97[89][\d -]{10,14}$|https?://|www\.)`)
+	idSite     = lazy(`(?i)\b(?:doi|arxiv)\.org/`)
+)
+
+// isForeignID tells an id of a kind that no source is asked for from a malformed one.
+func isForeignID(id string) bool { return isbnOrPage().MatchString(id) && !idSite().MatchString(id) }
 
 // inTurn yields the sources in their configured order, but a slow one after the others.
 func (q *inquiry) inTurn() iter.Seq[*source] {

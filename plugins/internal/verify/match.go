@@ -49,7 +49,8 @@ func compare(ref Reference, w scholarly.Work, byID bool) match {
 	if !byID && !isEnough(m.title, people, ref, w) {
 		m.title = otherTitle
 	}
-	if m.title > mainTitle {
+	// Some sources drop subtitles, so one that only the reference has is no mismatch. But nothing confirms it.
+	if m.title > mainTitle || m.title == mainTitle && isMainTitle(titleWords(untex(w.Title)), ref.Title) {
 		m.differences = append(m.differences, Difference{"title", ref.Title, w.Title})
 	}
 	m.wrongAuthors, m.namesake = people.missing > 0, !byID && people.found == 0 && people.missing > 0

@@ -74,9 +74,12 @@ func TestVerdicts(t *testing.T) {
 			{ID: "https://doi.org/10.5555/TIDES"}, {Title: main}, {Title: strings.ToUpper(tides.Title) + ".", Year: 2021},
 			{Title: `Spring {T}ides move $\alpha$-sediment across the flats: a survey of R{\'\i}a Baja`, Authors: by(`de la Pe{\~n}a, {\'A}.; M\"uller, J.; others`)},
 			{Title: main, Authors: by("Pena A; Mueller J; Zhang Wei; The Tide Study Group"), Year: 2020}, {Title: main, Authors: by("A. de la Peña et al.")},
-			{Title: "Waves in C++", Year: 2020}, {Title: "Waves in C++: the long version", Authors: by("O. Berg"), ID: "arXiv:1901.00001v2"},
+			{Title: "Waves in C++", Year: 2020}, {Title: main, ID: "ISBN 978-0-00-000000-2"}, {Title: main, ID: "https://example.org/tides.pdf"},
 		},
-		"verified title":   {{Title: "Spring tides move alpha sedimant across flats: survey of Ria Baja"}},
+		"verified title": {
+			{Title: "Spring tides move alpha sedimant across flats: survey of Ria Baja"},
+			{Title: "Waves in C++: the long version", Authors: by("O. Berg"), ID: "arXiv:1901.00001v2"},
+		},
 		"verified authors": {{Title: main, Authors: by("Jorg Miller")}},
 		"mismatch year":    {{Title: main, Year: 2019}, {Title: "Waves in C++", Year: 2021}, {ID: "10.5555/tides", Year: 2010}},
 		"mismatch authors": {
@@ -87,7 +90,7 @@ func TestVerdicts(t *testing.T) {
 			{Title: "Mud at noon", ID: "10.5555/tides"}, {Title: "Mud at noon", ID: "10.5555/salt"},
 			{Title: "Neap tides move α-sediment across the flats: a survey of Ría Baja", Authors: by("A. Peña")},
 		},
-		"mismatch id": {{Title: main, ID: "10.5555/invented"}, {Title: main, ID: "no id at all"}},
+		"mismatch id": {{Title: main, ID: "10.5555/invented"}, {Title: main, ID: "no id at all"}, {Title: main, ID: "https://doi.org/10.x/tides"}},
 		"retracted":   {{Title: "Salt cures colds", Authors: by("Berg O")}, {ID: "10.5555/salt"}},
 		"not_found": {
 			{Title: "Mud at noon"}, {ID: "PMID:5"}, {Title: "Waves in C", Authors: by("Tom Jones")}, {Title: "Spring tides"},
@@ -98,6 +101,36 @@ func TestVerdicts(t *testing.T) {
 		for i, r := range verify(t.Context(), t, references, shelf(notice), shelf(tides, preprint, retracted, editorial)) {
 			if summary(r) != want {
 				t.Errorf("%+v: got %s, want %s", references[i], summary(r), want)
+			}
+		}
+	}
+}
+
+func TestEveryNameInABylineIsChecked(t *testing.T) {
+	w := work{Title: "Mud at noon", Authors: []string{"Ola Berg", "Ana Ruiz Vega", "Wei Li", "Teun van Dijk", "Martin King Jr.", "Sea and Shore Committee"}}
+	for want, bylines := range map[string][]string{
+		"verified": {
+			"Berg O, Ruiz Vega A, Li W", "Berg, O., Ruiz Vega, A., & van Dijk, T.", "Ola Berg, Wei Li, et al.", "Berg, Ola; Li, Wei", "Berg, Li", "Berg & Li",
+			"Ruiz Vega, Ana María", "Van Dijk, Teun Adrianus", "King, Jr., Martin", "Martin King, Jr.", "Li, Wei", "Berg, Ola K.", "The Sea and Shore Committee (SSC)",
+		},
+		"mismatch authors": {
+			"Berg O, Jones T", "Berg O, Jones T, Li W", "Ola Berg, Tom Jones", "Tom Jones, Ola Berg", "Berg, O., Jones, T., & Li, W.",
+			"Ola Berg and Tom Jones", "Berg, Ola; Jones, Tom", "O. Berg, T. Jones, W. Li", "Berg & Jones",
+		},
+	} {
+		for _, byline := range bylines {
+			fromFile, err := readBibTeX("@misc{k, title={Mud at noon}, author={" + byline + "}}")
+			if err != nil {
+				t.Fatal(err)
+			}
+			references := []Reference{{Title: w.Title, Authors: []string{byline}}}
+			if !strings.Contains(byline, "Committee") { // To BibTeX, that is two names.
+				references = append(references, fromFile...)
+			}
+			for i, r := range verify(t.Context(), t, references, shelf(w)) {
+				if summary(r) != want {
+					t.Errorf("%q: got %s, want %s", references[i].Authors, summary(r), want)
+				}
 			}
 		}
 	}
