@@ -21,8 +21,10 @@ func TestATenantIsMadeAndChangedInABrowser(t *testing.T) {
 	b.open("/tenants")
 	b.signIn(admin.Key)
 	b.fill("#name", "acme")
-	b.fill("#allow", "echo/a, echo/b")
+	b.fill("#allow", "echo/a, ecko/b")
 	b.follow("#create")
+	b.reads(".useless", `did you mean "echo"`)
+	b.fill("#allow", "echo/a, echo/b")
 
 	b.fill("#quota", "lots")
 	b.fill("#groups", "<b>R&D</b>")

@@ -117,6 +117,12 @@ func TestTheAdminAPI(t *testing.T) {
 			{404, post, "/keys", `{"tenant":"nobody"}`, "no tenant"},
 			{404, remove, "/keys/zsk_hush", "", "no key has that id"},
 			{400, get, "/usage?group_by=day&tenat=x", "", "key or subject"},
+			{400, get, "/usage?tenant=", "", "name is empty"},
+			{400, get, "/calls?tenant=", "", "name is empty"},
+			{404, get, "/usage?tenant=Default", "", `no tenant \"Default\"`},
+			{404, get, "/executions?tenant=defualt", "", "no tenant"},
+			{404, get, "/keys?tenant=a%00b", "", "no tenant"},
+			{400, put, "/tenants/x", `{"groups":[""]}`, "groups: item 1"},
 			{405, post, "/usage", "", "only GET"},
 		} {
 			var header []string
@@ -160,7 +166,6 @@ func TestTheAdminAPI(t *testing.T) {
 		has(t, h.Try("tenant", "create", "typed").Stderr, "already exists")
 		has(t, h.Run("tenant", "set", "typed", "--quota", "none", "--rate-limit", "1/2s", "--json"), `"echo/a"`, `"1/2s"`, `"A, B"`, `"token"`)
 		c := h.NewClient("typed")
-		awaitStatus(c, ok)
 		has(t, c.Expect("", harness.HTTP, "echo", who).Result, `"||*`)
 		has(t, h.Run("tenant", "list"), "default", "file", "typed", "stored")
 
@@ -174,6 +179,34 @@ func TestTheAdminAPI(t *testing.T) {
 		awaitStatus(c, http.StatusUnauthorized)
 		same(t, "the exit code for a key with a bad pattern", h.Try("key", "create", "--tenant", "default", "--allow", "echo").Code, 2)
 		narrower(h, "--allow", "").Expect(call.NotFound, harness.HTTP, "echo", `{}`)
+	})
+
+	t.Run("NamesThatStandForNothing", func(t *testing.T) {
+		const grants = `"allow":["ecko/*","shop_refund/*","shop_*/shop"],"allow_actions":["echo/a","*/shop"]`
+		want := []string{
+			`allow: no plugin offers "ecko"; did you mean "echo"?`,
+			`allow: the effect of "shop_refund" is action, so this grants nothing; move it to allow_actions`,
+			`allow_actions: the effect of "echo" is query, so this grants nothing; move it to allow`,
+		}
+		made := admin.Expect(created, put, "/tenants/hasty", "{"+grants+"}")
+		for _, r := range []harness.Response{
+			made, admin.Expect(ok, get, "/tenants/hasty", ""), admin.Expect(ok, put, "/tenants/hasty", string(data[json.RawMessage](t, made))),
+			admin.Expect(created, post, "/keys", `{"tenant":"hasty",`+grants+"}"),
+		} {
+			same(t, "the warnings", data[struct{ Warnings []string }](t, r).Warnings, want)
+		}
+		has(t, h.Try("tenant", "set", "hasty", "--quota", "1/day").Stderr, want...)
+		has(t, h.Try("key", "create", "--tenant", "hasty", "--allow", "ecko/*").Stderr, want[0])
+		has(t, h.Try("usage", "--tenant", "Hasty").Stderr, `no tenant "Hasty"`)
+
+		// A script's unset variable must not give one customer everyone's calls.
+		for name, code := range map[string]int{"": 2, "Hasty": 1} {
+			got := h.Try("audit", "export", "--tenant", name)
+			same(t, "the exit code and output of an export for "+name, []any{got.Code, got.Stdout}, []any{code, ""})
+		}
+		h.Run("tenant", "delete", "hasty")
+		h.Settle()
+		has(t, h.Run("audit", "export", "--tenant", "hasty"), "tenant_deleted")
 	})
 
 	t.Run("FiftyCustomersByTheExampleScript", func(t *testing.T) {
@@ -218,15 +251,9 @@ func TestTheAdminAPI(t *testing.T) {
 	})
 
 	t.Run("TheOpenAPIConnectorServesIt", func(t *testing.T) {
-		front := harness.Start(t, fmt.Sprintf(`
-plugin "admin" {
-  use = "openapi"
-  settings {
-    document = "%s/admin/v1/openapi.json"
-    base_url = %[1]q
-    headers  = { Authorization = "Bearer ${env("ADMIN_KEY")}" }
-  }
-}`, admin.URL)+harness.Trusted, "ADMIN_KEY="+admin.Key)
+		_, example, _ := strings.Cut(must.Read(t, harness.Root(), "docs/en-US/admin-api.md"), "```hcl\n")
+		example, _, _ = strings.Cut(example, "```")
+		front := harness.Start(t, strings.ReplaceAll(example, "http://127.0.0.1:8081", admin.URL)+harness.Trusted, "ADMIN_KEY="+admin.Key)
 		p := front.AwaitProvider("admin", func(p status.Provider) bool { return p.Available })
 		same(t, "its tools, and those skipped", []int{len(p.Capabilities), len(p.Skipped)}, []int{len(routes["adminapi"]) - 1, 0})
 		c := front.Client()
@@ -285,9 +312,14 @@ func TestStoredTenantsMoveToPostgreSQLAndReachEveryHost(t *testing.T) {
 			return strings.Count(string(must.Get(harness.Admin{Host: h, URL: h.Status().AdminURL + "/metrics?", Key: admin.Key}.Do(get, "", "")).Body), "caphost_quota_limit_units{") == 20
 		})
 	}
+	// A new customer's first call may reach a host that has not polled since.
+	for n := range 3 {
+		admin.Expect(created, put, fmt.Sprint("/tenants/new-", n), `{"allow":["*"]}`)
+		harness.Client{Host: second, Key: admin.NewClient(fmt.Sprintf(`{"tenant":"new-%d"}`, n)).Key}.Expect("", harness.HTTP, "echo", `{}`)
+	}
 	admin.Expect(ok, remove, "/tenants/acme", "")
 	awaitStatus(there, http.StatusUnauthorized)
 	first.Settle()
-	same(t, "the changes in the log", len(items[audit.Entry](t, other, "/calls?status=tenant")), 22)
+	same(t, "the changes in the log", len(items[audit.Entry](t, other, "/calls?status=tenant")), 25)
 	first.Run("audit", "verify")
 }

@@ -202,6 +202,7 @@ tenant "watched" {
 	has(t, strings.Join(h.Series(), ""), "caphost_quota_remaining_units{tenant=\"watched\"} 3\n")
 
 	// The arguments of a call that its host did not outlive are in the log too.
+	h.Settle() // An event that the kill interrupted would be logged out of order.
 	watched.KillDuring("a", `{"do":"hold","text":"recorded"}`)
 	h.Start()
 	h.Await(func(status.Host) bool { return harness.Get[me](watched, "/v1/me").Quota.Used == 2 })

@@ -265,7 +265,7 @@ func TestInABrowser(t *testing.T) {
 		b.look("sign-ins")
 		b.open(c.console.URL + "/try?tenant=research&capability=echo")
 		b.follow(".send button")
-		b.reads(".answer", "succeeded")
+		b.reads(".answer", "first answered in")
 		b.open(c.console.URL + "/sign-ins?q=FAY")
 		equal(t, "fay's sign-ins, after she signed out of the console", b.count("#sign-ins tbody tr"), 1)
 		run(b, chromedp.Click(chromedp.CSS("#sign-ins .quiet")))

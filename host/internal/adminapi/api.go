@@ -114,6 +114,11 @@ func (a *API) answer(w http.ResponseWriter, r *http.Request, to route) error {
 	if len(to.parameters) == 0 && r.URL.RawQuery != "" {
 		return call.Errorf(call.InvalidArgument, "this route takes no parameters")
 	}
+	if query.Has("tenant") && query.Err() == nil {
+		if err := a.CheckFilter(r.Context(), query.Get("tenant")); err != nil {
+			return err
+		}
+	}
 	return to.answer(&request{r, w, query, access.Actor{Transport: transport, KeyID: key.ID}})
 }
 

@@ -18,7 +18,8 @@ func shown(k access.Key) key { return key{k, k.State(time.Now())} }
 
 type newKey struct {
 	key
-	Secret string `json:"secret" doc:"The key itself. Only its hash is stored, so it cannot be read again."`
+	Secret   string   `json:"secret" doc:"The key itself. Only its hash is stored, so it cannot be read again."`
+	Warnings []string `json:"warnings,omitempty" doc:"Its patterns that grant nothing now, as a misspelt one does."`
 }
 
 func (a *API) keys(r *request) error {
@@ -39,7 +40,7 @@ func (a *API) createKey(r *request) error {
 	if err != nil {
 		return err
 	}
-	return rest.SendData(r.w, http.StatusCreated, newKey{shown(made), secret})
+	return rest.SendData(r.w, http.StatusCreated, newKey{shown(made), secret, a.Warnings(r.Context(), made.Allow, made.AllowActions)})
 }
 
 func (a *API) revokeKey(r *request) error {

@@ -22,6 +22,7 @@ func (a *API) tenant(r *request) error {
 	t, err := a.Tenant(r.Context(), r.PathValue("name"))
 	if err == nil {
 		r.w.Header().Set("ETag", t.ETag)
+		t.Warnings = a.Warnings(r.Context(), t.Allow, t.AllowActions)
 	}
 	return send(r, t, err)
 }
@@ -39,6 +40,7 @@ func (a *API) putTenant(r *request) error {
 	if err != nil {
 		return err
 	}
+	t.Warnings = a.Warnings(r.Context(), t.Allow, t.AllowActions)
 	if r.w.Header().Set("ETag", t.ETag); created {
 		return rest.SendData(r.w, http.StatusCreated, t)
 	}

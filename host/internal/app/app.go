@@ -160,7 +160,7 @@ func Serve(ctx context.Context, opts Options) error {
 	if _, err := listed.read(ctx); err != nil {
 		return err
 	}
-	h.keys = access.NewKeyring(h.store)
+	h.keys = access.NewKeyring(keyStore{h.store, h})
 	if err := h.readAllTenants(ctx); err != nil {
 		return fmt.Errorf("reading the stored tenants: %w", err)
 	}

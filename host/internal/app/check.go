@@ -12,7 +12,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/config"
@@ -118,31 +117,20 @@ func checkPolicies(cfg *config.Config, p config.Plugin, provider *catalog.Provid
 // unknownCapabilities reports the patterns that grant nothing, since no plugin
 // offers the capability that they name, or none with their list's effect.
 func unknownCapabilities(cfg *config.Config, offered *catalog.Catalog) (problems config.Problems) {
-	var names []string
-	for _, c := range offered.Capabilities {
-		names = append(names, c.Name)
-	}
-	check := func(key string, patterns []string, wrong call.Effect, instead string) {
+	effects := effectsOf(offered)
+	check := func(key string, patterns []string, effect call.Effect) {
 		for _, pattern := range patterns {
-			name, _, _ := strings.Cut(pattern, "/")
-			var message string
-			switch c := offered.Capability(name); {
-			case name != "*" && !slices.ContainsFunc(names, func(offered string) bool { return access.MatchName(name, offered) }):
-				message = fmt.Sprintf("no plugin offers %q%s", name, config.Suggest(name, names))
-			case c != nil && c.Effect == wrong:
-				message = fmt.Sprintf("the effect of %q is %s, so this grants nothing; move it to %s", name, wrong, instead)
-			default:
-				continue
+			if why := effects.Useless(pattern, effect); why != "" {
+				problems = append(problems, config.Problem{Position: cfg.Where(key), Message: key + ": " + why})
 			}
-			problems = append(problems, config.Problem{Position: cfg.Where(key), Message: key + ": " + message})
 		}
 	}
 	for _, p := range cfg.Plugins {
-		check("plugin."+p.Name+".calls", p.Calls, "", "")
+		check("plugin."+p.Name+".calls", p.Calls, "")
 	}
 	for _, t := range cfg.Tenants {
-		check("tenant."+t.Name+".allow", t.Allow, call.Action, "allow_actions")
-		check("tenant."+t.Name+".allow_actions", t.AllowActions, call.Query, "allow")
+		check("tenant."+t.Name+".allow", t.Allow, call.Query)
+		check("tenant."+t.Name+".allow_actions", t.AllowActions, call.Action)
 	}
 	return problems
 }

@@ -51,9 +51,36 @@ type rosterBasis struct {
 }
 
 func (h *host) manager() *manage.Manager {
-	return &manage.Manager{Store: h.store, Config: h.config.Load, Changed: func(ctx context.Context) {
-		_, _ = h.followRevisions(ctx) // This only spares the wait for the next poll.
-	}}
+	return &manage.Manager{
+		Store: h.store, Config: h.config.Load,
+		Offered: func(context.Context) manage.Offered { return effectsOf(h.invoker.Snapshot().Catalog) },
+		Changed: func(ctx context.Context) {
+			_, _ = h.followRevisions(ctx) // This only spares the wait for the next poll.
+		},
+	}
+}
+
+func effectsOf(offered *catalog.Catalog) manage.Offered {
+	effects := make(manage.Offered, len(offered.Capabilities))
+	for _, c := range offered.Capabilities {
+		effects[c.Name] = c.Effect
+	}
+	return effects
+}
+
+// keyStore has a new key work at once, even if its tenant was stored since the last poll.
+type keyStore struct {
+	access.Store
+	host *host
+}
+
+// KeyByHash is called only until a key is known, so the key of a removed tenant costs one poll.
+func (s keyStore) KeyByHash(ctx context.Context, hash access.Hash) (access.Key, error) {
+	key, err := s.Store.KeyByHash(ctx, hash)
+	if err == nil && !key.Admin && s.host.invoker.Snapshot().Tenants[key.Tenant] == nil {
+		_, err = s.host.followRevisions(ctx)
+	}
+	return key, err
 }
 
 // followRevisions has changes to keys and tenants take effect. While there are none, it reads one row.

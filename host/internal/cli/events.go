@@ -34,7 +34,11 @@ func (c *cli) events() *cobra.Command {
 				fmt.Println(lines.Text())
 			} else if json.Unmarshal(lines.Bytes(), &e) == nil {
 				d := e.Data
-				fmt.Println(strings.ReplaceAll(cells(e.Time, strings.TrimPrefix(e.Type, "caphost."), d.Tenant, d.RequestID, d.Capability, d.Provider, d.ErrorCode), "\t", "  "))
+				kind := strings.TrimPrefix(e.Type, "caphost.")
+				if d.Quota != nil {
+					kind += fmt.Sprintf(" (%d%%)", d.Quota.Percent)
+				}
+				fmt.Println(strings.ReplaceAll(cells(e.Time, kind, d.Tenant, d.RequestID, d.Capability, d.Provider, d.ErrorCode), "\t", "  "))
 			}
 		}
 		if ctx.Err() == nil {

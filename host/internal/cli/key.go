@@ -44,6 +44,7 @@ func (c *cli) keyCreate() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
+		warnOfPatterns(ctx, m, key.Allow, key.AllowActions)
 		if c.json {
 			return printJSON(struct {
 				access.Key
@@ -74,7 +75,7 @@ func (c *cli) keyList() *cobra.Command {
 				k.Tenant = "(" + string(k.Role) + ")"
 			}
 			if k.Narrowed() {
-				k.Name += " (only " + cmp.Or(strings.Join(k.Allow, " "), "no queries") + "; " + cmp.Or(strings.Join(k.AllowActions, " "), "no actions") + ")"
+				k.Name += " (queries: " + cmp.Or(strings.Join(k.Allow, " "), "none") + "; actions: " + cmp.Or(strings.Join(k.AllowActions, " "), "none") + ")"
 			}
 			return cells(k.ID, k.Tenant, k.State(time.Now()), k.CreatedAt, k.ExpiresAt, k.Name)
 		})

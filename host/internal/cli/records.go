@@ -38,6 +38,13 @@ func (p *period) read(into *call.Filter, cfg *config.Config) (err error) {
 	return nil
 }
 
+// warnOfTenant says why a list will be empty, if its --tenant is misspelt.
+func warnOfTenant(ctx context.Context, cfg *config.Config, s *store.Store, name string) {
+	if refusal, ok := errors.AsType[*call.Error](manager(cfg, s).CheckFilter(ctx, name)); ok && refusal.Code == call.NotFound {
+		fmt.Fprintln(os.Stderr, "warning:", refusal.Message)
+	}
+}
+
 func (c *cli) calls() *cobra.Command {
 	var f call.Filter
 	var days period
@@ -51,6 +58,7 @@ func (c *cli) calls() *cobra.Command {
 		if f.Status != "" && !audit.ValidStatus(f.Status) {
 			return misusef("--status must be %s", audit.Statuses)
 		}
+		warnOfTenant(ctx, cfg, s, f.Tenant)
 		entries, err := s.Calls(ctx, f)
 		if err != nil {
 			return err
@@ -78,7 +86,7 @@ func (c *cli) usage() *cobra.Command {
 	var f usage.Filter
 	var month, by string
 	var asCSV bool
-	cmd := c.storeCommand("usage", "Show usage by tenant, day, capability and provider", cobra.NoArgs, func(ctx context.Context, _ *config.Config, s *store.Store, _ []string) error {
+	cmd := c.storeCommand("usage", "Show usage by tenant, day, capability and provider", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
 		if month != "" {
 			first, err := time.Parse("2006-1", month)
 			if err != nil {
@@ -89,6 +97,7 @@ func (c *cli) usage() *cobra.Command {
 		if f.GroupBy = usage.Grouping(strings.ToLower(by)); by != "" && f.GroupBy != usage.ByKey && f.GroupBy != usage.BySubject {
 			return misusef("--group-by must be key or subject")
 		}
+		warnOfTenant(ctx, cfg, s, f.Tenant)
 		rows, err := s.Usage(ctx, f)
 		if err != nil {
 			return err
@@ -135,9 +144,15 @@ func (c *cli) audit() *cobra.Command {
 	})
 	var f call.Filter
 	var days period
-	export := c.storeCommand("export", "Write entries with their hashes as JSON Lines, oldest first", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
+	var export *cobra.Command
+	export = c.storeCommand("export", "Write entries with their hashes as JSON Lines, oldest first", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
 		if err := days.read(&f, cfg); err != nil {
 			return err
+		}
+		if export.Flags().Changed("tenant") {
+			if err := manager(cfg, s).CheckFilter(ctx, f.Tenant); err != nil {
+				return plainly(err)
+			}
 		}
 		out := bufio.NewWriter(os.Stdout)
 		lines := json.NewEncoder(out)

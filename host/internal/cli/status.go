@@ -55,8 +55,15 @@ func printNotes(providers []status.Provider) {
 			fmt.Printf("%s%s: %d skipped; \"caphost tools %[2]s\" says why\n", gap, p.Name, len(p.Skipped))
 			gap = ""
 		}
-		for _, t := range p.Tenants {
-			fmt.Printf("%s%s, for tenant %s: %s\n", gap, p.Name, t.Name, cells(cmp.Or(t.Problem, fmt.Sprint("running, pid ", t.PID))))
+		for _, group := range p.TenantGroups() {
+			t, who := group[0], "tenant "+group[0].Name
+			if len(group) > 1 {
+				who = "each of the tenants " + t.Name
+				for _, other := range group[1:] {
+					who += ", " + other.Name
+				}
+			}
+			fmt.Printf("%s%s, for %s: %s\n", gap, p.Name, who, cells(cmp.Or(t.Problem, fmt.Sprint("running, pid ", t.PID))))
 			gap = ""
 		}
 	}

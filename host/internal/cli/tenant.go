@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -20,6 +21,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/console/readable"
+	"github.com/caphost/caphost/host/internal/control"
 	"github.com/caphost/caphost/host/internal/manage"
 	"github.com/caphost/caphost/host/internal/store"
 )
@@ -34,14 +36,44 @@ func (c *cli) tenant() *cobra.Command {
 // manageCommand is storeCommand for what package manage does.
 func (c *cli) manageCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, *manage.Manager, []string) error) *cobra.Command {
 	return c.storeCommand(use, short, args, func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error {
-		err := run(ctx, &manage.Manager{Store: s, Config: func() *config.Config { return cfg }}, args)
-		if refusal, ok := errors.AsType[*call.Error](err); ok {
-			if err = errors.New(refusal.Message); refusal.Code == call.InvalidArgument {
-				return misuse{err}
+		return plainly(run(ctx, manager(cfg, s), args))
+	})
+}
+
+// manager asks the data folder's host what is offered, if one is running.
+func manager(cfg *config.Config, s *store.Store) *manage.Manager {
+	return &manage.Manager{Store: s, Config: func() *config.Config { return cfg }, Offered: func(ctx context.Context) manage.Offered {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		host, err := control.Client{DataDir: cfg.DataDir}.Status(ctx)
+		if err != nil {
+			return nil
+		}
+		offered := manage.Offered{}
+		for _, p := range host.Providers {
+			for _, o := range p.Offers {
+				offered[o.Name] = o.Effect
 			}
 		}
-		return err
-	})
+		return offered
+	}}
+}
+
+// plainly turns a refusal of package manage into a command's error.
+func plainly(err error) error {
+	if refusal, ok := errors.AsType[*call.Error](err); ok {
+		if err = errors.New(refusal.Message); refusal.Code == call.InvalidArgument {
+			return misuse{err}
+		}
+	}
+	return err
+}
+
+// warnOfPatterns names those that grant nothing.
+func warnOfPatterns(ctx context.Context, m *manage.Manager, allow, allowActions []string) {
+	for _, warning := range m.Warnings(ctx, allow, allowActions) {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
+	}
 }
 
 // given returns a list flag's values without the empty ones, or nil if it was not used.
@@ -90,7 +122,7 @@ func (c *cli) tenantPut(use, short string, create bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.printTenant(t)
+		return c.printTenant(ctx, m, t)
 	})
 	flags := cmd.Flags()
 	grantFlags(flags)
@@ -120,7 +152,8 @@ func readCredentials(path string) (credentials map[string]map[string]string, err
 	return credentials, err
 }
 
-func (c *cli) printTenant(t manage.Tenant) error {
+func (c *cli) printTenant(ctx context.Context, m *manage.Manager, t manage.Tenant) error {
+	defer warnOfPatterns(ctx, m, t.Allow, t.AllowActions)
 	if c.json {
 		return printJSON(t)
 	}
@@ -153,7 +186,7 @@ func (c *cli) tenantShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.printTenant(t)
+		return c.printTenant(ctx, m, t)
 	}))
 }
 

@@ -186,7 +186,7 @@ func (tenant *Tenant) settings(key string) table {
 		bind(key+"rate_limit", &tenant.RateLimit, rate),
 		bind(key+"quota", &tenant.Quota, orNone(quota)),
 		bind(key+"replay_window", &tenant.ReplayWindow, duration),
-		bind(key+"groups", &tenant.Groups, listOf(text)),
+		bind(key+"groups", &tenant.Groups, listOf(line)),
 		bind(key+"record_arguments", &tenant.RecordArguments, boolean),
 		bind(key+"redact", &tenant.Redact, listOf(argumentPath)),
 	}

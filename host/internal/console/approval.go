@@ -74,7 +74,7 @@ func (c *console) decide(v *visit) (view, error) {
 	case errors.Is(err, ledger.ErrNoApproval):
 		return c.notWaiting(v, names)
 	case errors.Is(err, ledger.ErrOwnCall):
-		return verdict{"bad", "You cannot approve your own call", what + " was made by you, and still waits. Ask someone else, or someone with another admin key."}.view(http.StatusForbidden)
+		return verdict{"bad", "You cannot approve your own call", what + " was made by you, and still waits. Ask someone else to approve it."}.view(http.StatusForbidden)
 	case errors.Is(err, ledger.ErrDecided):
 		text := fmt.Sprintf("%s was %s %s. This form changed nothing.", what, a.Status, names.decider(v, a.DecidedBy))
 		if a.Reason != "" {

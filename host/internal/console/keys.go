@@ -101,7 +101,8 @@ func (c *console) createKey(v *visit) (view, error) {
 		Key      access.Key
 		Secret   snippet
 		Snippets []snippet
-	}{key, snippet{"Key", secret}, c.clientSetup(secret)}
+		Warnings []string
+	}{key, snippet{"Key", secret}, c.clientSetup(secret), c.Manager.Warnings(v.Context(), key.Allow, key.AllowActions)}
 	if key.Admin {
 		data.Snippets = scraperSetup(v, secret)
 	}

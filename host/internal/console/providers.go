@@ -139,8 +139,8 @@ func (p provider) SomeSkipped() opening[hosting.Skipped] { return openingOf(p.Sk
 func (p provider) SomeWaiting() opening[pins.Change]     { return openingOf(p.Waiting) }
 
 // SomeTenants begins with those that have a problem.
-func (p provider) SomeTenants() opening[status.Tenant] {
-	return openingOf(slices.SortedStableFunc(slices.Values(p.Tenants), func(a, b status.Tenant) int { return min(len(b.Problem), 1) - min(len(a.Problem), 1) }))
+func (p provider) SomeTenants() opening[[]status.Tenant] {
+	return openingOf(slices.SortedStableFunc(slices.Values(p.TenantGroups()), func(a, b []status.Tenant) int { return min(len(b[0].Problem), 1) - min(len(a[0].Problem), 1) }))
 }
 
 func (c *console) provider(v *visit) (view, error) {

@@ -60,6 +60,7 @@ func (c *console) showTenant(v *visit, refused *call.Error) (view, error) {
 	} else if err != nil {
 		return view{}, err
 	}
+	t.Warnings = c.Manager.Warnings(v.Context(), t.Allow, t.AllowActions)
 	form, shown := tenantForm{Tenant: t, Saved: v.Form.Has("saved")}, view{Template: "tenant", Title: t.Name, Section: "tenants"}
 	if refused != nil {
 		if form.Problem, shown.Status = refused.Message, refused.Code.AdminStatus(); refused.Code == call.InvalidArgument {

@@ -18,6 +18,8 @@ type Manager struct {
 	Store *store.Store
 	// Config returns the configuration as it now stands.
 	Config func() *config.Config
+	// Offered returns what plugins now offer, or nil if that is not known.
+	Offered func(context.Context) Offered
 	// Changed, unless it is nil, has this host take a change without waiting for its next poll.
 	Changed func(context.Context)
 }

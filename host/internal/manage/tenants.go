@@ -51,6 +51,8 @@ type Tenant struct {
 	Settings
 	CredentialNames map[string][]string `json:"credential_names,omitempty" doc:"The names of its credentials for each provider. Their values are never read back."`
 	ETag            string              `json:"etag" doc:"Changes whenever the tenant does. Send it as If-Match."`
+	// Warnings is for whoever shows one tenant to fill, from Manager.Warnings.
+	Warnings []string `json:"warnings,omitempty" doc:"Its patterns that grant nothing now, as a misspelt one does. Not in lists."`
 }
 
 // InFile reports whether the tenant is read-only.
@@ -216,7 +218,7 @@ func readChange(cfg *config.Config, name string, body []byte) (config.Tenant, er
 	case fields["name"] != nil && !bytes.Equal(fields["name"], encode(name)):
 		return config.Tenant{}, call.Errorf(call.InvalidArgument, `"name" is another tenant's; leave it out, since a tenant cannot be renamed`)
 	}
-	for _, shownOnly := range []string{"name", "source", "credential_names", "etag"} {
+	for _, shownOnly := range []string{"name", "source", "credential_names", "etag", "warnings"} {
 		delete(fields, shownOnly)
 	}
 	t, err := config.ReadTenant(name, encode(fields))

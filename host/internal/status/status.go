@@ -106,6 +106,22 @@ type Tenant struct {
 	Problem string `json:"problem,omitempty"`
 }
 
+// TenantGroups returns Tenants with those together that have the same problem and no process.
+func (p Provider) TenantGroups() (groups [][]Tenant) {
+	places := map[string]int{}
+	for _, t := range p.Tenants {
+		if i, seen := places[t.Problem]; seen && t.PID == 0 {
+			groups[i] = append(groups[i], t)
+			continue
+		}
+		if t.PID == 0 {
+			places[t.Problem] = len(groups)
+		}
+		groups = append(groups, []Tenant{t})
+	}
+	return groups
+}
+
 // Offer is how one of a provider's capabilities is run and charged. A time of zero is none.
 type Offer struct {
 	Name string `json:"name"`

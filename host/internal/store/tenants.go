@@ -105,12 +105,26 @@ func (s *Store) ChangeTenant(ctx context.Context, name string, by access.Actor, 
 	return next, err
 }
 
+// nameIsUsed asks whether a tenant's name has keys or records.
+func nameIsUsed(name string) Stmt {
+	// MIN has the planner take the index that begins with the tenant, however few tenants it knows of.
+	return stmt(`SELECT EXISTS (SELECT 1 FROM keys WHERE tenant = ?) OR (SELECT MIN(day) FROM usage WHERE tenant = ?) IS NOT NULL
+		OR (SELECT MIN(id) FROM executions WHERE tenant = ?) IS NOT NULL OR (SELECT MIN(request_id) FROM calls WHERE tenant = ? AND status <> 'tenant') IS NOT NULL
+		OR EXISTS (SELECT 1 FROM approvals WHERE tenant = ?)`, name, name, name, name, name)
+}
+
+// KnowsTenant reports whether a tenant of a name is or was stored, or has keys or records.
+func (s *Store) KnowsTenant(ctx context.Context, name string) (known bool, err error) {
+	if t, err := s.Tenant(ctx, name); err != nil || t.Name != "" {
+		return err == nil, err
+	}
+	err = s.engine.Query(ctx, nameIsUsed(name), into(&known))
+	return known, err
+}
+
 func nameIsFree(tx Tx, name string) error {
 	var used bool
-	// MIN has the planner take the index that begins with the tenant, however few tenants it knows of.
-	err := tx.Query(stmt(`SELECT EXISTS (SELECT 1 FROM keys WHERE tenant = ?) OR (SELECT MIN(day) FROM usage WHERE tenant = ?) IS NOT NULL
-		OR (SELECT MIN(id) FROM executions WHERE tenant = ?) IS NOT NULL OR (SELECT MIN(request_id) FROM calls WHERE tenant = ? AND status <> 'tenant') IS NOT NULL
-		OR EXISTS (SELECT 1 FROM approvals WHERE tenant = ?)`, name, name, name, name, name), into(&used))
+	err := tx.Query(nameIsUsed(name), into(&used))
 	if used {
 		return ErrNameUsed
 	}
