@@ -45,6 +45,7 @@ func (p *Paced) Large() bool { return p.tier > 0 }
 // Dropped says that what has been read so far is no longer in memory.
 func (p *Paced) Dropped() { p.read = 0 }
 
+// Read fails with the context's error if that ends while it waits.
 func (p *Paced) Read(to []byte) (int, error) {
 	for ; p.tier < len(tiers) && p.read > tiers[p.tier].from; p.tier++ {
 		places := tiers[p.tier].places

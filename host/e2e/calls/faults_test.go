@@ -45,14 +45,14 @@ func TestAPluginKilledInMidCallLeavesAnUnknownAndComesBack(t *testing.T) {
 			return nil
 		})
 	}
-	awaitTools(1)
+	awaitTools(2)
 	c.Expect(call.OutcomeUnknown, harness.HTTP, "echo", arguments)
 	c.Expect(call.ProviderUnavailable, harness.MCP202511, "echo", `{"invocation_id":"next"}`)
 	c.Expect("", harness.HTTP, "public_holiday", "{"+goldenWeek+"}")
 
 	must.Succeed(t, os.Remove(journal))
 	must.Succeed(t, os.Rename(journal+".aside", journal))
-	awaitTools(2)
+	awaitTools(3)
 	c.Expect(call.OutcomeUnknown, harness.HTTP, "echo", arguments)
 	c.Expect("", harness.HTTP, "echo", `{"invocation_id":"next"}`)
 	if b := c.Books(); len(b.Executions) != 3 {
@@ -105,7 +105,7 @@ func TestAStalledLedgerShedsWhatTheHostCannotCarry(t *testing.T) {
 	stall, err := db.Begin()
 	must.Succeed(t, err)
 
-	const callers = 1200
+	const callers = 1500
 	answers := make(chan harness.Answer, callers)
 	for i := range callers {
 		go func() { answers <- <-begin(c, harness.Transports[i%2], "{}") }()

@@ -142,14 +142,14 @@ func TestClientsOfAnUneditedHost(t *testing.T) {
 	}
 
 	t.Run("TypeScript", func(t *testing.T) {
-		const saw = " 2 3 duplicate_invocation\n"
+		const saw = " 5 3 duplicate_invocation\n"
 		if got, want := harness.Node(t, "holidays.js", endpoint, c.Key, goldenWeek), "sdk 2025-11-25"+saw+"client-legacy 2025-11-25"+saw+"client-auto 2026-07-28"+saw; got != want {
 			t.Errorf("the clients saw\n%s\nwant\n%s", got, want)
 		}
 	})
 
 	t.Run("inspector", func(t *testing.T) {
-		if tools := harness.Inspect(t, endpoint, c.Key); len(tools) != 2 {
+		if tools := harness.Inspect(t, endpoint, c.Key); len(tools) != 5 {
 			t.Errorf("it lists %v", tools)
 		}
 	})

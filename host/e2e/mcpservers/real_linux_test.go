@@ -91,7 +91,7 @@ func TestEverything(t *testing.T) {
 
 	env := must.Decode[map[string]string](t, text(c, "every_get_env", `{}`))
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(env)), func(name string) bool { return strings.HasPrefix(name, "npm_config_") })
-	if !slices.Equal(names, []string{"API_KEY", "COLOR", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "PATH", "TMPDIR", "WHO"}) ||
+	if !slices.Equal(names, []string{"API_KEY", "COLOR", "GOMEMLIMIT", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "PATH", "TMPDIR", "WHO"}) ||
 		env["API_KEY"] != "[secret]" || env["COLOR"] != "true" || env["WHO"] != "default" {
 		t.Errorf("its environment is %q", env)
 	}

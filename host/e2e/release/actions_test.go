@@ -19,7 +19,7 @@ const aRefund = `{"order":"o","invocation_id":"a"}`
 func TestWithoutAllowActionsATenantSeesWhatTheReleaseShowed(t *testing.T) {
 	t.Parallel()
 	// With so long a call_timeout none of the shop's queries is a long one, which would bring get_execution.
-	hcl := "plugin \"holiday-cn\" {}\nserver { call_timeout = \"1h\" }\n" + harness.Shop(t, "shop", "") + harness.Everyone
+	hcl := "server { call_timeout = \"1h\" }\n" + harness.Shop(t, "shop", "") + harness.Everyone
 	released, today := harness.NewReleased(t, hcl), harness.Start(t, hcl)
 	released.Start()
 	var lists [2][]byte

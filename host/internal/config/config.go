@@ -272,6 +272,7 @@ func NeedsRestart(old, next *Config) []string {
 	}{
 		{"data_dir", old.DataDir != next.DataDir},
 		{"server.listen", old.Server.Listen != next.Server.Listen},
+		{"server.memory", old.Server.Memory != next.Server.Memory},
 		{"server.tls_cert", old.Server.TLSCert != next.Server.TLSCert},
 		{"server.tls_key", old.Server.TLSKey != next.Server.TLSKey},
 		{"admin.listen", old.Admin.Listen != next.Admin.Listen},
@@ -287,7 +288,6 @@ func NeedsRestart(old, next *Config) []string {
 		{"nats.replicas", old.NATS.Replicas != next.NATS.Replicas},
 		{"nats.listen", old.NATS.Listen != next.NATS.Listen},
 		{"nats.max_age", old.NATS.MaxAge != next.NATS.MaxAge},
-		{"server.memory", old.Server.Memory != next.Server.Memory},
 		{"nats.max_bytes", old.NATS.MaxBytes != next.NATS.MaxBytes},
 		{"nats.consumers", old.NATS.Consumers != next.NATS.Consumers},
 		{"usage.timezone", old.Usage.Timezone.String() != next.Usage.Timezone.String()},

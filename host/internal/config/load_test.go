@@ -317,7 +317,7 @@ func TestManualListsEverySettingAndWhetherItIsLive(t *testing.T) {
 	must.Succeed(t, err)
 	old := load(t, `admin { listen = ":1" }`)
 	next := loadFull(t, t.TempDir(), full)
-	next.NATS.Listen = ":4222"
+	next.NATS.Listen, next.Server.Memory = ":4222", 1<<30
 	restart := NeedsRestart(old, next)
 	equal(t, NeedsRestart(next, next), nil)
 
