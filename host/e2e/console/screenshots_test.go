@@ -58,6 +58,7 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 	b.reads("#children", "crossref", "openalex")
 	b.look("full-call")
 	tour("full")
+	b.open("/keys")
 	run(b, chromedp.Click(chromedp.CSS("#keys button")))
 	b.look("full-revoke")
 

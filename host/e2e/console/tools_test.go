@@ -147,7 +147,7 @@ func TestOthersTools(t *testing.T) {
 	t.Run("AProviderSaysWhatWaitsAndWhoLacksWhat", func(t *testing.T) {
 		pinned.Add("crm_new", "New.", false, "")
 		h.Reconfigure(config + pinned.Block(t, "crm"))
-		o.shows("/providers/crm", "Changes that wait 1 in all crm_new added", "caphost tools accept crm", "default, reader it lacks the credentials token")
+		o.shows("/providers/crm", "Changes that wait 1 in all crm_new added", "caphost tools accept crm", "default , reader it lacks the credentials token")
 		must.Succeed(t, has(h.Run("status"), "crm_new (added)", "crm, for each of the tenants default, reader: it lacks", `desk: 2000 skipped; "caphost tools desk" says why`))
 	})
 }
