@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
+	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/status"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
@@ -105,9 +107,14 @@ func TestAStalledLedgerShedsWhatTheHostCannotCarry(t *testing.T) {
 	stall, err := db.Begin()
 	must.Succeed(t, err)
 
-	const callers = 1500
+	const callers, waiting = 1400, 1300
 	answers := make(chan harness.Answer, callers)
 	for i := range callers {
+		if i == waiting {
+			h.Await(func(s status.Host) bool {
+				return slices.ContainsFunc(s.Budget, func(p shares.State) bool { return p.Name == "writes" && p.Waiting > 1024 })
+			})
+		}
 		go func() { answers <- <-begin(c, harness.Transports[i%2], "{}") }()
 	}
 	first := <-answers

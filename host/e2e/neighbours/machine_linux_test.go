@@ -148,7 +148,8 @@ func TestIdleConnectionsKeepNobodyOut(t *testing.T) {
 		idle(t, h, 1100, text)
 		fresh := must.Get(http.NewRequest(http.MethodGet, h.URL()+"/v1/usage", nil))
 		fresh.Close = true
-		response := must.Get(harness.Bearer(b.Key).RoundTrip(fresh))
+		response, err := harness.Bearer(b.Key).RoundTrip(fresh)
+		must.Succeed(t, err)
 		if must.Succeed(t, response.Body.Close()); response.StatusCode != http.StatusOK {
 			t.Errorf("a new connection of b got %s", response.Status)
 		}

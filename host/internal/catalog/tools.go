@@ -179,7 +179,7 @@ var successSchema = sync.OnceValue(func() *schema.Schema {
 	s := SchemaOf[call.Execution]()
 	s.Walk(func(_ string, s *schema.Schema) {
 		rare := func(name string) bool {
-			return slices.Contains([]string{"total_units", "effect", "approval_id", "progress", "partial", "resolution"}, name)
+			return slices.Contains([]string{"total_units", "effect", "approval_id", "progress", "partial", "resolution", "subject", "subject_issuer"}, name)
 		}
 		s.Properties = slices.DeleteFunc(s.Properties, func(p schema.Property) bool { return rare(p.Name) })
 		s.Required = slices.DeleteFunc(s.Required, rare)
