@@ -120,7 +120,7 @@ func TestTheAdminAPI(t *testing.T) {
 			{400, get, "/usage?tenant=", "", "name is empty"},
 			{400, get, "/calls?tenant=", "", "name is empty"},
 			{404, get, "/usage?tenant=Default", "", `no tenant \"Default\"`},
-			{404, get, "/executions?tenant=defualt", "", "no tenant"},
+			{404, get, "/executions?tenant=nobody", "", "no tenant"},
 			{404, get, "/keys?tenant=a%00b", "", "no tenant"},
 			{400, put, "/tenants/x", `{"groups":[""]}`, "groups: item 1"},
 			{405, post, "/usage", "", "only GET"},

@@ -150,7 +150,7 @@ func (v *visitor) send(address, body string, header ...string) page {
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])
 	}
-	response := must.Get(v.Do(request))
+	response := must.Get(v.Do(request)) //nolint:bodyclose // The next line closes it.
 	defer func() { _ = response.Body.Close() }()
 	return page{response, v, string(must.Get(io.ReadAll(response.Body)))}
 }

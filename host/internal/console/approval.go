@@ -91,10 +91,10 @@ func (c *console) decide(v *visit) (view, error) {
 
 // decider says who decided, from an admin key's id, a person's subject, or "cli".
 func (n keyNames) decider(v *visit, by string) string {
-	switch {
-	case by == "" || by == "cli":
+	switch by {
+	case "", "cli":
 		return "on the command line"
-	case by == v.admin.ID, by == v.admin.Subject.Sub:
+	case v.admin.ID, v.admin.Subject.Sub:
 		return "by you"
 	}
 	return "by " + cmp.Or(n[by], by)

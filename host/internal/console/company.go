@@ -55,7 +55,7 @@ func (c *console) listSignIns(v *visit) (_ view, err error) {
 		l.SignIns = l.SignIns[:pageSize]
 		l.Next = link("/sign-ins", "q", l.Query, "after", l.SignIns[pageSize-1].ID)
 	}
-	return view{Template: "signins", Title: "Sign-ins", Section: "sign-ins", Data: l}, err
+	return view{Template: "sign-ins", Title: "Sign-ins", Section: "sign-ins", Data: l}, err
 }
 
 func (c *console) revokeSignIn(v *visit) (view, error) {
