@@ -70,7 +70,7 @@ func (r *reports) end() *protocol.CallResponse {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	response := &protocol.CallResponse{Attachments: r.attachments}
-	if r.send = nil; r.charged {
+	if r.send, r.attachments = nil, nil; r.charged {
 		response.Units = new(r.units)
 	}
 	return response

@@ -144,6 +144,8 @@ func (s *server) run(ctx context.Context, call activeCall, progress func(*protoc
 		}
 		return err
 	})
+	// Go may keep a stopped timer for long, and through its context the request.
+	call.request.Arguments = nil
 	success := call.reports.end()
 	if success.Result = result; err == nil && success.Size() > protocol.MaxResult {
 		err = errTooLarge

@@ -45,28 +45,33 @@ func BenchmarkSlowUpstream(b *testing.B) {
 		len(t.answered), quantile(t.answered, 0.5), quantile(t.answered, 0.99), peak)
 }
 
+// BenchmarkOverload follows each round on 64 connections with one of too much, since the machine's speed drifts.
 func BenchmarkOverload(b *testing.B) {
-	h := harness.Start(b, holidayCN+harness.Everyone)
-	s := caphostA(h)
-	for range *rounds {
-		s.round(b, 64, *roundLength)
+	for _, load := range []struct {
+		name  string
+		offer func(j *job, usual float64) *tally
+	}{
+		{"three times that rate, whatever the answers", func(j *job, usual float64) *tally { return j.offer(3*usual, 2**roundLength, 4000) }},
+		{"8,000 clients that wait when they are told to", func(j *job, _ float64) *tally { return j.saturate(8000, 2**roundLength) }},
+	} {
+		h := harness.Start(b, holidayCN+harness.Everyone)
+		s := caphostA(h)
+		s.job.refusable = true
+		var sent, served, answered, refused samples
+		for i := range *rounds {
+			s.round(b, 64, *roundLength)
+			began := time.Now()
+			t := load.offer(&s.job, s.rate[i])
+			must.Succeed(b, t.err)
+			sent = append(sent, float64(len(t.answered)+len(t.refused))/time.Since(began).Seconds()/s.rate[i])
+			s.settle(len(t.answered))
+			served = append(served, float64(len(t.answered))/time.Since(began).Seconds()/s.rate[i])
+			answered, refused = append(answered, quantile(t.answered, 0.5)), append(refused, quantile(t.refused, 0.5))
+		}
+		h.Stop()
+		fmt.Printf("\nJob A at %s calls/s on 64 connections, then %s\nsent %s×, served %s×; p50 %s ms, and of refusals %s ms\n",
+			s.rate.format(0), load.name, sent.format(2), served.format(2), answered.format(0), refused.format(0))
 	}
-	best, length := s.rate.median(), 3**roundLength
-	fmt.Printf("\nJob A beyond the %.0f calls/s of 64 connections\n", best)
-	s.job.refusable = true
-	measure := func(name string, load func() *tally) {
-		began := time.Now()
-		t := load()
-		must.Succeed(b, t.err)
-		seconds := time.Since(began).Seconds()
-		s.settle(len(t.answered))
-		served := float64(len(t.answered)) / time.Since(began).Seconds()
-		fmt.Printf("%s: %.0f requests/s; served %.0f/s (%.2f×), p50 %.0f ms, p99 %.0f ms; refused %d, p50 %.0f ms, p99 %.0f ms\n",
-			name, float64(len(t.answered)+len(t.refused))/seconds, served, served/best, quantile(t.answered, 0.5), quantile(t.answered, 0.99),
-			len(t.refused), quantile(t.refused, 0.5), quantile(t.refused, 0.99))
-	}
-	measure("three times that rate, whatever the answers", func() *tally { return s.job.offer(3*best, length, 4000) })
-	measure("8,000 clients that wait when they are told to", func() *tally { return s.job.saturate(8000, length) })
 }
 
 func BenchmarkSoak(b *testing.B) {

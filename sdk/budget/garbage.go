@@ -7,28 +7,46 @@ import (
 	"runtime/metrics"
 )
 
-// garbage is how much a process of up to four times that size may gather between two collections.
-const garbage = 48 << 20
+const (
+	// garbage is how much a process may always gather between two collections, if that does not double it.
+	garbage = 24 << 20
+	// effort is the part of the machine that collecting may take, to keep a larger heap tight.
+	effort = 0.1
+)
 
 // LimitGarbage keeps a large heap from doubling between collections, as Go would
-// let it, unless GOGC is set. A limit on memory would not do: a process that
-// needed more than the limit would do little but collect.
+// let it, for as long as that is cheap, and unless GOGC is set. A limit on memory
+// would not do: a process that needed more than the limit would do little but collect.
 func LimitGarbage() {
 	if os.Getenv("GOGC") == "" {
-		afterCollection(100)
+		afterCollection(collection{percent: 100})
 	}
 }
 
-// afterCollection sets GOGC, which is now current, after each collection.
-func afterCollection(current int) {
-	runtime.AddCleanup(new([32]byte), func(current int) {
-		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
-		metrics.Read(samples)
-		live := samples[0].Value.Uint64() + samples[1].Value.Uint64()
-		percent := int(min(max(100*garbage/max(live, 1), 25), 100)) / 5 * 5
-		if percent != current { // Setting it stops the world.
-			debug.SetGCPercent(percent)
+// collection is the GOGC that followed one, and the seconds of processors until then.
+type collection struct {
+	percent         int
+	collecting, all float64
+}
+
+func afterCollection(last collection) {
+	runtime.AddCleanup(new([32]byte), func(last collection) {
+		samples := []metrics.Sample{
+			{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"},
+			{Name: "/cpu/classes/gc/total:cpu-seconds"}, {Name: "/cpu/classes/gc/mark/idle:cpu-seconds"}, {Name: "/cpu/classes/total:cpu-seconds"},
 		}
-		afterCollection(percent)
-	}, current)
+		metrics.Read(samples)
+		now := collection{collecting: samples[2].Value.Float64() - samples[3].Value.Float64(), all: samples[4].Value.Float64()}
+		now.percent = last.next(now, samples[0].Value.Uint64()+samples[1].Value.Uint64())
+		if now.percent != last.percent { // Setting it stops the world.
+			debug.SetGCPercent(now.percent)
+		}
+		afterCollection(now)
+	}, last)
+}
+
+// next returns the GOGC for a heap with so many live bytes. Collecting costs in inverse proportion to it.
+func (c collection) next(now collection, live uint64) int {
+	taken := (now.collecting - c.collecting) / max(now.all-c.all, 1e-3)
+	return int(min(max(float64(c.percent)*taken/effort, 100*garbage/float64(max(live, 1)), 15), 100)) / 5 * 5
 }

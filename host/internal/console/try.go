@@ -201,7 +201,7 @@ func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, arg
 	if len(args) > protocol.MaxArguments {
 		request.Fault = call.Errorf(call.RequestTooLarge, "the arguments are over 1 MiB; send less")
 	}
-	reply, err := c.Invoker.Invoke(request)
+	reply, err := c.Invoker.Invoke(&request)
 	if err == nil {
 		reply.Result, err = c.Invoker.Whole(v.Context(), tenant.Name, reply.Result, reply.Large)
 	}
@@ -211,7 +211,7 @@ func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, arg
 			execution = ""
 		}
 	}
-	a := newAnswer(request.RequestID, reply, err, execution)
+	a := newAnswer(request.RequestID, *reply, err, execution)
 	a.Snippets = c.callSnippets(capability, args)
 	return a
 }

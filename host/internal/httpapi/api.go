@@ -102,7 +102,7 @@ func (a *API) call(w *web.Writer, r *http.Request, caller access.Principal) erro
 		body = []byte("{}")
 	}
 	done := web.Waiting(w)
-	reply, err := a.Invoker.Invoke(invoke.Request{
+	reply, err := a.Invoker.Invoke(&invoke.Request{
 		Principal: caller, Client: r.Context(), RequestID: web.RequestID(w), Transport: "http", Capability: r.PathValue("name"), Arguments: body, Fault: fault,
 		Trace: web.Trace(r), IdempotencyKey: idempotencyKey(r), Wait: invoke.Wait{Never: prefersAsync(r)},
 	})
@@ -144,16 +144,16 @@ func (a *API) execution(w *web.Writer, r *http.Request, caller access.Principal)
 	done := web.Waiting(w)
 	reply, err := a.Invoker.Read(r.Context(), caller, r.PathValue("id"), wait)
 	done()
-	return a.sendReply(w, caller, reply, err, http.StatusOK)
+	return a.sendReply(w, caller, &reply, err, http.StatusOK)
 }
 
 func (a *API) cancel(w *web.Writer, r *http.Request, caller access.Principal) error {
 	reply, err := a.Invoker.Cancel(r.Context(), caller, r.PathValue("id"))
-	return a.sendReply(w, caller, reply, err, http.StatusAccepted)
+	return a.sendReply(w, caller, &reply, err, http.StatusAccepted)
 }
 
 // sendReply answers with whileRunning in place of 200 if the execution has not ended.
-func (a *API) sendReply(w *web.Writer, caller access.Principal, reply invoke.Reply, err *call.Error, whileRunning int) error {
+func (a *API) sendReply(w *web.Writer, caller access.Principal, reply *invoke.Reply, err *call.Error, whileRunning int) error {
 	if err != nil {
 		return err
 	}

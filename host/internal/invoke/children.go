@@ -142,7 +142,7 @@ func (c *children) call(child *protocol.SiblingCall) *protocol.CallResponse {
 	}
 	left := time.Until(c.deadline)
 	timeout := min(cmp.Or(protocol.Duration(child.GetTimeoutMs()), left), left)
-	r := parent.newRun(snapshot, req, &family{c, sibling.GetProvider(), time.Now().Add(timeout)})
+	r := parent.newRun(snapshot, &req, &family{c, sibling.GetProvider(), time.Now().Add(timeout)})
 	reply, err := r.answer()
 	notRun := acts && err != nil && (!r.claimed || err.Execution != nil && err.Execution.Status == call.Failed)
 	if notRun && (!r.claimed || !err.Execution.Partial) {

@@ -18,8 +18,10 @@ func (a answerBy) Deadline() (time.Time, bool) { return a.at, true }
 
 func (r *run) awaitAnswer(t *turn, wait time.Duration) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancel(context.Background())
+	// Go may keep a stopped timer for long, so its function must not refer to the call.
+	upkeep, handedOver := r.ledger.Upkeep, t.handedOver
 	late := time.AfterFunc(wait, func() {
-		if r.paused(t) {
+		if upkeep.Pauses.Since(handedOver) {
 			time.Sleep(maxGrace)
 		}
 		cancel()

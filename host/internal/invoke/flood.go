@@ -2,6 +2,8 @@ package invoke
 
 import (
 	"context"
+	"maps"
+	"runtime"
 	"sync"
 	"time"
 
@@ -18,6 +20,8 @@ const maxFloods = 64
 type floods struct {
 	mu   sync.Mutex
 	sums map[string]map[floodKey]*flood // by tenant
+	// paid is when each tenant's refusals so far will have been paid for; see pace.
+	paid map[string]time.Time
 }
 
 // floodKey is all that the call log says of a sum. Beyond maxFloods, it says only the code.
@@ -33,7 +37,7 @@ type flood struct {
 	count  int64
 }
 
-func (iv *Invoker) flood(req Request, refusal *call.Error) *call.Error {
+func (iv *Invoker) flood(req *Request, refusal *call.Error) {
 	iv.watchers.Meter.Ended(call.Summary{Tenant: req.Tenant.Name, Capability: iv.Snapshot().known(req.Capability), Code: refusal.Code})
 	f, key := &iv.floods, floodKey{refusal.Code, req.Credential(), req.Transport, call.Clean(req.Capability), req.Subject}
 	f.mu.Lock()
@@ -43,14 +47,39 @@ func (iv *Invoker) flood(req Request, refusal *call.Error) *call.Error {
 	}
 	sums := f.sums[req.Tenant.Name]
 	if sums[key] == nil && len(sums) >= maxFloods {
-		key, req.Principal, req.Transport = floodKey{code: refusal.Code}, access.Principal{Tenant: req.Tenant}, ""
+		key, req = floodKey{code: refusal.Code}, &Request{Principal: access.Principal{Tenant: req.Tenant}, RequestID: req.RequestID, Trace: req.Trace}
 	}
 	if sums[key] == nil {
 		sums[key] = &flood{origin: req.origin()}
 	}
 	sums[key].count++
 	refusal.RequestID = req.RequestID
-	return refusal
+}
+
+// What a refusal counts as, of one processor's time. Each is about twice what it
+// takes, so a tenant's refusals leave half of the machine to others.
+const (
+	summedCost = 200 * time.Microsecond
+	loggedCost = time.Millisecond
+	maxPause   = 10 * time.Second
+)
+
+// pace holds back the answers of a tenant that is refused faster than that, after
+// a second's worth. Its connections would otherwise ask again at once, and others'
+// calls would wait for a processor behind all of them.
+func (iv *Invoker) pace(req *Request, cost time.Duration) {
+	f, now := &iv.floods, time.Now()
+	f.mu.Lock()
+	wait := min(max(f.paid[req.Tenant.Name].Sub(now), -time.Second)+cost/time.Duration(runtime.GOMAXPROCS(0)), maxPause)
+	f.paid[req.Tenant.Name] = now.Add(wait)
+	f.mu.Unlock()
+	if wait > 0 && req.Client != nil {
+		select {
+		case <-time.After(wait):
+		case <-req.Client.Done():
+		case <-iv.stopping:
+		}
+	}
 }
 
 func (iv *Invoker) sumFloods(ctx context.Context) {
@@ -62,6 +91,7 @@ func (iv *Invoker) sumFloods(ctx context.Context) {
 		iv.floods.mu.Lock()
 		tenants := iv.floods.sums
 		iv.floods.sums = map[string]map[floodKey]*flood{}
+		maps.DeleteFunc(iv.floods.paid, func(_ string, at time.Time) bool { return time.Since(at) > time.Second })
 		iv.floods.mu.Unlock()
 		var writing sync.WaitGroup
 		for _, sums := range tenants {

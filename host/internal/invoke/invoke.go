@@ -24,12 +24,13 @@ import (
 	"github.com/caphost/caphost/host/internal/shares"
 	"github.com/caphost/caphost/host/internal/tracing"
 	"github.com/caphost/caphost/host/internal/upkeep"
+	"github.com/caphost/caphost/sdk/budget"
 )
 
 const (
-	// maxWaiting is how many calls may wait for the ledger. Beyond it, taking more
+	// maxWaiting is how many calls may wait for a share of the ledger's next commit. Beyond it, taking more
 	// would only make each wait longer, so those who have most of them are refused.
-	maxWaiting = 1024
+	maxWaiting = 512
 	cacheBytes = 64 << 20
 )
 
@@ -111,7 +112,7 @@ type Invoker struct {
 func New(l *ledger.Ledger, store Store, log hclog.Logger, watchers Watchers) *Invoker {
 	ctx, stop := context.WithCancel(context.Background())
 	iv := &Invoker{ledger: l, store: store, log: log, cache: cache.New(cacheBytes), watchers: watchers, stop: stop, stopping: make(chan struct{})}
-	iv.floods.sums = map[string]map[floodKey]*flood{}
+	iv.floods.sums, iv.floods.paid = map[string]map[floodKey]*flood{}, map[string]time.Time{}
 	iv.running = running{here: map[string]*run{}, elsewhere: map[string]*watched{}, progress: map[ledger.Claim]call.Progress{}}
 	iv.stopped.Go(func() { l.Upkeep.Every(ctx, upkeep.Follow, iv.follow) })
 	iv.stopped.Go(func() { iv.sumFloods(ctx) })
@@ -143,36 +144,51 @@ func (iv *Invoker) Close() {
 // Invoke makes a call and returns what the ledger recorded of it. A call that
 // has reached a provider is finished whether or not its client waits.
 // Unless req.Wait is zero, the reply may be an execution that is still running.
-func (iv *Invoker) Invoke(req Request) (Reply, *call.Error) {
+func (iv *Invoker) Invoke(req *Request) (*Reply, *call.Error) {
 	snapshot := iv.Snapshot()
 	req.Trace = req.Trace.Checked()
+	place, refusal := iv.letIn(snapshot, req)
+	if refusal != nil {
+		iv.flood(req, refusal)
+		iv.pace(req, summedCost)
+		return new(Reply), refusal
+	}
+	r := iv.newRun(snapshot, req, nil)
+	r.place = place
+	reply, err := r.answer()
+	if err != nil && !r.claimed {
+		iv.pace(req, loggedCost)
+	}
+	return reply, err
+}
+
+// letIn applies the tenant's rate and its shares of the host.
+func (iv *Invoker) letIn(snapshot *Snapshot, req *Request) (none budget.Hold, _ *call.Error) {
 	// A reload may have come while the request's body was read.
 	if tenant := snapshot.Tenants[req.Tenant.Name]; tenant != nil {
 		req.Principal = req.Under(tenant)
 		if wait, ok := snapshot.Limiters[tenant.Name].Take(); !ok {
-			return Reply{}, iv.flood(req, call.Errorf(call.RateLimited, "this tenant is over its rate; "+resend).After(wait))
+			return none, call.Errorf(call.RateLimited, "this tenant is over its rate; "+resend).After(wait)
 		}
 	}
 	if refusal := iv.checkDisk(req.Tenant.Name, len(req.Arguments)); refusal != nil {
-		return Reply{}, iv.flood(req, refusal)
+		return none, refusal
 	}
-	place, ok := iv.Pools().Calls.Try(req.Tenant.Name, shares.CallPlaces(len(req.Arguments)))
-	if !ok || iv.Pools().Writes.Crowds(req.Tenant.Name, maxWaiting) {
-		place.Release()
-		return Reply{}, iv.flood(req, call.Errorf(call.Overloaded, "the host has more of this tenant's calls than it can carry; "+resend).After(time.Second))
+	if !iv.Pools().Writes.Crowds(req.Tenant.Name, maxWaiting) {
+		if place, ok := iv.Pools().Calls.Try(req.Tenant.Name, shares.CallPlaces(len(req.Arguments))); ok {
+			return place, nil
+		}
 	}
-	r := iv.newRun(snapshot, req, nil)
-	r.place = place
-	return r.answer()
+	return none, call.Errorf(call.Overloaded, "the host has more of this tenant's calls than it can carry; "+resend).After(time.Second)
 }
 
 // resend is for floods, which are refused without asking the ledger, and so may be retries.
 const resend = "send the same call again after retry_after_seconds, with the same invocation_id"
 
 // newRun counts a call as in flight, until it is concluded.
-func (iv *Invoker) newRun(snapshot *Snapshot, req Request, parent *family) *run {
+func (iv *Invoker) newRun(snapshot *Snapshot, req *Request, parent *family) *run {
 	iv.inFlight.Add(1)
-	r := &run{Invoker: iv, Request: req, snapshot: snapshot, parent: parent, started: time.Now(), done: make(chan struct{})}
+	r := &run{Invoker: iv, Request: *req, snapshot: snapshot, parent: parent, started: time.Now(), done: make(chan struct{})}
 	// Nothing needs releasing unless it is cancelled: a parent's context goes with the parent.
 	r.wanted, r.cancel = context.WithCancel(parent.wanted())
 	if iv.watchers.Tracer != nil {
@@ -195,23 +211,25 @@ func (r *run) wait() (wait time.Duration, limited bool) {
 	return wait, wait > 0 && r.started.Add(wait).Before(r.deadline)
 }
 
+func (r *run) stillRunning() *Reply { return &Reply{Execution: r.record.Execution} }
+
 // await waits for a call that goes on by itself, and after the given time
 // answers with its execution as the ledger has it.
-func (r *run) await(claimed call.Execution, wait time.Duration) (Reply, *call.Error) {
+func (r *run) await(running *Reply, wait time.Duration) (*Reply, *call.Error) {
 	if wait == 0 {
-		return Reply{Execution: claimed}, nil
+		return running, nil
 	}
 	timeout := time.NewTimer(wait - time.Since(r.started))
 	defer timeout.Stop()
 	select {
 	case <-r.done:
-		return r.reply, r.err
+		return &r.reply, r.err
 	case <-timeout.C:
 	}
-	if record, err := r.ledger.Find(r.Tenant.Name, claimed.ID); err == nil && record.Execution.Status == call.Running {
-		claimed = record.Execution // It has the progress.
+	if record, err := r.ledger.Find(r.Tenant.Name, running.Execution.ID); err == nil && record.Execution.Status == call.Running {
+		running.Execution = record.Execution // It has the progress.
 	}
-	return Reply{Execution: claimed}, nil
+	return running, nil
 }
 
 // survive is deferred, and turns a panic into an error.
@@ -227,7 +245,7 @@ func (r *run) survive(err **call.Error) {
 
 // conclude takes a call's answer. However it has ended, it leaves nothing held,
 // and is logged and counted.
-func (r *run) conclude(reply Reply, err *call.Error) {
+func (r *run) conclude(err *call.Error) {
 	defer r.inFlight.Add(-1)
 	defer r.place.Release()
 	if r.release != nil {
@@ -239,9 +257,9 @@ func (r *run) conclude(reply Reply, err *call.Error) {
 		err.RequestID = r.RequestID
 	}
 	if !r.claimed {
-		r.noteRefusal(&reply, err)
+		r.noteRefusal(err)
 	}
-	r.report(&reply, err)
-	r.reply, r.err = reply, err
+	r.report(err)
+	r.err = err
 	close(r.done)
 }

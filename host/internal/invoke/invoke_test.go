@@ -79,8 +79,8 @@ func (s site) serve(providers ...*catalog.Provider) {
 	s.Swap(&invoke.Snapshot{Catalog: catalog.Build(providers, nil), CallTimeout: time.Minute})
 }
 
-func (s site) call(tenant *access.Tenant, arguments string) (invoke.Reply, *call.Error) {
-	return s.Invoke(invoke.Request{Principal: access.Principal{Tenant: tenant}, RequestID: call.RequestID.New(time.Now()), Capability: "c", Arguments: []byte(arguments)})
+func (s site) call(tenant *access.Tenant, arguments string) (*invoke.Reply, *call.Error) {
+	return s.Invoke(&invoke.Request{Principal: access.Principal{Tenant: tenant}, RequestID: call.RequestID.New(time.Now()), Capability: "c", Arguments: []byte(arguments)})
 }
 
 func newTenant(name string, quota int64) *access.Tenant {

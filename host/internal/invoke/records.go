@@ -29,7 +29,7 @@ func (r *run) newRecord() ledger.Record {
 }
 
 // noteRefusal logs a call that made no execution.
-func (r *run) noteRefusal(replay *Reply, err *call.Error) {
+func (r *run) noteRefusal(err *call.Error) {
 	facts := ledger.Facts{
 		Capability: call.Clean(r.Capability), Provider: call.Clean(r.args.provider), ArgumentsDigest: r.record.Digest,
 		InvocationID: r.args.invocationID, ParentID: r.parent.executionID(), DurationMS: time.Since(r.started).Milliseconds(), Count: 1,
@@ -37,7 +37,7 @@ func (r *run) noteRefusal(replay *Reply, err *call.Error) {
 	if err != nil {
 		facts.ErrorCode, facts.Execution, facts.ApprovalID = err.Code, err.Execution, err.Approval.ID
 	} else {
-		facts.Execution = &replay.Execution
+		facts.Execution = &r.reply.Execution
 	}
 	if e := facts.Execution; e != nil && e.Progress != (call.Progress{}) { // Its words are a plugin's, and events hold none.
 		facts.Execution = new(*e)

@@ -76,17 +76,17 @@ type run struct {
 
 // answer takes a call from its arrival to its answer. A call that may outlast
 // its caller's wait takes the same steps, but the last of them by itself.
-func (r *run) answer() (Reply, *call.Error) {
+func (r *run) answer() (*Reply, *call.Error) {
 	if refusal := r.start(); refusal != nil {
 		r.conclude(r.refuse(refusal))
 	} else if wait, limited := r.wait(); limited {
-		claimed := r.record.Execution
+		running := r.stillRunning()
 		go func() { r.conclude(r.finish()) }()
-		return r.await(claimed, wait)
+		return r.await(running, wait)
 	} else {
 		r.conclude(r.finish())
 	}
-	return r.reply, r.err
+	return &r.reply, r.err
 }
 
 // start ends at the claim. After an error there is no execution, and no
@@ -115,7 +115,7 @@ func (r *run) start() (refusal *call.Error) {
 }
 
 // finish runs providers until one decides the call, and records how it ended.
-func (r *run) finish() (_ Reply, err *call.Error) {
+func (r *run) finish() (err *call.Error) {
 	defer r.survive(&err)
 	t := r.turn()
 	for !t.over {
@@ -234,7 +234,7 @@ func (r *run) findDuplicate() *call.Error {
 
 // refuse answers a call that made no execution. If its id has one, that is the
 // answer whatever else is wrong: an error without it would say that nothing ran.
-func (r *run) refuse(refusal *call.Error) (_ Reply, err *call.Error) {
+func (r *run) refuse(refusal *call.Error) (err *call.Error) {
 	defer r.survive(&err)
 	if r.earlier == nil && refusal.Code != call.LedgerUnavailable {
 		refusal = cmp.Or(r.findDuplicate(), refusal)
@@ -244,18 +244,18 @@ func (r *run) refuse(refusal *call.Error) (_ Reply, err *call.Error) {
 	}
 	switch earlier := r.earlier; {
 	case earlier == nil && refusal == errDuplicate:
-		return Reply{}, call.NoLedger() // Retention took the other in between, so a retry will find the id free.
+		return call.NoLedger() // Retention took the other in between, so a retry will find the id free.
 	case earlier == nil:
-		return Reply{}, refusal
+		return refusal
 	case !r.snapshot.mayRead(r.Principal, earlier):
-		return Reply{}, taken()
+		return taken()
 	case !r.args.repeats(earlier):
-		return Reply{}, conflict(earlier.Execution)
+		return conflict(earlier.Execution)
 	case r.mayReplay(earlier):
 		earlier.Execution.Replayed = true
-		return Reply{Execution: earlier.Execution, Result: earlier.Result, Large: earlier.Large}, nil
+		return r.succeed(earlier)
 	default:
-		return Reply{}, duplicate(earlier)
+		return duplicate(earlier)
 	}
 }
 
@@ -481,7 +481,7 @@ func (r *run) mostTelling() *turn {
 }
 
 // settle records the outcome, and answers with what the ledger then holds.
-func (r *run) settle(t *turn) (Reply, *call.Error) {
+func (r *run) settle(t *turn) *call.Error {
 	e := &r.record.Execution
 	e.Provider, e.Attempts = t.offer.Provider.Name, r.attempts()
 	e.Finish(t.code(), time.Now())
@@ -496,11 +496,18 @@ func (r *run) settle(t *turn) (Reply, *call.Error) {
 	switch {
 	case err != nil:
 		r.log.Error("an outcome could not be recorded", "request_id", r.RequestID, "execution_id", e.ID, "error", err)
-		return Reply{}, inDoubt(*e)
+		return inDoubt(*e)
 	case stored.Execution.Status == call.Succeeded:
-		return Reply{Execution: stored.Execution, Result: stored.Result, Large: stored.Large}, nil
+		return r.succeed(stored)
 	case stored.Execution.ErrorCode != t.code():
-		return Reply{}, ended(unrecorded(), stored.Execution)
+		return ended(unrecorded(), stored.Execution)
 	}
-	return Reply{}, ended(r.explain(t), stored.Execution)
+	return ended(r.explain(t), stored.Execution)
+}
+
+// succeed makes a stored result the answer. It is not returned, since each copy
+// of a Reply on the way up would make the stack of every waiting call larger.
+func (r *run) succeed(stored *ledger.Record) *call.Error {
+	r.reply.Execution, r.reply.Result, r.reply.Large = stored.Execution, stored.Result, stored.Large
+	return nil
 }

@@ -36,9 +36,9 @@ func (s *Snapshot) known(capability string) string {
 }
 
 // report tells the watchers how the call ended.
-func (r *run) report(reply *Reply, err *call.Error) {
+func (r *run) report(err *call.Error) {
 	s := call.Summary{Tenant: r.Tenant.Name, Capability: r.snapshot.known(r.Capability), Duration: time.Since(r.started)}
-	e := &reply.Execution
+	e := &r.reply.Execution
 	if err != nil {
 		s.Code, e = err.Code, err.Execution
 	}

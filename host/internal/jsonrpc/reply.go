@@ -9,10 +9,14 @@ import (
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// release returns buf to the pool, unless one large reply would stay pinned there.
-func release(buf *[]byte) {
-	if cap(*buf) <= 256<<10 {
-		buffers.Put(buf)
+// Roomy returns a copy of dst in the memory of an earlier reply. A tool calls it
+// once it has its result, so that thousands that wait for theirs hold none.
+func Roomy(dst []byte) []byte { return append((*buffers.Get().(*[]byte))[:0], dst...) }
+
+// release keeps a reply's memory for Roomy, unless one large reply would stay pinned there.
+func release(buf []byte) {
+	if cap(buf) > 1<<10 && cap(buf) <= 256<<10 {
+		buffers.Put(&buf)
 	}
 }
 

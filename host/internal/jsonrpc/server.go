@@ -87,38 +87,38 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, body []byte, tool
 		modern, err = s.checkVersion(&req, r.Header)
 	}
 
-	buf := buffers.Get().(*[]byte)
-	defer release(buf)
+	buf := make([]byte, 0, 64)
 	var isTask bool
 	var head, list []byte // A list can run to megabytes, so it is sent from where it lies.
 	if err == nil {
-		*buf = append(appendHead((*buf)[:0], req.id), `,"result":{`...)
-		opening := len(*buf)
-		*buf, err = (&exchange{s, &req, r.Context(), r.Header, modern, tools}).appendResult(*buf)
-		isTask = err == nil && bytes.HasPrefix((*buf)[opening:], []byte(TaskResult))
+		buf = append(appendHead(buf[:0], req.id), `,"result":{`...)
+		opening := len(buf)
+		buf, err = (&exchange{s, &req, r.Context(), r.Header, modern, tools}).appendResult(buf)
+		isTask = err == nil && bytes.HasPrefix(buf[opening:], []byte(TaskResult))
 		if err == nil && req.method == "tools/list" {
-			head, list = slices.Concat((*buf)[:opening], []byte(`"tools":`)), tools.List()
-			*buf = slices.Delete(*buf, 0, opening)
+			head, list = slices.Concat(buf[:opening], []byte(`"tools":`)), tools.List()
+			buf = slices.Delete(buf, 0, opening)
 		}
 	}
 	status := http.StatusOK
 	if err != nil {
-		*buf = appendError(appendHead((*buf)[:0], req.id), err)
+		buf = appendError(appendHead(buf[:0], req.id), err)
 		status = max(status, err.status)
 	} else {
 		if modern {
-			if !bytes.HasSuffix(*buf, []byte("{")) {
-				*buf = append(*buf, ',')
+			if !bytes.HasSuffix(buf, []byte("{")) {
+				buf = append(buf, ',')
 			}
 			if !isTask {
-				*buf = append(*buf, `"resultType":"complete",`...)
+				buf = append(buf, `"resultType":"complete",`...)
 			}
-			*buf = append(*buf, `"_meta":{"io.modelcontextprotocol/serverInfo":`...)
-			*buf = append(s.appendInfo(*buf), '}')
+			buf = append(buf, `"_meta":{"io.modelcontextprotocol/serverInfo":`...)
+			buf = append(s.appendInfo(buf), '}')
 		}
-		*buf = append(*buf, "}}"...)
+		buf = append(buf, "}}"...)
 	}
-	web.Send(w, status, head, list, *buf)
+	web.Send(w, status, head, list, buf)
+	release(buf)
 }
 
 func (s *Server) appendInfo(dst []byte) []byte {

@@ -52,13 +52,13 @@ func hasGetExecution(c *catalog.Catalog, grants access.Grants) bool {
 }
 
 // stillRunning answers a client that takes no task, once it has waited long enough.
-func (e *exchange) stillRunning(x call.Execution) *call.Error {
+func (e *exchange) stillRunning(x *call.Execution) *call.Error {
 	advice := fmt.Sprintf(`Call %s with {"id":%q,"wait_seconds":30}`, getExecutionName, x.ID)
 	if !hasGetExecution(e.catalog(), e.caller.Grants()) {
 		advice = "Read it with GET /v1/executions/" + x.ID + "?wait=30s"
 	}
 	err := call.Errorf(call.InvocationInProgress, "The call is still running, and goes on by itself: do not start it again. %s until it has ended.", advice)
-	err.Execution = &x
+	err.Execution = x
 	return err.After(time.Second)
 }
 

@@ -88,7 +88,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, fault := web.ReadBody(shared, r, depth)
 	if fault != nil {
 		// It may have been a call, so it is logged as one.
-		_, err := h.Invoker.Invoke(invoke.Request{Principal: caller, RequestID: web.RequestID(w), Transport: transport, Fault: fault, Trace: e.trace})
+		_, err := h.Invoker.Invoke(e.request(r.Context(), jsonrpc.Call{}, "", fault))
 		web.Fail(w, err)
 		return
 	}
@@ -138,27 +138,31 @@ func (e *exchange) call(ctx context.Context, dst []byte, c jsonrpc.Call, effect 
 	if fault == nil && c.Name == getExecutionName && hasGetExecution(e.catalog(), e.caller.Grants()) {
 		return e.getExecution(ctx, dst, c.Arguments), nil
 	}
-	within := e.Limits().ReplyWithin
-	wait := invoke.Wait{Long: within, Action: within}
-	if c.TakesTask {
-		wait.Long = min(taskAfter, within)
-	}
-	reply, err := e.Invoker.Invoke(invoke.Request{
-		Principal: e.caller, Client: ctx, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments, Wait: wait,
-		Effect: effect, Fault: fault,
-		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent, State: c.Tracestate}.Checked(), e.trace),
-	})
+	reply, err := e.Invoker.Invoke(e.request(ctx, c, effect, fault))
 	switch {
 	case err != nil && err.Code == call.NotFound:
 		return nil, err
 	case err != nil:
 		return e.appendError(dst, err), nil
 	case reply.Execution.Status != call.Running:
-		return e.appendReply(dst, &reply), nil
+		return e.appendReply(dst, reply), nil
 	case c.TakesTask:
-		return e.appendTask(append(dst, jsonrpc.TaskResult+","...), &reply), nil
+		return e.appendTask(append(dst, jsonrpc.TaskResult+","...), reply), nil
 	}
-	return e.appendError(dst, e.stillRunning(reply.Execution)), nil
+	return e.appendError(dst, e.stillRunning(&reply.Execution)), nil
+}
+
+func (e *exchange) request(ctx context.Context, c jsonrpc.Call, effect call.Effect, fault *call.Error) *invoke.Request {
+	within := e.Limits().ReplyWithin
+	wait := invoke.Wait{Long: within, Action: within}
+	if c.TakesTask {
+		wait.Long = min(taskAfter, within)
+	}
+	return &invoke.Request{
+		Principal: e.caller, Client: ctx, RequestID: web.RequestID(e.w), Transport: transport, Capability: c.Name, Arguments: c.Arguments, Wait: wait,
+		Effect: effect, Fault: fault,
+		Trace: cmp.Or(tracing.Context{Parent: c.Traceparent, State: c.Tracestate}.Checked(), e.trace),
+	}
 }
 
 const (
@@ -169,7 +173,7 @@ const (
 
 // appendReply appends the members of a tool's result.
 func (e *exchange) appendReply(dst []byte, reply *invoke.Reply) []byte {
-	dst = append(dst, structuredOpening...)
+	dst = append(jsonrpc.Roomy(dst), structuredOpening...)
 	from, large := len(dst), reply.Large
 	result, attachments := call.Unpack(reply.Result)
 	dst, at := (&invoke.Reply{Execution: reply.Execution, Result: result, Large: large}).AppendJSON(dst)

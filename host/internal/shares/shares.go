@@ -16,7 +16,7 @@ const (
 	Small = 16 << 10
 
 	// WriteBytes is what a write counts as, beside its arguments and result.
-	WriteBytes = 16 << 10
+	WriteBytes = 4 << 10
 	// PieceReads is what reading a piece of a large result counts as. A tenant
 	// then reads one at a time, which leaves processors to the others.
 	PieceReads = 2
@@ -58,7 +58,7 @@ func New(memory int64) *Pools {
 		Calls:   budget.New(memory/(64<<10), budget.ThreeQuarters),
 		Checks:  budget.New(int64(max(runtime.GOMAXPROCS(0), 2)), budget.Half),
 		Results: budget.New(memory/16, budget.Half),
-		Writes:  budget.New(256*WriteBytes, budget.ThreeQuarters),
+		Writes:  budget.New(1024*WriteBytes, budget.ThreeQuarters),
 		Replies: budget.New(memory/16, budget.ThreeQuarters),
 		Reads:   budget.New(4, budget.ThreeQuarters),
 	}

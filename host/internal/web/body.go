@@ -34,7 +34,7 @@ func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *ca
 		w = tenants.ResponseWriter // MaxBytesReader knows only the server's own.
 	}
 	// A declared length earns only a little room until its bytes arrive.
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), shares.Small)+bytes.MinRead))
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), shares.Small+1)+bytes.MinRead))
 	body := http.MaxBytesReader(w, r.Body, protocol.MaxArguments)
 	n, err := buf.ReadFrom(io.LimitReader(body, shares.Small+1))
 	if err == nil && n > shares.Small {
