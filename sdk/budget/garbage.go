@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// garbage is how much a process may always gather between two collections, if that does not double it.
-	garbage = 24 << 20
-	// effort is the part of the machine that collecting may take, to keep a larger heap tight.
+	// A process gathers between so much garbage and so much from one collection
+	// to the next, as long as that is 15% to 100% of what it holds.
+	leastGarbage, mostGarbage = 24 << 20, 96 << 20
+	// effort is the part of the machine that collecting may take, to stay near the least.
 	effort = 0.1
 )
 
@@ -48,5 +49,7 @@ func afterCollection(last collection) {
 // next returns the GOGC for a heap with so many live bytes. Collecting costs in inverse proportion to it.
 func (c collection) next(now collection, live uint64) int {
 	taken := (now.collecting - c.collecting) / max(now.all-c.all, 1e-3)
-	return int(min(max(float64(c.percent)*taken/effort, 100*garbage/float64(max(live, 1)), 15), 100)) / 5 * 5
+	onePercent := float64(max(live, 1)) / 100
+	garbage := min(max(float64(c.percent)*onePercent*taken/effort, leastGarbage), mostGarbage)
+	return int(min(max(garbage/onePercent, 15), 100)) / 5 * 5
 }

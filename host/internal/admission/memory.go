@@ -72,10 +72,9 @@ func (g *Gate) Reserve(ctx context.Context, wait time.Duration, tenant, capabili
 	h := g.habit(user{tenant, capability})
 	g.mu.Unlock()
 	until, ok := time.Now().Add(wait), false
-	for !ok && ctx.Err() == nil && time.Now().Before(until) {
-		if r.place, ok = h.window.Within(ctx, growEvery, tenant, 1); !ok {
-			g.grow(h)
-		}
+	for r.place, ok = h.window.Try(tenant, 1); !ok && ctx.Err() == nil && time.Now().Before(until); {
+		g.grow(h)
+		r.place, ok = h.window.Within(ctx, growEvery, tenant, 1)
 	}
 	g.mu.Lock()
 	need := int64(callMemory + copies*(arguments+h.expected))
@@ -92,7 +91,9 @@ func (g *Gate) Reserve(ctx context.Context, wait time.Duration, tenant, capabili
 func (g *Gate) grow(h *habit) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if time.Since(h.grown) >= growEvery && h.window.State().Used >= h.size/2 {
+	if h.grown.IsZero() {
+		h.grown = time.Now()
+	} else if time.Since(h.grown) >= growEvery && h.window.State().Used >= h.size/2 {
 		h.size, h.grown = 2*h.size, time.Now()
 		h.window.Resize(h.size)
 	}

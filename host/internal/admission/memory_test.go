@@ -59,3 +59,28 @@ func TestLargeArgumentsCountAtOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestQuickCallsWidenTheWindowToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newMemoryGate()
+		var in atomic.Int64
+		for range 64 {
+			go func() {
+				for t.Context().Err() == nil {
+					r, _ := g.Reserve(t.Context(), time.Minute, "a", "make", 100)
+					in.Add(1)
+					select {
+					case <-time.After(time.Millisecond):
+					case <-t.Context().Done():
+					}
+					in.Add(-1)
+					r.Release()
+				}
+			}()
+		}
+		time.Sleep(time.Second)
+		if synctest.Wait(); in.Load() != 64 {
+			t.Errorf("%d run at once", in.Load())
+		}
+	})
+}

@@ -21,7 +21,7 @@ func (s *Store) PutLarge(ctx context.Context, packed []byte) (seq int64, err err
 	seq = nextSeqs(int64(len(pieces)))
 	stmts := []Stmt{stmt(`INSERT INTO large_results (seq, pieces, used_at) VALUES (?, ?, ?)`, seq, int64(len(pieces)), time.Now().UnixMilli())}
 	for i, piece := range pieces {
-		if _, err := s.exec(ctx, Lazy, append(stmts, stmt(`INSERT INTO pieces (seq, data) VALUES (?, ?)`, seq+int64(i), piece))...); err != nil {
+		if _, err := s.exec(ctx, Bulk, append(stmts, stmt(`INSERT INTO pieces (seq, data) VALUES (?, ?)`, seq+int64(i), piece))...); err != nil {
 			return 0, err
 		}
 		stmts = nil

@@ -19,14 +19,16 @@ import (
 )
 
 // Durability says whether a transaction must survive a power cut.
-type Durability bool
+type Durability int
 
 const (
 	// Synced is for what a client or a provider is about to rely on.
-	Synced Durability = true
+	Synced Durability = iota
 	// Lazy is for what would be done again if it were lost. The transaction
 	// is still atomic, and is lost only together with all later ones.
-	Lazy Durability = false
+	Lazy
+	// Bulk is Lazy for a piece of a large result, which must hold up no other.
+	Bulk
 )
 
 // Engine is one database. It is safe for concurrent use.

@@ -39,6 +39,9 @@ type Engine struct {
 	writer *writer
 	// shrinking is whether the last Shrink found something to do. It needs the turn.
 	shrinking bool
+
+	bulkTurn chan struct{} // holds a token while a bulk write has the turn, or waits for it
+	bulks    int           // how many there have been; it needs bulkTurn
 }
 
 // Open opens the file at path, creating it if need be, and migrates it.
@@ -51,7 +54,7 @@ func Open(ctx context.Context, path string) (_ *Engine, err error) {
 	if err := createPrivate(path, 0); err != nil {
 		return nil, err
 	}
-	e := &Engine{turn: make(chan struct{}, 1)}
+	e := &Engine{turn: make(chan struct{}, 1), bulkTurn: make(chan struct{}, 1)}
 	// A long WAL lets a checkpoint write each hot page once for many commits.
 	// The cache is small because many commits scan all of it.
 	pragmas := []string{
@@ -115,6 +118,9 @@ func (*Engine) Dialect() store.Dialect {
 
 // Write implements store.Engine. ctx bounds only the wait for a turn.
 func (e *Engine) Write(ctx context.Context, durability store.Durability, fn func(store.Tx) error) error {
+	if durability == store.Bulk {
+		return e.writeBulk(ctx, fn)
+	}
 	select {
 	case e.turn <- struct{}{}:
 		defer func() { <-e.turn }()
@@ -122,6 +128,24 @@ func (e *Engine) Write(ctx context.Context, durability store.Durability, fn func
 		return ctx.Err()
 	}
 	return e.writer.transact(durability, fn)
+}
+
+// bulksPerCheckpoint is 4 MiB of pieces.
+const bulksPerCheckpoint = 16
+
+// writeBulk puts one at a time in the writer's line. It also copies them from the
+// WAL beside the writer, which would otherwise stop all calls to copy 32 MiB.
+func (e *Engine) writeBulk(ctx context.Context, fn func(store.Tx) error) error {
+	select {
+	case e.bulkTurn <- struct{}{}:
+		defer func() { <-e.bulkTurn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if e.bulks++; e.bulks%bulksPerCheckpoint == 0 {
+		_, _ = e.writeDB.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE)`) // The writer's own does what this could not.
+	}
+	return e.Write(ctx, store.Lazy, fn)
 }
 
 // Query implements store.Engine.
