@@ -123,7 +123,7 @@ func (t *tally) add(took time.Duration, err error) (goOn bool) {
 	return t.err == nil
 }
 
-// saturate keeps so many connections busy for a time. One that is refused waits.
+// saturate keeps so many connections busy for a time.
 func (j *job) saturate(connections int, length time.Duration) *tally {
 	t, end := new(tally), time.Now().Add(length)
 	var all sync.WaitGroup
@@ -140,10 +140,7 @@ func (j *job) saturate(connections int, length time.Duration) *tally {
 				if !t.add(now.Sub(began), err) {
 					return
 				}
-				if began = now; err != nil {
-					time.Sleep(time.Second) // as retry_after_seconds asks
-					began = time.Now()
-				}
+				began = now
 			}
 		})
 	}

@@ -47,31 +47,21 @@ func BenchmarkSlowUpstream(b *testing.B) {
 
 // BenchmarkOverload follows each round on 64 connections with one of too much, since the machine's speed drifts.
 func BenchmarkOverload(b *testing.B) {
-	for _, load := range []struct {
-		name  string
-		offer func(j *job, usual float64) *tally
-	}{
-		{"three times that rate, whatever the answers", func(j *job, usual float64) *tally { return j.offer(3*usual, 2**roundLength, 4000) }},
-		{"8,000 clients that wait when they are told to", func(j *job, _ float64) *tally { return j.saturate(8000, 2**roundLength) }},
-	} {
-		h := harness.Start(b, holidayCN+harness.Everyone)
-		s := caphostA(h)
-		s.job.refusable = true
-		var sent, served, answered, refused samples
-		for i := range *rounds {
-			s.round(b, 64, *roundLength)
-			began := time.Now()
-			t := load.offer(&s.job, s.rate[i])
-			must.Succeed(b, t.err)
-			sent = append(sent, float64(len(t.answered)+len(t.refused))/time.Since(began).Seconds()/s.rate[i])
-			s.settle(len(t.answered))
-			served = append(served, float64(len(t.answered))/time.Since(began).Seconds()/s.rate[i])
-			answered, refused = append(answered, quantile(t.answered, 0.5)), append(refused, quantile(t.refused, 0.5))
-		}
-		h.Stop()
-		fmt.Printf("\nJob A at %s calls/s on 64 connections, then %s\nsent %s×, served %s×; p50 %s ms, and of refusals %s ms\n",
-			s.rate.format(0), load.name, sent.format(2), served.format(2), answered.format(0), refused.format(0))
+	s := caphostA(harness.Start(b, holidayCN+harness.Everyone))
+	s.job.refusable = true
+	var sent, served, answered, refused samples
+	for i := range *rounds {
+		s.round(b, 64, *roundLength)
+		began := time.Now()
+		t := s.job.offer(3*s.rate[i], 3**roundLength, 4000)
+		must.Succeed(b, t.err)
+		sent = append(sent, float64(len(t.answered)+len(t.refused))/time.Since(began).Seconds()/s.rate[i])
+		s.settle(len(t.answered))
+		served = append(served, float64(len(t.answered))/time.Since(began).Seconds()/s.rate[i])
+		answered, refused = append(answered, quantile(t.answered, 0.5)), append(refused, quantile(t.refused, 0.5))
 	}
+	fmt.Printf("\nJob A at %s calls/s on 64 connections, then at three times that on up to 4,000\nsent %s×, served %s×; from when they were due, p50 %s ms, and of refusals %s ms\n",
+		s.rate.format(0), sent.format(2), served.format(2), answered.format(0), refused.format(0))
 }
 
 func BenchmarkSoak(b *testing.B) {

@@ -10,7 +10,7 @@ import (
 const (
 	// A process gathers between so much garbage and so much from one collection
 	// to the next, as long as that is 15% to 100% of what it holds.
-	leastGarbage, mostGarbage = 24 << 20, 96 << 20
+	leastGarbage, mostGarbage = 48 << 20, 96 << 20
 	// effort is the part of the machine that collecting may take, to stay near the least.
 	effort = 0.1
 )

@@ -2,8 +2,6 @@ package invoke
 
 import (
 	"context"
-	"maps"
-	"runtime"
 	"sync"
 	"time"
 
@@ -20,8 +18,6 @@ const maxFloods = 64
 type floods struct {
 	mu   sync.Mutex
 	sums map[string]map[floodKey]*flood // by tenant
-	// paid is when each tenant's refusals so far will have been paid for; see pace.
-	paid map[string]time.Time
 }
 
 // floodKey is all that the call log says of a sum. Beyond maxFloods, it says only the code.
@@ -56,32 +52,6 @@ func (iv *Invoker) flood(req *Request, refusal *call.Error) {
 	refusal.RequestID = req.RequestID
 }
 
-// What a refusal counts as, of one processor's time. Each is about twice what it
-// takes, so a tenant's refusals leave half of the machine to others.
-const (
-	summedCost = 200 * time.Microsecond
-	loggedCost = time.Millisecond
-	maxPause   = 10 * time.Second
-)
-
-// pace holds back the answers of a tenant that is refused faster than that, after
-// a second's worth. Its connections would otherwise ask again at once, and others'
-// calls would wait for a processor behind all of them.
-func (iv *Invoker) pace(req *Request, cost time.Duration) {
-	f, now := &iv.floods, time.Now()
-	f.mu.Lock()
-	wait := min(max(f.paid[req.Tenant.Name].Sub(now), -time.Second)+cost/time.Duration(runtime.GOMAXPROCS(0)), maxPause)
-	f.paid[req.Tenant.Name] = now.Add(wait)
-	f.mu.Unlock()
-	if wait > 0 && req.Client != nil {
-		select {
-		case <-time.After(wait):
-		case <-req.Client.Done():
-		case <-iv.stopping:
-		}
-	}
-}
-
 func (iv *Invoker) sumFloods(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
@@ -91,7 +61,6 @@ func (iv *Invoker) sumFloods(ctx context.Context) {
 		iv.floods.mu.Lock()
 		tenants := iv.floods.sums
 		iv.floods.sums = map[string]map[floodKey]*flood{}
-		maps.DeleteFunc(iv.floods.paid, func(_ string, at time.Time) bool { return time.Since(at) > time.Second })
 		iv.floods.mu.Unlock()
 		var writing sync.WaitGroup
 		for _, sums := range tenants {

@@ -99,6 +99,7 @@ type Invoker struct {
 	snapshot atomic.Pointer[Snapshot]
 	inFlight atomic.Int64
 	floods   floods
+	pacer    pacer
 	running  running
 	watchers Watchers
 
@@ -112,7 +113,7 @@ type Invoker struct {
 func New(l *ledger.Ledger, store Store, log hclog.Logger, watchers Watchers) *Invoker {
 	ctx, stop := context.WithCancel(context.Background())
 	iv := &Invoker{ledger: l, store: store, log: log, cache: cache.New(cacheBytes), watchers: watchers, stop: stop, stopping: make(chan struct{})}
-	iv.floods.sums, iv.floods.paid = map[string]map[floodKey]*flood{}, map[string]time.Time{}
+	iv.floods.sums, iv.pacer.next = map[string]map[floodKey]*flood{}, map[string]time.Time{}
 	iv.running = running{here: map[string]*run{}, elsewhere: map[string]*watched{}, progress: map[ledger.Claim]call.Progress{}}
 	iv.stopped.Go(func() { l.Upkeep.Every(ctx, upkeep.Follow, iv.follow) })
 	iv.stopped.Go(func() { iv.sumFloods(ctx) })
@@ -150,14 +151,14 @@ func (iv *Invoker) Invoke(req *Request) (*Reply, *call.Error) {
 	place, refusal := iv.letIn(snapshot, req)
 	if refusal != nil {
 		iv.flood(req, refusal)
-		iv.pace(req, summedCost)
+		iv.pace(req)
 		return new(Reply), refusal
 	}
 	r := iv.newRun(snapshot, req, nil)
 	r.place = place
 	reply, err := r.answer()
 	if err != nil && !r.claimed {
-		iv.pace(req, loggedCost)
+		iv.pace(req)
 	}
 	return reply, err
 }
