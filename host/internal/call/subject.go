@@ -30,6 +30,14 @@ func (s Subject) Scope() string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// CompareScope orders subjects, without the cost of Scope. Those with the same Scope are equal.
+func (s Subject) CompareScope(other Subject) int {
+	if s.Issuer != other.Issuer || !s.Verified() {
+		return strings.Compare(s.Issuer, other.Issuer)
+	}
+	return strings.Compare(s.Sub, other.Sub)
+}
+
 // Printable reports whether text is 1 to most characters that show as what they
 // are, and so can go into any database, log or page. Check a subject with it.
 func Printable(text string, most int) bool {

@@ -19,7 +19,8 @@ func (s *Store) Commit(ctx context.Context, boot string, writes []*ledger.Write)
 	}
 	// Every host takes its locks in this order, so they do not deadlock.
 	slices.SortStableFunc(changes, func(a, b *ledger.Write) int {
-		return cmp.Or(cmp.Compare(a.Record.Tenant, b.Record.Tenant), cmp.Compare(a.Record.OwnID(), b.Record.OwnID()))
+		return cmp.Or(cmp.Compare(a.Record.Tenant, b.Record.Tenant), a.Record.Subject.CompareScope(b.Record.Subject),
+			cmp.Compare(a.Record.Execution.InvocationID, b.Record.Execution.InvocationID))
 	})
 	results, places := bundle(changes)
 	return s.engine.Write(ctx, Synced, func(tx Tx) error {
