@@ -112,7 +112,7 @@ func TestAStalledLedgerShedsWhatTheHostCannotCarry(t *testing.T) {
 	for i := range callers {
 		if i == waiting {
 			h.Await(func(s status.Host) bool {
-				return slices.ContainsFunc(s.Budget, func(p shares.State) bool { return p.Name == "writes" && p.Waiting > 512 })
+				return slices.ContainsFunc(s.Budget, func(p shares.State) bool { return p.Name == "writes" && p.Waiting > 1024 })
 			})
 		}
 		go func() { answers <- <-begin(c, harness.Transports[i%2], "{}") }()

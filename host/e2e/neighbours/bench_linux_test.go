@@ -29,7 +29,7 @@ func measure(b *testing.B, h *harness.Host, name string, start func(a harness.Cl
 	peak := must.Get(strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(must.Read(b, fmt.Sprintf("/proc/%d/status", h.PID())))[1]))
 	slices.Sort(by.took)
 	at := func(q float64) float64 { return by.took[int(q*float64(len(by.took)-1))].Seconds() * 1000 }
-	fmt.Fprintf(os.Stdout, "%-42s b: %4d requests, p50 %5.1f ms, p99 %5.1f ms, most %4.0f ms; host %4d MB; a: %v\n", name, len(by.took), at(0.5), at(0.99), at(1), peak*1024/1e6, r.seen())
+	fmt.Fprintf(os.Stdout, "%-42s b: %4d calls, p50 %5.1f ms, p99 %5.1f ms, most %4.0f ms; host %4d MB; a: %v\n", name, len(by.took), at(0.5), at(0.99), at(1), peak*1024/1e6, r.seen())
 	unharmed(h)
 }
 

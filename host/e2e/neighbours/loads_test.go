@@ -29,7 +29,7 @@ type load struct {
 	want, may string
 }
 
-const ok = "succeeded"
+const ok, busy = "succeeded", "overloaded provider_busy ledger_unavailable"
 
 func overMCP(tool, arguments string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments)
@@ -48,6 +48,10 @@ var (
 		{name: "8 MB from a REST API", connections: 16, path: "/v1/capabilities/api_text", body: `{"size":8000000}`, want: ok, may: "provider_busy provider_timeout"},
 		{name: "8 MB from an MCP server", connections: 16, path: "/v1/capabilities/remote_text", body: `{"size":8000000}`, want: ok, may: "provider_busy provider_timeout"},
 		{name: "1 MB bodies", connections: 250, path: "/v1/capabilities/make", body: `{"provider":"bulk","millis":200,"text":"` + string(filler[:1_000_000]) + `"}`, want: ok, may: "overloaded"},
+		{name: "60 KB from a slow REST API", connections: 500, path: "/v1/capabilities/api_text", body: `{"size":60000,"millis":500}`, want: ok, may: busy},
+		{name: "40 KB bodies", connections: 1000, path: "/v1/capabilities/make", body: `{"provider":"bulk","millis":500,"text":"` + string(filler[:40_000]) + `"}`, want: ok, may: busy},
+		{name: "15 KB of numbers", connections: 500, path: "/v1/capabilities/make", body: `{"provider":"bulk","numbers":[` + strings.Repeat("1,", 7500) + `1]}`, want: ok, may: busy},
+		{name: "small calls", connections: 1000, path: "/v1/capabilities/make", body: `{"provider":"bulk"}`, want: ok, may: busy},
 		cacheHits,
 		megabytes,
 		badCallers,

@@ -106,13 +106,16 @@ tenant "b" { allow = ["*"] }
 	return h
 }
 
-// bystander is tenant b, who makes small calls one after another, to every
-// provider and over both transports, and reads them back.
+// bystander is tenant b, who makes 40 small calls a second, to every provider
+// and over both transports, and reads them back.
 type bystander struct {
 	harness.Client
 	calls atomic.Int64
-	took  []time.Duration
 	stop  func()
+
+	mu sync.Mutex
+	// took has each call's time from when it was due, so a stall counts for all that it delays.
+	took []time.Duration
 }
 
 func watch(b harness.Client) *bystander {
@@ -121,24 +124,34 @@ func watch(b harness.Client) *bystander {
 	var done sync.WaitGroup
 	by.stop = sync.OnceFunc(func() { over.Store(true); done.Wait() })
 	t.Cleanup(by.stop)
-	done.Go(func() {
-		for n := 0; !over.Load() && !t.Failed(); n++ {
-			began := time.Now()
-			a, err := b.Try([]harness.Transport{harness.HTTP, harness.MCP202511}[n%2], []string{"make", "api_text", "remote_text"}[n%3], `{"size":100}`)
-			if by.took = append(by.took, time.Since(began)); err != nil || a.Execution.Status != "succeeded" {
-				t.Errorf("b's call: %v %v", a, err)
-				return
+	const callers, every = 8, 25 * time.Millisecond
+	began := time.Now()
+	for first := range callers {
+		done.Go(func() {
+			for n := first; !over.Load() && !t.Failed(); n += callers {
+				due := began.Add(time.Duration(n) * every)
+				time.Sleep(time.Until(due))
+				by.call(n/callers+first, due)
 			}
-			began = time.Now()
-			r, err := b.Do(http.MethodGet, "/v1/executions/"+a.Execution.ID, "")
-			if by.took = append(by.took, time.Since(began)); err != nil || r.Status != http.StatusOK {
-				t.Errorf("b's read: %d %s %v", r.Status, r.Body, err)
-			}
-			by.calls.Add(1)
-			time.Sleep(10 * time.Millisecond) // b is no load.
-		}
-	})
+		})
+	}
 	return by
+}
+
+func (by *bystander) call(n int, due time.Time) {
+	t := by.Host.T
+	a, err := by.Try([]harness.Transport{harness.HTTP, harness.MCP202511}[n%2], []string{"make", "api_text", "remote_text"}[n%3], `{"size":100}`)
+	by.mu.Lock()
+	by.took = append(by.took, time.Since(due))
+	by.mu.Unlock()
+	if err != nil || a.Execution.Status != "succeeded" {
+		t.Errorf("b's call: %v %v", a, err)
+		return
+	}
+	if r, err := by.Do(http.MethodGet, "/v1/executions/"+a.Execution.ID, ""); err != nil || r.Status != http.StatusOK {
+		t.Errorf("b's read: %d %s %v", r.Status, r.Body, err)
+	}
+	by.calls.Add(1)
 }
 
 // served waits until b has made so many more calls.

@@ -30,7 +30,7 @@ import (
 const (
 	// maxWaiting is how many calls may wait for a share of the ledger's next commit. Beyond it, taking more
 	// would only make each wait longer, so those who have most of them are refused.
-	maxWaiting = 512
+	maxWaiting = 1024
 	cacheBytes = 64 << 20
 )
 

@@ -131,7 +131,7 @@ func (r *run) check() *call.Error {
 	if r.Fault != nil {
 		return r.Fault
 	}
-	if len(r.Arguments) > shares.Small {
+	if len(r.Arguments) > shares.Quick {
 		turn, _ := r.Pools().Checks.Take(context.Background(), r.Tenant.Name, 1) // Each check is short.
 		defer turn.Release()
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxQueued = 1 << 15
-	maxGroup  = 1024
+	maxGroup  = 512
 )
 
 var (

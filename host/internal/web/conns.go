@@ -14,8 +14,12 @@ import (
 	"time"
 )
 
-// Conns is a listener that keeps its connections within a limit, and never
-// stops accepting: at the limit it closes some of whoever has most. Those that
+// gracePerConn, times the limit, is how long a new connection has to show its key,
+// however many others are waiting to be read. So at least 5,000 are accepted in a second.
+const gracePerConn = 200 * time.Microsecond
+
+// Conns is a listener that keeps its connections within a limit, and goes on
+// accepting: at the limit it closes some of whoever has most. Those that
 // have shown no key count as one client. Give it to its server with Attach.
 type Conns struct {
 	*net.TCPListener
@@ -29,8 +33,9 @@ type Conns struct {
 
 type conn struct {
 	*net.TCPConn
-	all    *Conns
-	tenant atomic.Pointer[string]
+	all      *Conns
+	accepted time.Time
+	tenant   atomic.Pointer[string]
 	// used is when it was accepted, or its latest request began or ended.
 	used atomic.Int64
 	busy atomic.Bool
@@ -48,14 +53,19 @@ func (l *Conns) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	limitUnsent(accepted)
-	c := &conn{TCPConn: accepted, all: l}
+	c := &conn{TCPConn: accepted, all: l, accepted: time.Now()}
 	c.tenant.Store(new(string))
 	c.used.Store(time.Now().UnixNano())
 	l.mu.Lock()
 	var whose string
 	var victims []*conn
-	if len(l.open) >= l.limit {
-		whose, victims = l.victims()
+	for len(l.open) >= l.limit {
+		if whose, victims = l.victims(); victims != nil {
+			break
+		}
+		l.mu.Unlock()
+		time.Sleep(l.grace() / 32)
+		l.mu.Lock()
 	}
 	l.open[c] = true
 	l.mu.Unlock()
@@ -68,8 +78,10 @@ func (l *Conns) Accept() (net.Conn, error) {
 	return c, nil
 }
 
+func (l *Conns) grace() time.Duration { return time.Duration(l.limit) * gracePerConn }
+
 // victims picks several at once, since it must look at all to pick one. The idle
-// go first, and the oldest among them.
+// go first, and the oldest among them. There are none while all are new.
 func (l *Conns) victims() (whose string, victims []*conn) {
 	type candidate struct {
 		*conn
@@ -86,8 +98,12 @@ func (l *Conns) victims() (whose string, victims []*conn) {
 	}
 	tenant := slices.MaxFunc(slices.Collect(maps.Keys(byTenant)), func(a, b string) int { return len(byTenant[a]) - len(byTenant[b]) })
 	most := byTenant[tenant]
+	some := 1 + len(most)/64
+	if since := time.Now().Add(-l.grace()); tenant == "" {
+		most = slices.DeleteFunc(most, func(c candidate) bool { return c.accepted.After(since) })
+	}
 	slices.SortFunc(most, func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) })
-	for _, c := range most[:1+len(most)/64] {
+	for _, c := range most[:min(some, len(most))] {
 		victims = append(victims, c.conn)
 	}
 	if tenant == "" {

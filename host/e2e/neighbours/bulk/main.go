@@ -14,12 +14,13 @@ import (
 )
 
 type request struct {
-	Size   int    `json:"size,omitempty" min:"0" doc:"About how many bytes the result has."`
-	Text   string `json:"text,omitempty" doc:"What the result repeats, or else is ignored."`
-	Millis int    `json:"millis,omitempty" min:"0" doc:"How long to wait first."`
-	File   int    `json:"file,omitempty" min:"0" doc:"The size of a file to attach."`
-	Hoard  bool   `json:"hoard,omitempty" doc:"Go on writing to the state folder."`
-	Child  bool   `json:"child,omitempty" doc:"Get the result from a sibling."`
+	Size    int    `json:"size,omitempty" min:"0" doc:"About how many bytes the result has."`
+	Text    string `json:"text,omitempty" doc:"What the result repeats, or else is ignored."`
+	Numbers []int  `json:"numbers,omitempty" doc:"Ignored, once they have been checked."`
+	Millis  int    `json:"millis,omitempty" min:"0" doc:"How long to wait first."`
+	File    int    `json:"file,omitempty" min:"0" doc:"The size of a file to attach."`
+	Hoard   bool   `json:"hoard,omitempty" doc:"Go on writing to the state folder."`
+	Child   bool   `json:"child,omitempty" doc:"Get the result from a sibling."`
 }
 
 type settings struct {
