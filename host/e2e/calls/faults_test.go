@@ -107,7 +107,7 @@ func TestAStalledLedgerShedsWhatTheHostCannotCarry(t *testing.T) {
 	stall, err := db.Begin()
 	must.Succeed(t, err)
 
-	const callers, waiting = 1400, 1300
+	const callers, waiting = 1900, 1850
 	answers := make(chan harness.Answer, callers)
 	for i := range callers {
 		if i == waiting {

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxQueued = 1 << 15
-	maxGroup  = 512
+	maxGroup  = shares.MostWrites
 )
 
 var (
@@ -25,6 +25,7 @@ var (
 // pending is a write on its way to the store.
 type pending struct {
 	Write
+	tenant string
 	// taken is set by the writer, or by a caller that stops waiting first.
 	taken atomic.Bool
 	done  chan error
@@ -51,7 +52,7 @@ func (l *Ledger) write(tenant string, w Write) (Verdict, error) {
 	}
 	defer share.Release()
 	l.Disk.Wrote(tenant, int64(rowBytes+w.size()))
-	p := &pending{Write: w, done: make(chan error, 1)}
+	p := &pending{Write: w, tenant: tenant, done: make(chan error, 1)}
 	select {
 	case l.writes <- p:
 	default:
@@ -83,6 +84,7 @@ func (l *Ledger) write(tenant string, w Write) (Verdict, error) {
 func (l *Ledger) writeGroups(ctx context.Context) {
 	var group []*pending
 	var writes []*Write
+	var who company
 	for {
 		var p *pending
 		select {
@@ -97,6 +99,7 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		for ; ; p = <-l.writes {
 			if p.taken.CompareAndSwap(false, true) {
 				group, writes = append(group, p), append(writes, &p.Write)
+				who.saw(p.tenant)
 			}
 			if len(l.writes) == 0 || len(group) == maxGroup {
 				break
@@ -105,8 +108,11 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		if len(group) == 0 {
 			continue
 		}
+		began := time.Now()
 		err := l.commit(ctx, writes)
-		if err != nil && ctx.Err() != nil {
+		if err == nil {
+			l.Pools.Writes.Resize(who.places(time.Since(began)) * shares.WriteBytes)
+		} else if ctx.Err() != nil {
 			err = errClosed
 		}
 		for _, p := range group {

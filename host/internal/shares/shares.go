@@ -20,6 +20,8 @@ const (
 
 	// WriteBytes is what a write counts as, beside its arguments and result.
 	WriteBytes = 16 << 10
+	// MostWrites is how many of those a commit may have. The ledger makes Writes smaller while several tenants use it.
+	MostWrites = 1024
 	// PieceReads is what reading a piece of a large result counts as. A tenant
 	// then reads one at a time, which leaves processors to the others.
 	PieceReads = 2
@@ -37,8 +39,7 @@ type Pools struct {
 	Checks *budget.Pool
 	// Results is the bytes of the large ones between their plugin and the ledger.
 	Results *budget.Pool
-	// Writes is the bytes that wait for the ledger's next commit, or are in it. A commit
-	// wakes all its calls at once, and others then wait for a processor, so it is kept small.
+	// Writes is the bytes that wait for the ledger's next commit, or are in it.
 	Writes *budget.Pool
 	// Replies is the bytes that clients have yet to take.
 	Replies *budget.Pool
@@ -62,7 +63,7 @@ func New(memory int64) *Pools {
 		Calls:   budget.New(memory/(64<<10), budget.ThreeQuarters),
 		Checks:  budget.New(int64(max(runtime.GOMAXPROCS(0), 2)), budget.Half),
 		Results: budget.New(memory/16, budget.Half),
-		Writes:  budget.New(256*WriteBytes, budget.ThreeQuarters),
+		Writes:  budget.New(MostWrites*WriteBytes, budget.ThreeQuarters),
 		Replies: budget.New(memory/16, budget.ThreeQuarters),
 		Reads:   budget.New(4, budget.ThreeQuarters),
 	}
