@@ -87,8 +87,6 @@ func (p *plugin) use(ctx context.Context, tenant string, exchange func(*session)
 }
 
 func (p *plugin) call(ctx context.Context, tool string, arguments json.RawMessage) (result json.RawMessage, err error) {
-	ctx, done := context.WithCancel(ctx)
-	defer done()
 	tenant := sdk.Call(ctx).Tenant
 	if p.settings.Command != nil {
 		tenant = "" // A process has one server, and the host has chosen the process.

@@ -61,7 +61,7 @@ func parse(text []byte) (messages []*message) {
 // odd tool. So the answer is kept here, and the client gets a stand-in.
 type exchange struct {
 	lists bool
-	// call lasts for as long as the answer is in use.
+	// call must last until the host has the result, since a large answer keeps its place for that long.
 	call context.Context
 	id   json.RawMessage // over HTTP
 	// sent is whether any of the request may have reached the server.

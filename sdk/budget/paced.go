@@ -14,7 +14,7 @@ import (
 var tiers = []struct {
 	from   int
 	places *Pool
-}{{32 << 10, New(384, Half)}, {256 << 10, New(24, Half)}, {2 << 20, New(4, Half)}}
+}{{4 << 10, New(2048, Half)}, {32 << 10, New(384, Half)}, {256 << 10, New(24, Half)}, {2 << 20, New(4, Half)}}
 
 // waits has the time at which each tenant's latest wait for a place ended.
 var waits sync.Map
@@ -39,8 +39,8 @@ func Pace(ctx context.Context, tenant string, from io.Reader) *Paced {
 	return &Paced{ctx: ctx, tenant: tenant, from: from}
 }
 
-// Large reports whether it has taken a place.
-func (p *Paced) Large() bool { return p.tier > 0 }
+// Large reports whether it is beyond the first tier.
+func (p *Paced) Large() bool { return p.tier > 1 }
 
 // Dropped says that what has been read so far is no longer in memory.
 func (p *Paced) Dropped() { p.read = 0 }

@@ -35,7 +35,8 @@ const document = `{"openapi":"3.0.3","info":{"title":"Texts","version":"1"},"pat
 // upstream is a REST API and an MCP server, each of which answers with as much as it is asked for.
 func upstream(t testing.TB) string {
 	type query struct {
-		Size int `json:"size"`
+		Size   int `json:"size"`
+		Millis int `json:"millis,omitempty"`
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "texts", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "text", Description: "Makes a text.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}},
@@ -64,6 +65,7 @@ func upstream(t testing.TB) string {
 		body, _ := io.ReadAll(r.Body)
 		// The library would take this process's memory, and its processors, to encode hundreds of these.
 		if json.Unmarshal(body, &message) == nil && message.Params.Arguments.Size > 1000 {
+			time.Sleep(time.Duration(message.Params.Arguments.Millis) * time.Millisecond)
 			around(w, `{"jsonrpc":"2.0","id":`+string(message.ID)+`,"result":{"content":[{"type":"text","text":"`, message.Params.Arguments.Size, `"}]}}`)
 			return
 		}

@@ -129,7 +129,7 @@ func TestABurstOfLargeRepliesEndsNoPlugin(t *testing.T) {
 	h := newHost(t, "")
 	h.Start()
 	b := watch(h.NewClient("b"))
-	for i, capability := range []string{"fetch", "api_text"} {
+	for i, capability := range []string{"fetch", "api_text", "remote_text"} {
 		burst := load{connections: 200, path: "/v1/capabilities/" + capability, body: `{"millis":1000,"size":8000000}`}
 		a := h.NewClient(fmt.Sprint("a", i))
 		r := burst.start(a)
