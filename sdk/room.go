@@ -4,8 +4,11 @@ import (
 	"context"
 
 	"github.com/caphost/caphost/sdk/budget"
-	"github.com/caphost/caphost/sdk/protocol"
 )
+
+// unasked is the largest result that is just sent. gRPC queues without limit, so
+// thousands of larger ones would outrun its one writer and fill the process.
+const unasked = 16 << 10
 
 // ready is the bytes of the large results that wait for the host to take them.
 var ready = budget.New(176<<20, budget.ThreeQuarters)
@@ -16,7 +19,7 @@ var ready = budget.New(176<<20, budget.ThreeQuarters)
 func awaitRoom(ctx context.Context, size int) error {
 	call := callOf(ctx)
 	r := call.reports
-	if size <= protocol.LargeResult || r == nil || r.askForRoom == nil {
+	if size <= unasked || r == nil || r.askForRoom == nil {
 		return nil
 	}
 	hold, ok := ready.Try(call.request.GetTenant(), int64(size))

@@ -24,7 +24,7 @@ const (
 	// MaxArguments and MaxResult bound the JSON of one call, in bytes.
 	MaxArguments = 1 << 20
 	MaxResult    = 8 << 20
-	// LargeResult is the size beyond which a result waits for room, and is stored apart.
+	// LargeResult is the size beyond which a result is stored apart.
 	LargeResult = 64 << 10
 	// MaxDetail bounds the detail of a rejection.
 	MaxDetail = 4 << 10
