@@ -1,20 +1,19 @@
 package neighbours
 
 import (
-	"bufio"
-	"bytes"
-	"context"
+	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
-	"net"
 	"net/http"
-	"regexp"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
+	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 // load is a legal request that tenant a sends on many connections, over and over.
@@ -60,74 +59,42 @@ var (
 
 // running is a load under way.
 type running struct {
-	stop func()
-
-	mu       sync.Mutex
-	outcomes map[string]int
+	stop     func()
+	outcomes atomic.Value // of map[string]int
 }
 
 func (r *running) seen() map[string]int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return maps.Clone(r.outcomes)
+	counts, _ := r.outcomes.Load().(map[string]int)
+	return counts
 }
 
-var outcome = regexp.MustCompile(`error_code\\?":\\?"(\w+)|"status":"(succeeded)`)
-
-// start shares two processors with the host, so it writes bytes that it prepared once.
 func (l load) start(a harness.Client) *running {
-	h, method := a.Host, http.MethodPost
+	t, method := a.Host.T, http.MethodPost
 	if l.path == "" {
 		method, l.path = http.MethodGet, "/v1/executions/"+a.Expect("", harness.HTTP, "make", `{"size":8000000}`).Execution.ID
 	}
-	address := strings.TrimPrefix(h.URL(), "http://")
-	request := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
-		method, l.path, address, a.Key, len(l.body), l.body)
-	ctx, cancel := context.WithCancel(context.Background())
-	var all sync.WaitGroup
-	r := &running{outcomes: map[string]int{}, stop: func() { cancel(); all.Wait() }}
-	h.T.Cleanup(r.stop)
-	// ask reports whether the connection can be used again.
-	ask := func(conn net.Conn, replies *bufio.Reader) bool {
-		_, _ = conn.Write(request) // A refusal may come before the body has been sent.
-		response, err := http.ReadResponse(replies, nil)
-		if err != nil {
-			return false
+	address, request := strings.TrimPrefix(a.Host.URL(), "http://"), filepath.Join(t.TempDir(), "request")
+	must.Succeed(t, os.WriteFile(request, fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+		method, l.path, address, a.Key, len(l.body), l.body), 0o600))
+	flood := exec.Command(floodProgram(t), "-address", address, "-request", request, fmt.Sprint("-connections=", l.connections), fmt.Sprint("-stalls=", l.stalls))
+	flood.Stderr = os.Stderr
+	input, reports := must.Get(flood.StdinPipe()), json.NewDecoder(must.Get(flood.StdoutPipe()))
+	must.Succeed(t, flood.Start())
+	var reading sync.WaitGroup
+	r := &running{stop: sync.OnceFunc(func() {
+		_ = input.Close()
+		reading.Wait()
+		if err := flood.Wait(); err != nil {
+			t.Errorf("the flood ended with %v", err)
 		}
-		var head bytes.Buffer
-		_, _ = io.CopyN(&head, response.Body, 512)
-		name := "unreadable: " + head.String()
-		if found := outcome.FindSubmatch(head.Bytes()); found != nil {
-			name = string(found[1]) + string(found[2])
+	})}
+	t.Cleanup(r.stop)
+	reading.Go(func() {
+		for counts := map[string]int(nil); reports.Decode(&counts) == nil; counts = nil {
+			r.outcomes.Store(counts)
 		}
-		if ctx.Err() == nil {
-			r.mu.Lock()
-			r.outcomes[name]++
-			r.mu.Unlock()
-		}
-		if l.stalls || response.StatusCode == http.StatusUnauthorized {
-			<-ctx.Done()
-			return false
-		}
-		_, err = io.Copy(io.Discard, response.Body)
-		return response.Body.Close() == nil && err == nil && !response.Close
-	}
-	for range l.connections {
-		all.Go(func() {
-			for ctx.Err() == nil {
-				conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-				if err != nil {
-					time.Sleep(10 * time.Millisecond)
-					continue
-				}
-				keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-				for replies := bufio.NewReader(conn); ask(conn, replies); {
-					continue
-				}
-				keep()
-				_ = conn.Close()
-			}
-		})
-	}
+	})
 	return r
 }
+
+func floodProgram(t testing.TB) string { return harness.Build(t, "host/e2e/neighbours/flood") }

@@ -83,6 +83,7 @@ func bulk(t testing.TB, name string, lines ...string) string {
 
 // newHost has a Go plugin with and without a cache, and both connectors. Every tenant shares each one's process.
 func newHost(t testing.TB, more string, env ...string) *harness.Host {
+	floodProgram(t) // Building it later would count against b's calls.
 	url := upstream(t)
 	hcl := bulk(t, "bulk", fmt.Sprintf("settings { url = %q }", url)) + bulk(t, "kept", `cache_ttl = "1h"`) + fmt.Sprintf(`
 plugin "api" {
