@@ -33,6 +33,15 @@ type samples []float64
 
 func (s samples) median() float64 { return slices.Sorted(slices.Values(s))[len(s)/2] }
 
+// over is the median of each round's ratio, which the machine's drift moves less than the ratio of the medians.
+func (s samples) over(other samples) float64 {
+	ratios := make(samples, len(s))
+	for i := range s {
+		ratios[i] = s[i] / other[i]
+	}
+	return ratios.median()
+}
+
 // format gives the median with the least and the most.
 func (s samples) format(decimals int) string {
 	return fmt.Sprintf("%.*f (%.*f–%.*f)", decimals, s.median(), decimals, slices.Min(s), decimals, slices.Max(s))
@@ -69,10 +78,10 @@ func compare(t testing.TB, title string, connections int, servers ...*server) {
 	}
 	fmt.Printf("\n%s; connections: %d; medians (least–most) of %d rounds of %s\n", title, connections, *rounds, *roundLength)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\tcalls/s\tCPU µs/call\tp50 ms\tp99 ms\tPSS MB\t%s ÷ this\n", servers[0].name)
+	fmt.Fprintf(table, "\tcalls/s\tCPU µs/call\tp50 ms\tp99 ms\tPSS MB\t%s ÷ this: calls/s\tCPU\n", servers[0].name)
 	for _, s := range servers {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%.2f\n", s.name, s.rate.format(0), s.cpu.format(0),
-			s.p50.format(2), s.p99.format(2), s.memory.format(0), servers[0].rate.median()/s.rate.median())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%.2f\t%.2f\n", s.name, s.rate.format(0), s.cpu.format(0),
+			s.p50.format(2), s.p99.format(2), s.memory.format(0), servers[0].rate.over(s.rate), servers[0].cpu.over(s.cpu))
 	}
 	must.Succeed(t, table.Flush())
 }
