@@ -33,11 +33,15 @@ func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *ca
 	if tenants != nil {
 		w = tenants.ResponseWriter // MaxBytesReader knows only the server's own.
 	}
-	// A declared length earns only a little room until its bytes arrive.
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), shares.Small+1)+bytes.MinRead))
+	// A body that says that it is large has no buffer while it waits, and no room until it begins.
+	free := int64(shares.Small)
+	if r.ContentLength > shares.Small {
+		free = 0
+	}
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), free+1)+bytes.MinRead))
 	body := http.MaxBytesReader(w, r.Body, protocol.MaxArguments)
-	n, err := buf.ReadFrom(io.LimitReader(body, shares.Small+1))
-	if err == nil && n > shares.Small {
+	n, err := buf.ReadFrom(io.LimitReader(body, free+1))
+	if err == nil && n > free {
 		if tenants != nil && !tenants.roomForBody(buf) {
 			return nil, call.Errorf(call.Overloaded, "this tenant is sending too many large requests at once; send the same call again after retry_after_seconds, with the same invocation_id").After(time.Second)
 		}
