@@ -58,6 +58,7 @@ func (p *Paced) Read(to []byte) (int, error) {
 			}
 		}
 		context.AfterFunc(p.ctx, hold.Release)
+		Turn(p.tenant, tiers[p.tier].from)
 	}
 	n, err := p.from.Read(to)
 	p.read += n

@@ -9,6 +9,7 @@ import (
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/disk"
 	"github.com/caphost/caphost/host/internal/ledger"
+	"github.com/caphost/caphost/sdk/budget"
 	"github.com/caphost/caphost/sdk/protocol"
 )
 
@@ -32,6 +33,7 @@ func (r *run) awaitRoom(t *turn, size int) bool {
 		room, ok = r.ledger.Pools.Results.Within(wanted, t.timeout-time.Since(t.handedOver), r.Tenant.Name, int64(size))
 	}
 	if ok {
+		budget.Turn(r.Tenant.Name, size)
 		t.freeRoom = sync.OnceFunc(room.Release)
 		t.lapse = time.AfterFunc(roomLapses, t.freeRoom) // or a plugin that then sends nothing would hold up all others
 	}

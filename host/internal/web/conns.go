@@ -12,11 +12,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/caphost/caphost/sdk/budget"
 )
 
 // gracePerConn, times the limit, is how long a new connection has to show its key,
 // however many others are waiting to be read. So at least 5,000 are accepted in a second.
 const gracePerConn = 200 * time.Microsecond
+
+// manyConns is how many connections can all send at once without holding up another's call for long.
+const manyConns = 256
 
 // Conns is a listener that keeps its connections within a limit, and goes on
 // accepting: at the limit it closes some of whoever has most. Those that
@@ -29,6 +34,8 @@ type Conns struct {
 
 	mu   sync.Mutex
 	open map[*conn]bool
+	// many is whether that is over manyConns.
+	many atomic.Bool
 }
 
 type conn struct {
@@ -68,6 +75,7 @@ func (l *Conns) Accept() (net.Conn, error) {
 		l.mu.Lock()
 	}
 	l.open[c] = true
+	l.many.Store(len(l.open) > manyConns)
 	l.mu.Unlock()
 	for _, victim := range victims {
 		_ = victim.Close()
@@ -115,6 +123,7 @@ func (l *Conns) victims() (whose string, victims []*conn) {
 func (c *conn) Close() error {
 	c.all.mu.Lock()
 	delete(c.all.open, c)
+	c.all.many.Store(len(c.all.open) > manyConns)
 	c.all.mu.Unlock()
 	return c.TCPConn.Close()
 }
@@ -138,9 +147,16 @@ func Attach(server *http.Server) {
 	}
 }
 
-// own makes a request's connection the tenant's.
+// own makes a request's connection the tenant's. Among many, it waits for the tenant's turn.
 func own(r *http.Request, tenant string) {
-	if c, ok := r.Context().Value(connKey{}).(*conn); ok && *c.tenant.Load() != tenant {
+	c, ok := r.Context().Value(connKey{}).(*conn)
+	if !ok {
+		return
+	}
+	if *c.tenant.Load() != tenant {
 		c.tenant.Store(new(tenant))
+	}
+	if c.all.many.Load() {
+		budget.Turn(tenant, 0)
 	}
 }
