@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // names are the ways to read the author that a client asks for, the likeliest first.
@@ -23,14 +25,21 @@ var (
 )
 
 // isByline reports whether text is plainly several people: "Smith J, Jones K".
+// "Ola Berg, Ana Ruiz" is not, since "Ruiz Vega, Ana María" is one.
 func isByline(text string) bool {
-	people := 0
+	text = strings.Trim(norm.NFKC.String(text), ",; ")
+	if strings.ContainsAny(text, ";、") && !isOrganisation(text) {
+		return true
+	}
+	people, fullNames := 0, 0
 	for part := range strings.FieldsFuncSeq(strings.ReplaceAll(text, " and ", ";"), func(r rune) bool { return r == ',' || r == ';' || r == '&' }) {
 		if n := ParseName(part); isInitials(n.Given) && n.Family != strings.ToUpper(n.Family) {
 			people++
+		} else if n.Given != "" {
+			fullNames++
 		}
 	}
-	return people > 1
+	return people > 1 || people+fullNames > 2
 }
 
 func among(list []string, word string) bool { return slices.Contains(list, strings.ToLower(word)) }

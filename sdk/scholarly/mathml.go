@@ -71,7 +71,7 @@ func (m *markup) formula(open tag, depth int) term {
 			before = strings.TrimSpace(before)
 		}
 		if before != "" {
-			parts = append(parts, term{text: strings.Map(visible, before)})
+			parts = append(parts, term{text: strings.Map(visible, unescape(before))})
 		}
 		if t.closing {
 			break

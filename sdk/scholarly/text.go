@@ -23,7 +23,7 @@ func plain(text string) string {
 	return collapse(text)
 }
 
-// collapse makes one space of each run of white space and control characters.
+// collapse makes one space of each run of white space, control characters and invisible operators.
 func collapse(text string) string {
 	if text = strings.TrimSpace(text); isTidyASCII(text) {
 		return text
@@ -33,7 +33,7 @@ func collapse(text string) string {
 	gap := false
 	for _, r := range text {
 		switch {
-		case unicode.IsSpace(r), unicode.IsControl(r):
+		case unicode.IsSpace(r), unicode.IsControl(r), visible(r) < 0:
 			gap = out.Len() > 0
 		case r == '\uFEFF', r == '\u200B', r == '\u00AD':
 		default:
