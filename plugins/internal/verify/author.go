@@ -50,6 +50,9 @@ func compareAuthors(claimed []string, w scholarly.Work) (t tally) {
 				t.sameFirst = best != otherName
 			}
 		}
+		if best == sameName && !slices.ContainsFunc(listed, p.spells) && slices.ContainsFunc(listed, func(a person) bool { return a.isInside(name) }) {
+			best = misspeltName
+		}
 		switch {
 		case best == sameName:
 			t.found++
@@ -87,13 +90,30 @@ func (p person) endsWith(words []string) bool {
 	return len(words) > 0 && len(words) <= len(all) && slices.Equal(all[len(all)-len(words):], words)
 }
 
+// spells reports whether p is all of the other's name, with the family name first or last.
+func (p person) spells(other person) bool {
+	whole, words := letters(p.words()), other.words()
+	return whole == letters(words) || letters(slices.Concat(p.family, p.given)) == letters(words) || len(words) == 2 && whole == words[1]+words[0]
+}
+
+// isInside reports whether text has all of p's name, and what may be another's beside it.
+func (p person) isInside(text string) bool {
+	words, name := fold(text), p.words()
+	for i := 0; p.given != nil && i+len(name) <= len(words); i++ {
+		if slices.Equal(words[i:i+len(name)], name) {
+			return i > 1 || slices.ContainsFunc(words[i+len(name):], func(word string) bool { return len(word) > len("PhD") })
+		}
+	}
+	return false
+}
+
 // compare looks for p's family name anywhere in the other's name, since sources disagree on order and on where it starts.
 func (p person) compare(other person) int {
 	if len(p.family) == 0 {
 		return otherName
 	}
 	words := other.words()
-	if letters(p.words()) == letters(words) || letters(slices.Concat(p.family, p.given)) == letters(words) {
+	if p.spells(other) {
 		return sameName
 	}
 	family, best := p.family[len(p.family)-1], otherName

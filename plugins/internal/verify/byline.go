@@ -4,11 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/caphost/caphost/sdk/scholarly"
 )
 
 var (
-	betweenNames = lazy(`(?i)[;&]|\sand\s`)
+	betweenNames = lazy(`(?i)[;&/|、]|\sand\s`)
 	// endOfName is what follows a comma inside one name: initials, or a suffix.
 	endOfName = lazy(`^(?:(?:\p{Lu}[. -]*){1,3}|(?:Jr|Sr|2nd|3rd)\.?)$`)
 )
@@ -17,6 +19,7 @@ var (
 // whole byline, as "LeCun Y, Bengio Y" is. Commas and "and" also occur inside
 // one name, so it is a byline only if one of its parts is then an author of the work.
 func splitByline(text string, authors []person) []string {
+	text = norm.NFKC.String(text) // for full-width commas
 	words := fold(text)
 	if slices.ContainsFunc(authors, func(a person) bool {
 		return within(words, a.words()) || a.given == nil && len(a.family) > 1 && within(a.family, words)
@@ -29,7 +32,7 @@ func splitByline(text string, authors []person) []string {
 	}
 	isAuthor := func(name string) bool {
 		p := newPerson(name)
-		return slices.ContainsFunc(authors, func(a person) bool { return a.endsWith(p.family) && p.compare(a) != otherName })
+		return slices.ContainsFunc(authors, func(a person) bool { return p.spells(a) || a.endsWith(p.family) && p.compare(a) != otherName })
 	}
 	if len(names) > 1 && slices.ContainsFunc(names, isAuthor) {
 		return names
@@ -43,13 +46,17 @@ func splitAtCommas(text string, authors []person) (names []string) {
 		words := fold(piece)
 		return slices.ContainsFunc(authors, func(a person) bool { return len(words) < len(a.words()) && a.endsWith(words) })
 	}
+	isWhole := func(piece string) bool { // as a Chinese name is in one word
+		p := newPerson(piece)
+		return p.given == nil && slices.ContainsFunc(authors, p.spells)
+	}
 	for piece := range strings.SplitSeq(text, ",") {
 		if piece = strings.TrimSpace(piece); scholarly.Fold(piece) == "" {
 			continue
 		}
 		last := len(names) - 1
 		lacksGiven := last >= 0 && (newPerson(names[last]).given == nil || isFamily(names[last]))
-		mayBeGiven := last >= 0 && !strings.Contains(names[last], ",") && (lacksGiven || !strings.Contains(piece, " "))
+		mayBeGiven := last >= 0 && !strings.Contains(names[last], ",") && !isWhole(names[last]) && (lacksGiven || !strings.Contains(piece, " "))
 		if last >= 0 && endOfName().MatchString(piece) || mayBeGiven && !isFamily(piece) {
 			names[last] += ", " + piece
 		} else {

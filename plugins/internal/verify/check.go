@@ -74,7 +74,7 @@ func (q *inquiry) judge(ctx context.Context) Result {
 	result, unsure := best.result(), !best.agrees() && q.silent != nil
 	switch {
 	case q.ID == "" || id.Names(best.work):
-	case id == (scholarly.ID{}) && isForeignID(q.ID):
+	case isbn().MatchString(q.ID), id == (scholarly.ID{}) && isForeignPage(q.ID): // No PMID has ten digits yet.
 		result.Note = "The id was not checked, since no source looks up an ISBN or a web page."
 	default:
 		found := cmp.Or(best.work.DOI, best.work.URL)
@@ -90,12 +90,13 @@ func (q *inquiry) judge(ctx context.Context) Result {
 }
 
 var (
-	isbnOrPage = lazy(`^(?i)(?:isbn|97[89][\d -]{10,14}$|https?://|www\.)`)
-	idSite     = lazy(`(?i)\b(?:doi|arxiv)\.org/`)
+	isbn   = lazy(`^(?i)(?:isbn|(?:97[89][ -]?)?(?:\d[ -]?){9}[\dx]$)`)
+	page   = lazy(`^(?i)(?:https?://|www\.)`)
+	idSite = lazy(`(?i)\b(?:doi|arxiv)\.org/`)
 )
 
-// isForeignID tells an id of a kind that no source is asked for from a malformed one.
-func isForeignID(id string) bool { return isbnOrPage().MatchString(id) && !idSite().MatchString(id) }
+// isForeignPage tells an address that no source is asked for from a malformed id.
+func isForeignPage(id string) bool { return page().MatchString(id) && !idSite().MatchString(id) }
 
 // inTurn yields the sources in their configured order, but a slow one after the others.
 func (q *inquiry) inTurn() iter.Seq[*source] {

@@ -75,6 +75,7 @@ func TestVerdicts(t *testing.T) {
 			{Title: `Spring {T}ides move $\alpha$-sediment across the flats: a survey of R{\'\i}a Baja`, Authors: by(`de la Pe{\~n}a, {\'A}.; M\"uller, J.; others`)},
 			{Title: main, Authors: by("Pena A; Mueller J; Zhang Wei; The Tide Study Group"), Year: 2020}, {Title: main, Authors: by("A. de la Peña et al.")},
 			{Title: "Waves in C++", Year: 2020}, {Title: main, ID: "ISBN 978-0-00-000000-2"}, {Title: main, ID: "https://example.org/tides.pdf"},
+			{Title: main, ID: "9780000000002"}, {Title: main, ID: "0-00-000006-X"}, {Title: main, ID: "0000000027"},
 		},
 		"verified title": {
 			{Title: "Spring tides move alpha sedimant across flats: survey of Ria Baja"},
@@ -107,15 +108,18 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestEveryNameInABylineIsChecked(t *testing.T) {
-	w := work{Title: "Mud at noon", Authors: []string{"Ola Berg", "Ana Ruiz Vega", "Wei Li", "Teun van Dijk", "Martin King Jr.", "Sea and Shore Committee"}}
+	w := work{Title: "Mud at noon", Authors: []string{"Ola Berg", "Ana Ruiz Vega", "Wei Li", "Teun van Dijk", "Martin King Jr.", "Sea and Shore Committee", "伟 张", "娜 李"}}
 	for want, bylines := range map[string][]string{
 		"verified": {
 			"Berg O, Ruiz Vega A, Li W", "Berg, O., Ruiz Vega, A., & van Dijk, T.", "Ola Berg, Wei Li, et al.", "Berg, Ola; Li, Wei", "Berg, Li", "Berg & Li",
 			"Ruiz Vega, Ana María", "Van Dijk, Teun Adrianus", "King, Jr., Martin", "Martin King, Jr.", "Li, Wei", "Berg, Ola K.", "The Sea and Shore Committee (SSC)",
+			"Ola Berg / Wei Li", "Ola Berg，Wei Li", "Dr Ola Berg, PhD", "张伟", "张伟、李娜", "张伟，李娜",
 		},
+		"verified authors": {"Ola Berg Tom Jones", "Tom Jones Ola Berg", "Ola Berg\nTom Jones", "Ola Berg, 王芳"},
 		"mismatch authors": {
 			"Berg O, Jones T", "Berg O, Jones T, Li W", "Ola Berg, Tom Jones", "Tom Jones, Ola Berg", "Berg, O., Jones, T., & Li, W.",
 			"Ola Berg and Tom Jones", "Berg, Ola; Jones, Tom", "O. Berg, T. Jones, W. Li", "Berg & Jones",
+			"Ola Berg，Tom Jones", "Ola Berg / Tom Jones", "Ola Berg | Tom Jones", "王芳", "张伟，王芳", "张伟、王芳",
 		},
 	} {
 		for _, byline := range bylines {
