@@ -27,10 +27,7 @@ var (
 // isByline reports whether text is plainly several people: "Smith J, Jones K".
 // "Ola Berg, Ana Ruiz" is not, since "Ruiz Vega, Ana María" is one.
 func isByline(text string) bool {
-	text = strings.Trim(norm.NFKC.String(text), ",; ")
-	if strings.ContainsAny(text, ";、") && !isOrganisation(text) {
-		return true
-	}
+	text = norm.NFKC.String(text) // for full-width commas
 	people, fullNames := 0, 0
 	for part := range strings.FieldsFuncSeq(strings.ReplaceAll(text, " and ", ";"), func(r rune) bool { return r == ',' || r == ';' || r == '&' }) {
 		if n := ParseName(part); isInitials(n.Given) && n.Family != strings.ToUpper(n.Family) {
@@ -39,7 +36,7 @@ func isByline(text string) bool {
 			fullNames++
 		}
 	}
-	return people > 1 || people+fullNames > 2
+	return people > 1 || people+fullNames > 2 || people+fullNames > 1 && strings.Contains(text, ";")
 }
 
 func among(list []string, word string) bool { return slices.Contains(list, strings.ToLower(word)) }
