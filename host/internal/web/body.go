@@ -33,17 +33,19 @@ func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *ca
 	if tenants != nil {
 		w = tenants.ResponseWriter // MaxBytesReader knows only the server's own.
 	}
-	// A body that says that it is large has no buffer while it waits, and no room until it begins.
-	free := int64(shares.Small)
-	if r.ContentLength > shares.Small {
-		free = 0
+	buf, body := new(bytes.Buffer), http.MaxBytesReader(w, r.Body, protocol.MaxArguments)
+	var err error
+	// One that says that it is large waits with no buffer, and before "100 Continue".
+	large := r.ContentLength > shares.Small
+	if !large {
+		buf.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+		_, err = buf.ReadFrom(io.LimitReader(body, shares.Small+1))
+		large = err == nil && buf.Len() > shares.Small
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), free+1)+bytes.MinRead))
-	body := http.MaxBytesReader(w, r.Body, protocol.MaxArguments)
-	n, err := buf.ReadFrom(io.LimitReader(body, free+1))
-	if err == nil && n > free {
+	if large {
 		if tenants != nil && !tenants.roomForBody(buf) {
-			return nil, call.Errorf(call.Overloaded, "this tenant is sending too many large requests at once; send the same call again after retry_after_seconds, with the same invocation_id").After(time.Second)
+			w.Header().Set("Connection", "close") // or the answer would wait for the rest of the body
+			return nil, call.Errorf(call.Overloaded, "the host has no room for another large request of this tenant's; send the same call again after retry_after_seconds, with the same invocation_id").After(time.Second)
 		}
 		_, err = buf.ReadFrom(body)
 	}
