@@ -160,9 +160,18 @@ func (c *child) explainHandshake(err error) error {
 	return fmt.Errorf("its handshake is malformed: %w; print 1|1|unix|SOCKET|grpc|CERTIFICATE", err)
 }
 
-// Stdout gives go-plugin the handshake and nothing more.
+// exitGrace is how long a process that has closed its stdout has to end by itself.
+const exitGrace = 2 * time.Second
+
+// Stdout gives go-plugin the handshake and nothing more. Without one, go-plugin
+// kills the process, which would hide the status of one that was about to exit.
 func (c *child) Stdout() io.ReadCloser {
-	<-c.handshakeRead
+	if <-c.handshakeRead; !c.printed {
+		select {
+		case <-c.exited:
+		case <-time.After(exitGrace):
+		}
+	}
 	return io.NopCloser(strings.NewReader(c.handshake))
 }
 

@@ -28,6 +28,7 @@ func TestAScriptThatCannotStartSaysWhy(t *testing.T) {
 		{"", "#!/bin/no-such-shell\n", missing},
 		{"", "#!/usr/bin/env no-such-shell\n", missing},
 		{"", "#!/usr/bin/env sh\nexit 127\n", "(exit status 127) before the handshake; check that its main"},
+		{"", "#!/bin/sh\nexec >&-\nsleep 0.05\nexit 4\n", "(exit status 4) before the handshake"},
 	}
 	for i, s := range scripts {
 		// A file that this process had open during another test's fork could not be executed.
