@@ -79,9 +79,7 @@ func ask(conn net.Conn, request []byte, replies *bufio.Reader) bool {
 		return false
 	}
 	var head bytes.Buffer
-	if _, err := io.CopyN(&head, response.Body, 512); err != nil && err != io.EOF { //nolint:errorlint // CopyN returns it bare.
-		return false
-	}
+	_, _ = io.CopyN(&head, response.Body, 512) // One that is cut short before its outcome counts as unreadable.
 	name := "unreadable: " + head.String()
 	if found := outcome.FindSubmatch(head.Bytes()); found != nil {
 		name = string(found[1]) + string(found[2])
