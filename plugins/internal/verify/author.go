@@ -50,7 +50,8 @@ func compareAuthors(claimed []string, w scholarly.Work) (t tally) {
 				t.sameFirst = best != otherName
 			}
 		}
-		if best == sameName && !slices.ContainsFunc(listed, p.spells) && slices.ContainsFunc(listed, func(a person) bool { return a.isInside(name) }) {
+		words := fold(name)
+		if best == sameName && !slices.ContainsFunc(listed, p.spells) && slices.ContainsFunc(listed, func(a person) bool { return a.isInside(words) }) {
 			best = misspeltName
 		}
 		switch {
@@ -96,9 +97,9 @@ func (p person) spells(other person) bool {
 	return whole == letters(words) || letters(slices.Concat(p.family, p.given)) == letters(words) || len(words) == 2 && whole == words[1]+words[0]
 }
 
-// isInside reports whether text has all of p's name, and what may be another's beside it.
-func (p person) isInside(text string) bool {
-	words, name := fold(text), p.words()
+// isInside reports whether words have all of p's name, and what may be another's beside it.
+func (p person) isInside(words []string) bool {
+	name := p.words()
 	for i := 0; p.given != nil && i+len(name) <= len(words); i++ {
 		if slices.Equal(words[i:i+len(name)], name) {
 			return i > 1 || slices.ContainsFunc(words[i+len(name):], func(word string) bool { return len(word) > len("PhD") })
