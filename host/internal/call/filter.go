@@ -17,7 +17,9 @@ type Filter struct {
 	Since      time.Time // inclusive
 	Until      time.Time // exclusive
 	Before     string    // an id from the previous page
-	Limit      int
+	// After is an id from the next page. The page is then the oldest that are newer than it.
+	After string
+	Limit int
 }
 
 // ParseBound reads a bound of a range as people type it: an RFC 3339 time, or

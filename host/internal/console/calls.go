@@ -18,6 +18,8 @@ import (
 
 const (
 	pageSize = 50
+	// countedEntries bounds what a page reads of the log to count its calls.
+	countedEntries = 10_000
 	// localTime is what a datetime-local field sends.
 	localTime = "2006-01-02T15:04"
 	// settling is how long after it began a call may still be on its way to the log.
@@ -32,7 +34,7 @@ type callList struct {
 	Many, Filtered bool
 	Problem        string
 	Entries        []audit.Entry
-	Newest, Older  string // links
+	Pages          pager
 }
 
 func (c *console) calls(v *visit) (view, error) {
@@ -41,7 +43,6 @@ func (c *console) calls(v *visit) (view, error) {
 	}
 	l := &callList{Tenants: c.tenantNames(), Statuses: []string{string(call.Succeeded), string(call.Failed), string(call.Unknown), audit.Refused}, Filter: call.Filter{
 		Tenant: v.word("tenant"), Capability: v.word("capability"), Provider: v.word("provider"), Status: v.word("status"),
-		Before: v.word("before"), Limit: pageSize + 1,
 	}}
 	snapshot := c.Invoker.Snapshot()
 	for _, p := range snapshot.Catalog.Providers {
@@ -72,12 +73,22 @@ func (c *console) calls(v *visit) (view, error) {
 		return shown, nil
 	}
 	var err error
-	if l.Entries, err = c.Store.Calls(v.Context(), l.Filter); len(l.Entries) > pageSize {
-		l.Entries = l.Entries[:pageSize]
-		l.Older = link("/calls", append(filters, "before", l.Entries[pageSize-1].RequestID)...)
+	l.Entries, l.Pages, err = listing[audit.Entry]{
+		size: pageSize, words: newestFirst, id: func(e audit.Entry) string { return e.RequestID },
+		read: func(at place, limit int) ([]audit.Entry, error) {
+			f := l.Filter
+			f.Before, f.After, f.Limit = at.past, at.shortOf, limit
+			return c.Store.Calls(v.Context(), f)
+		},
+	}.page(v, "/calls", filters...)
+	if err != nil {
+		return view{}, err
 	}
-	if l.Before != "" {
-		l.Newest = link("/calls", filters...)
+	counted := l.Filter
+	counted.Limit = countedEntries
+	calls, all, err := c.Store.CountCalls(v.Context(), counted)
+	if l.Pages.Count = several(calls, "call"); !all {
+		l.Pages.Count = "More than " + several(countedEntries, "call")
 	}
 	return shown, err
 }

@@ -54,6 +54,7 @@ type Store interface {
 	Keys(ctx context.Context) ([]access.Key, error)
 
 	Calls(ctx context.Context, filter call.Filter) ([]audit.Entry, error)
+	CountCalls(ctx context.Context, filter call.Filter) (calls int64, all bool, err error)
 	FindCall(ctx context.Context, id string) (*audit.Entry, error)
 	Children(ctx context.Context, parent *audit.Entry) ([]audit.Entry, error)
 	Record(ctx context.Context, tenant, id string) (*ledger.Record, error)

@@ -89,6 +89,23 @@ func (s *Store) Calls(ctx context.Context, f call.Filter) ([]audit.Entry, error)
 	}.page(ctx, s, f)
 }
 
+// CountCalls returns how many calls the entries that match stand for. It reads at
+// most the filter's Limit of them, and reports whether those were all.
+func (s *Store) CountCalls(ctx context.Context, f call.Filter) (calls int64, all bool, err error) {
+	f.Limit++
+	counts, err := list[int64]{
+		table: "calls", columns: "count", idColumn: "request_id", kind: call.RequestID, status: byOutcome, unordered: true,
+		scan: func(row Row) (n int64, err error) {
+			err = row.Scan(&n)
+			return n, err
+		},
+	}.page(ctx, s, f)
+	for _, n := range counts {
+		calls += n
+	}
+	return calls, len(counts) < f.Limit, err
+}
+
 // byOutcome narrows a query of the call log by a status or an error code.
 func byOutcome(query *Stmt, status string) {
 	switch _, isCode := call.HTTPStatus[call.Code(status)]; {

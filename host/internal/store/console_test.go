@@ -75,3 +75,22 @@ func signInsAreSharedAndEnd(t *testing.T, open func() *store.Store) {
 		same(t, "refused", errors.Is(err, access.ErrNoKey), true)
 	}
 }
+
+func callsAreCountedAndPagedBothWays(t *testing.T, open func() *store.Store) {
+	s, ctx := open(), t.Context()
+	history(t, s, 60)
+	deliver(t, s, publish(t, s))
+	for _, f := range []call.Filter{{}, {Tenant: "ab"}, {Provider: "first"}, {Capability: "other"}, {Status: "failed"}, {Provider: "second", Since: epoch.Add(9 * time.Second), Until: epoch.Add(50 * time.Second)}} {
+		f.Limit = 100
+		all := must.Get(s.Calls(ctx, f))
+		for limit, whole := range map[int]bool{len(all): true, len(all) - 1: false} {
+			f.Limit = limit
+			calls, counted, err := s.CountCalls(ctx, f)
+			same(t, "the count", []any{calls, counted, err}, []any{int64(len(all)), whole, nil})
+		}
+		for i := 1; i < len(all); i++ {
+			f.After, f.Limit = all[i].RequestID, 3
+			same(t, "the newer page", must.Get(s.Calls(ctx, f)), all[max(i-3, 0):i])
+		}
+	}
+}

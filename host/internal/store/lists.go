@@ -22,6 +22,8 @@ type list[T any] struct {
 	scan     func(Row) (T, error)
 	// status narrows a query by the filter's status.
 	status func(*Stmt, string)
+	// unordered takes any rows that match, which is all that a count needs.
+	unordered bool
 }
 
 func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, err error) {
@@ -30,6 +32,10 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 		before = until
 	}
 	from := l.kind.Floor(f.Since)
+	order := ` ORDER BY ` + l.idColumn + ` DESC`
+	if f.After != "" {
+		order = ` ORDER BY ` + l.idColumn
+	}
 	equals := " = ?"
 	ownIndex := unsuccessful(f.Status) || f.Owner != ""
 	if ownIndex {
@@ -39,6 +45,7 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 	narrow := func(query Stmt, capability string) Stmt {
 		query = stmt(query.SQL+` AND `+l.idColumn+` >= ?`, append(query.Args, from)...)
 		query.and(l.idColumn+" < ?", before)
+		query.and(l.idColumn+" > ?", f.After)
 		query.and("capability"+equals, capability)
 		query.and("provider"+equals, f.Provider)
 		query.and("owner <> '' AND owner = ?", f.Owner)
@@ -50,11 +57,15 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 	if f.Tenant == "" {
 		// There may be thousands, and only those with the newest rows can be on the page.
 		query := hop("tenant", stmt(l.table+` WHERE TRUE`))
-		if byCapability {
+		first := narrow(stmt(`SELECT `+l.idColumn+` FROM `+l.table+` WHERE tenant = name`), f.Capability)
+		first.SQL = `(` + first.SQL + order + ` LIMIT 1)`
+		switch {
+		case byCapability:
 			query.and(`(SELECT MIN(capability) FROM `+l.table+` WHERE tenant = name AND provider = ?) IS NOT NULL`, f.Provider)
-		} else {
-			newest := narrow(stmt(`SELECT `+l.idColumn+` FROM `+l.table+` WHERE tenant = name`), f.Capability)
-			query = stmt(query.SQL+` ORDER BY COALESCE((`+newest.SQL+` ORDER BY `+l.idColumn+` DESC LIMIT 1), '') DESC LIMIT ?`, append(newest.Args, int64(f.Limit))...)
+		case f.After != "" || l.unordered:
+			query = stmt(query.SQL+` AND `+first.SQL+` IS NOT NULL ORDER BY `+first.SQL+` LIMIT ?`, slices.Concat(first.Args, first.Args, []any{int64(f.Limit)})...)
+		default:
+			query = stmt(query.SQL+` ORDER BY COALESCE(`+first.SQL+`, '') DESC LIMIT ?`, append(first.Args, int64(f.Limit))...)
 		}
 		if tenants, err = s.names(ctx, query); err != nil {
 			return nil, err
@@ -69,7 +80,7 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 		}
 		for _, capability := range capabilities {
 			query := narrow(stmt(`SELECT `+l.columns+` FROM `+l.table+` WHERE tenant = ?`, tenant), capability)
-			query = stmt(query.SQL+` ORDER BY `+l.idColumn+` DESC LIMIT ?`, append(query.Args, int64(f.Limit))...)
+			query = stmt(query.SQL+order+` LIMIT ?`, append(query.Args, int64(f.Limit))...)
 			err := s.engine.Query(ctx, query, func(row Row) error {
 				item, err := l.scan(row)
 				page = append(page, item)
@@ -78,8 +89,17 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 			if err != nil {
 				return nil, err
 			}
-			slices.SortFunc(page, func(a, b T) int { return cmp.Compare(l.id(&b), l.id(&a)) })
-			if len(page) >= f.Limit && f.Limit > 0 {
+			if !l.unordered {
+				slices.SortFunc(page, func(a, b T) int { return cmp.Compare(l.id(&b), l.id(&a)) })
+			}
+			switch {
+			case len(page) < f.Limit || f.Limit == 0:
+			case l.unordered:
+				return page[:f.Limit], nil
+			case f.After != "":
+				page = page[len(page)-f.Limit:]
+				before = l.id(&page[0]) // Nothing newer can still get in.
+			default:
 				page = page[:f.Limit]
 				from = l.id(&page[f.Limit-1]) // Nothing older can still get in.
 			}

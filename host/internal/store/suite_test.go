@@ -34,6 +34,7 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"KeysAreKeptAndRevoked":                keysAreKeptAndRevoked,
 	"TrafficSumsTheLog":                    trafficSumsTheLog,
 	"IDsLeadToCalls":                       idsLeadToCalls,
+	"CallsAreCountedAndPagedBothWays":      callsAreCountedAndPagedBothWays,
 	"SignInsAreSharedAndEnd":               signInsAreSharedAndEnd,
 	"OAuthSignInsAreChangedInTurn":         oauthSignInsAreChangedInTurnListedAndPruned,
 	"OddTextFindsNothing":                  oddTextFindsNothing,
