@@ -38,7 +38,7 @@ type fault string
 
 func (f fault) Error() string { return string(f) }
 
-var errUnsent = &sdk.Error{NotRun: true, Message: subject + "went away before it was sent the request; try again later"}
+var errUnsent = &sdk.Error{NotRun: true, Message: subject + "became unavailable before it was sent the request; try again later"}
 
 // notStarted explains a failure to connect. server may be nil.
 func (s *session) notStarted(err error, server *process) *sdk.Error {

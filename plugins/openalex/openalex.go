@@ -175,7 +175,7 @@ func (s *source) get(ctx context.Context, address string, query url.Values, out 
 		// A refusal for the pace also says that nothing remains, but asks for a second's wait.
 		brief := response.Header.Get("Retry-After") != "" && busy.RetryAfter <= time.Minute
 		if unknown == nil && remaining < searchCredits && reset > 0 && !brief {
-			busy.Message = "OpenAlex's daily budget is spent; try another provider, or ask the operator for a larger budget"
+			busy.Message = "OpenAlex's daily budget is used up; try another provider, or ask the operator for a larger budget"
 			if response.Header.Get("Retry-After") == "" {
 				busy.RetryAfter = time.Duration(min(reset, 24*60*60)) * time.Second
 			}

@@ -105,7 +105,7 @@ func TestAnUnknownActionOutlivesRetentionUntilItIsResolved(t *testing.T) {
 	u.saw(t, "lost-500", 2)
 	h.Settle()
 	if log := h.Run("audit", "export"); !strings.Contains(log, `"resolved_ran"`) || !strings.Contains(log, `"resolved_not_run"`) || strings.Contains(h.Run("calls"), "resolved") {
-		t.Errorf("the audit log is\n%s", log)
+		t.Errorf("the call log is\n%s", log)
 	}
 	h.Run("audit", "verify")
 }

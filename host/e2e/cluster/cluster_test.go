@@ -197,7 +197,7 @@ func TestNoProviderRunsWhilePostgreSQLIsAway(t *testing.T) {
 	server := pgtest.Start(t)
 	network := pgtest.NewProxy(t, server.Database(t))
 	h := harness.New(t, ledgerBlock(network.URL, "10s")+harness.Fixture("first")+harness.Everyone)
-	if out := h.Try("key", "list"); out.Code != 1 || !strings.Contains(out.Stderr, "no store") || strings.Contains(out.Stderr, server.Password) {
+	if out := h.Try("key", "list"); out.Code != 1 || !strings.Contains(out.Stderr, "no ledger") || strings.Contains(out.Stderr, server.Password) {
 		t.Errorf("a command before the first serve: %+v", out)
 	}
 	h.Start()

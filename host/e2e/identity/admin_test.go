@@ -81,7 +81,7 @@ func TestTheAdminAPI(t *testing.T) {
 			changes = append(changes, e.Outcome)
 			has(t, e.Transport+" "+e.KeyID, "admin_api key_")
 		}
-		same(t, "the audit log", changes, strings.Fields("tenant_deleted tenant_changed tenant_changed tenant_created key_revoked key_created"))
+		same(t, "the call log", changes, strings.Fields("tenant_deleted tenant_changed tenant_changed tenant_created key_revoked key_created"))
 		h.Run("audit", "verify")
 	})
 

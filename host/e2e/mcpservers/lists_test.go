@@ -77,7 +77,7 @@ func TestTheLastGoodListIsKept(t *testing.T) {
 	h.AwaitProvider("odd", func(p status.Provider) bool { return p.Available && len(p.Offers) == 1 })
 }
 
-// awaitAudit waits until the audit log has these changes, as "tool_added odd_new".
+// awaitAudit waits until the call log has these changes, as "tool_added odd_new".
 func awaitAudit(h *harness.Host, changes ...string) {
 	h.T.Helper()
 	s := must.Get(store.New(h.T.Context(), must.Get(sqlite.Open(h.T.Context(), filepath.Join(h.DataDir, sqlite.FileName)))))

@@ -225,7 +225,7 @@ func TestNoCredentialGetsOut(t *testing.T) {
 	h.Stop()
 	contains(t, h.Log(), "my token is [secret]", "out of luck [secret]", "oops [secret]")
 
-	// The data folder has the ledger, the audit log and every event.
+	// The data folder has the ledger, the call log and every event.
 	must.Succeed(t, filepath.WalkDir(h.DataDir, func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && entry.Name() != "journal" {
 			seen += must.Read(t, path)

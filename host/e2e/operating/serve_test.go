@@ -128,7 +128,7 @@ func TestASecondHostIsRefusedAndHarmsNothing(t *testing.T) {
 	address := strings.TrimPrefix(h.URL(), "http://")
 	contains(t, exits(h, 1, "serve"), "another host is running on the data folder "+h.DataDir)
 	contains(t, exits(h, 1, "serve", "--data-dir", "other", "--listen", address), address+" is in use", "server.listen")
-	contains(t, exits(h, 1, "key", "list", "--data-dir", "other"), "there is no store")
+	contains(t, exits(h, 1, "key", "list", "--data-dir", "other"), "there is no ledger")
 	contains(t, exits(h, 1, "serve", "--data-dir", "plugins.hcl"), "data folder", "not a directory")
 	h.Client().Expect("", harness.HTTP, "echo", `{}`)
 	h.Run("status")

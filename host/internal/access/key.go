@@ -57,7 +57,7 @@ func (k *Key) Principal(tenant *Tenant) Principal {
 	return Principal{Tenant: tenant, KeyID: k.ID, within: k.grants}
 }
 
-// Actor is who made a change or a decision, for the audit log.
+// Actor is who made a change or a decision, for the call log.
 type Actor struct {
 	Transport string // "cli", "console", "admin_api" or "host"
 	KeyID     string // the admin key that was signed in, if any

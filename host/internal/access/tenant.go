@@ -53,7 +53,7 @@ func (q Quota) Period(t time.Time) (name string, end time.Time) {
 // Allowance is how a quota stands.
 type Allowance struct {
 	Limit     int64     `json:"limit" doc:"Units in each period."`
-	Used      int64     `json:"used" doc:"Units spent in this period, or held by calls that are running."`
+	Used      int64     `json:"used" doc:"Units used in this period, or held by calls that are running."`
 	Remaining int64     `json:"remaining" doc:"Units left."`
 	ResetsAt  call.Time `json:"resets_at" doc:"When the next period begins."`
 }

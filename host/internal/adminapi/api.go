@@ -90,7 +90,7 @@ func (a *API) serve(routes []route) http.HandlerFunc {
 		if refusal, ok := errors.AsType[*call.Error](err); ok {
 			web.FailWith(w, refusal.Code.AdminStatus(), refusal)
 		} else if err != nil {
-			a.Log.Warn("the store did not answer", "request_id", web.RequestID(w), "error", err)
+			a.Log.Warn("the ledger did not answer", "request_id", web.RequestID(w), "error", err)
 			web.Fail(w, call.Errorf(call.LedgerUnavailable, "the host cannot reach its ledger; try again shortly, and read back any change before repeating it"))
 		}
 	}

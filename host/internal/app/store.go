@@ -68,7 +68,7 @@ func Migrate(ctx context.Context, cfg *config.Config, progress postgres.Progress
 	defer func() { _ = from.Close() }()
 	unlock, err := lockDataDir(cfg.DataDir)
 	if err != nil {
-		return fmt.Errorf("the store can only be moved while its host is stopped: %w", err)
+		return fmt.Errorf("the ledger can only be moved while its host is stopped: %w", err)
 	}
 	defer unlock()
 	to, err := postgres.Open(ctx, cfg.Ledger.URL)
@@ -82,7 +82,7 @@ func Migrate(ctx context.Context, cfg *config.Config, progress postgres.Progress
 func openEmbedded(ctx context.Context, cfg *config.Config, create bool) (*sqlite.Engine, error) {
 	path := filepath.Join(cfg.DataDir, sqlite.FileName)
 	if _, err := os.Stat(path); !create && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no store at %s; \"caphost serve\" creates one, and --config or --data-dir names another", path)
+		return nil, fmt.Errorf("there is no ledger at %s; \"caphost serve\" creates one, and --config or --data-dir names another", path)
 	}
 	return sqlite.Open(ctx, path)
 }

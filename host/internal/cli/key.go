@@ -83,7 +83,7 @@ func (c *cli) keyList() *cobra.Command {
 }
 
 func (c *cli) keyRevoke() *cobra.Command {
-	return c.manageCommand("revoke ID", "End a key; running hosts refuse it within 2 s", cobra.ExactArgs(1), func(ctx context.Context, m *manage.Manager, args []string) error {
+	return c.manageCommand("revoke ID", "Revoke a key; running hosts refuse it within 2 s", cobra.ExactArgs(1), func(ctx context.Context, m *manage.Manager, args []string) error {
 		_, err := m.RevokeKey(ctx, args[0], atTerminal)
 		if err == nil {
 			fmt.Fprintln(os.Stderr, "Revoked", args[0])

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *cli) migrate() *cobra.Command {
-	return c.configured(command("migrate", "Move the embedded store to the PostgreSQL database in ledger.url", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	return c.configured(command("migrate", "Move the embedded ledger to the PostgreSQL database in ledger.url", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		cfg, err := c.load()
 		if err != nil {
 			return err
@@ -22,7 +22,7 @@ func (c *cli) migrate() *cobra.Command {
 		})
 		switch {
 		case err == nil:
-			fmt.Println("The store is in PostgreSQL. Start hosts with this ledger.url; the embedded store is no longer used.")
+			fmt.Println("The ledger is in PostgreSQL. Start hosts with this ledger.url; the embedded ledger is no longer used.")
 		case ctx.Err() != nil:
 			err = errors.New("interrupted; run caphost migrate again to go on")
 		}

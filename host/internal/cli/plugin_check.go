@@ -24,7 +24,7 @@ func (c *cli) pluginCheck() *cobra.Command {
 	var t trial
 	var plan conform.Plan
 	var examples, slow []string
-	short := "Run the conformance kit on a plugin, and print its block for plugins.hcl"
+	short := "Run the checks on a plugin, and print its block for plugins.hcl"
 	cmd := t.bind("check", short, cobra.ExactArgs(0), func(ctx context.Context, subject conform.Subject, _ []string) (err error) {
 		plan.Subject, plan.Typed = subject, t.typedSettings
 		if plan.Examples, err = plannedCalls("--example", examples); err != nil {

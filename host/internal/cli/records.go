@@ -103,7 +103,7 @@ func (c *cli) usage() *cobra.Command {
 			return err
 		}
 		if backlog, err := s.Backlog(ctx); err == nil && backlog.Usage > 0 {
-			fmt.Fprintf(os.Stderr, "Up to %d executions are not counted yet; they are once a host and its usage consumer run.\n", backlog.Usage)
+			fmt.Fprintf(os.Stderr, "Up to %d executions are not counted yet. Ask again in a moment; if the number stays, check that a host and its usage consumer are running.\n", backlog.Usage)
 		}
 		if asCSV {
 			return usage.WriteCSV(os.Stdout, rows, f.GroupBy)
@@ -165,7 +165,7 @@ func (c *cli) audit() *cobra.Command {
 }
 
 func (c *cli) backup() *cobra.Command {
-	return c.configured(command("backup FILE", "Copy the embedded store to a new file, even while serving", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	return c.configured(command("backup FILE", "Copy the embedded ledger to a new file, even while serving", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		cfg, err := config.LoadForStore(c.options)
 		if err == nil {
 			err = app.Backup(ctx, cfg, args[0])

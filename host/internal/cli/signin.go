@@ -19,12 +19,12 @@ import (
 const whoUsage = "only those of this `person`: an email address or name as listed, a subject, or a key's id"
 
 func (c *cli) signIn() *cobra.Command {
-	return group("sign-in", "List and revoke sign-ins made through OAuth or the company's provider", c.signInList(), c.signInRevoke())
+	return group("sign-in", "List and revoke sign-ins made through OAuth or the identity provider", c.signInList(), c.signInRevoke())
 }
 
 func (c *cli) signInList() *cobra.Command {
 	var filter store.SignInFilter
-	cmd := c.storeCommand("list", "List the sign-ins that are in force, newest first", cobra.NoArgs, func(ctx context.Context, _ *config.Config, s *store.Store, _ []string) error {
+	cmd := c.storeCommand("list", "List the active sign-ins, newest first", cobra.NoArgs, func(ctx context.Context, _ *config.Config, s *store.Store, _ []string) error {
 		all, err := s.SignIns().List(ctx, filter)
 		if err != nil {
 			return err
@@ -40,7 +40,7 @@ func (c *cli) signInList() *cobra.Command {
 
 func (c *cli) signInRevoke() *cobra.Command {
 	var who string
-	cmd := c.storeCommand("revoke (ID | --who PERSON)", "End sign-ins; running hosts refuse their tokens within 2 s", cobra.MaximumNArgs(1), func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+	cmd := c.storeCommand("revoke (ID | --who PERSON)", "Revoke sign-ins; running hosts refuse their tokens within 2 s", cobra.MaximumNArgs(1), func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		if who = strings.TrimSpace(who); (who == "") == (len(args) == 0) {
 			return misusef("give either an ID or --who PERSON")
 		}

@@ -75,7 +75,7 @@ func Listen(dataDir string, state func(context.Context) status.Host, bus *events
 func tail(w http.ResponseWriter, r *http.Request, bus *events.Bus) {
 	subscription, err := bus.Tail()
 	if err != nil {
-		http.Error(w, "NATS is away: "+err.Error(), http.StatusServiceUnavailable)
+		http.Error(w, "NATS is unavailable: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	defer func() { _ = subscription.Unsubscribe() }()

@@ -106,7 +106,7 @@ func (b *Bus) report(conn *nats.Conn, server *embedded, problem error) {
 	b.triedOnce.Do(func() { first = true })
 	switch {
 	case problem != nil && (first || b.problem == nil):
-		b.Log.Warn("NATS is away; calls go on, and their events wait in the ledger", "error", problem)
+		b.Log.Warn("NATS is unavailable; calls go on, and their events wait in the ledger", "error", problem)
 	case problem == nil && !first:
 		b.Log.Info("NATS is back")
 	}

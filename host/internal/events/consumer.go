@@ -84,7 +84,7 @@ func (c Consumer) store(ctx context.Context, deliveries []Delivery, report func(
 				if err := try(deliveries[i : i+1]); ctx.Err() != nil {
 					return false
 				} else if err != nil {
-					report(fmt.Errorf("the store refuses the event %s: %w", deliveries[i].Event.ID, err))
+					report(fmt.Errorf("the ledger refuses the event %s: %w", deliveries[i].Event.ID, err))
 				}
 			}
 			return true

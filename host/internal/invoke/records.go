@@ -53,7 +53,7 @@ func (iv *Invoker) note(origin ledger.Origin, facts ledger.Facts, recorded []byt
 	event.Recorded = recorded
 	// Offering this refusal to the ledger would only make the client wait twice.
 	if facts.ErrorCode == call.LedgerUnavailable || iv.ledger.Note(event) != nil {
-		iv.log.Warn("refused a call while the ledger is away", "request_id", origin.RequestID, "tenant", origin.Tenant,
+		iv.log.Warn("refused a call while the ledger is unavailable", "request_id", origin.RequestID, "tenant", origin.Tenant,
 			"capability", facts.Capability, "error_code", facts.ErrorCode, "count", facts.Count)
 	}
 }

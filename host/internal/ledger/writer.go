@@ -17,8 +17,8 @@ const (
 )
 
 var (
-	errSlow        = errors.New("the store did not answer in time")
-	errUnavailable = errors.New("the store is away")
+	errSlow        = errors.New("the ledger did not answer in time")
+	errUnavailable = errors.New("the ledger is unavailable")
 	errClosed      = errors.New("the ledger is closed")
 )
 

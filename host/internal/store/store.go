@@ -109,7 +109,7 @@ func New(ctx context.Context, engine Engine) (*Store, error) {
 	case err != nil:
 		err = fmt.Errorf("reading the ledger's id: %w", err)
 	case state == Moved:
-		err = errors.New("the embedded store was moved to PostgreSQL; set ledger.url to that database")
+		err = errors.New("the embedded ledger was moved to PostgreSQL; set ledger.url to that database")
 	case strings.HasPrefix(state, Arriving):
 		err = errors.New("a move into this database has not finished; run caphost migrate again")
 	default:

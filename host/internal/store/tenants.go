@@ -60,7 +60,7 @@ func (s *Store) TenantsSince(ctx context.Context, revision int64, limit int) (al
 }
 
 // ChangeTenant creates, changes or deletes a tenant, as change says, and returns it.
-// change may be called again, and also returns what the audit log is to keep of it, or nil.
+// change may be called again, and also returns what the call log is to keep of it, or nil.
 // A deleted tenant's keys are revoked. The refusals are change's, ErrNameUsed and ErrOlderHosts.
 func (s *Store) ChangeTenant(ctx context.Context, name string, by access.Actor, change func(old Tenant) (Tenant, []byte, error)) (next Tenant, err error) {
 	err = s.engine.Write(ctx, Synced, func(tx Tx) error {

@@ -42,12 +42,12 @@ func (e *Engine) Import(ctx context.Context, from store.Engine, progress Progres
 		return row.Scan(&m.id, &fromState, &contents)
 	})
 	if err != nil {
-		return fmt.Errorf("reading the embedded store: %w", err)
+		return fmt.Errorf("reading the embedded ledger: %w", err)
 	}
 	if finished, err := m.begin(fromState == store.Moved, store.Arriving+" "+contents); err != nil || finished {
 		return err
 	}
-	// Holding the embedded store's write lock keeps out even "caphost key".
+	// Holding the embedded ledger's write lock keeps out even "caphost key".
 	err = from.Write(ctx, store.Synced, func(source store.Tx) error {
 		for _, table := range longTables {
 			if err := m.copyLong(source, table); err != nil {
@@ -105,7 +105,7 @@ func (m *move) begin(moved bool, arriving string) (finished bool, err error) {
 			finished = true
 			return nil
 		case moved:
-			return errors.New("the embedded store was already moved, and not to this database")
+			return errors.New("the embedded ledger was already moved, and not to this database")
 		case state == "" && used, state != "" && !ours:
 			return errors.New("the database already holds a ledger; name an empty one in ledger.url")
 		}

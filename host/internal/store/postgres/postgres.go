@@ -19,7 +19,7 @@ import (
 )
 
 // ErrNoStore means that the database was reached, and has no store in it.
-var ErrNoStore = errors.New("it holds no store; caphost serve creates one")
+var ErrNoStore = errors.New("it holds no ledger; caphost serve creates one")
 
 const connectTimeout = 3 * time.Second
 

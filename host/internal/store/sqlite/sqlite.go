@@ -48,7 +48,7 @@ type Engine struct {
 func Open(ctx context.Context, path string) (_ *Engine, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("opening the store %s: %w", path, err)
+			err = fmt.Errorf("opening the ledger %s: %w", path, err)
 		}
 	}()
 	if err := createPrivate(path, 0); err != nil {
