@@ -96,3 +96,13 @@ func (k *Key) State(now time.Time) string {
 	}
 	return "active"
 }
+
+// StateAmong is State, or "orphaned" for a key that would be active if its tenant
+// had not been removed. Such a key is refused, and works again if the tenant returns.
+func (k *Key) StateAmong(hasTenant func(name string) bool, now time.Time) string {
+	state := k.State(now)
+	if state == "active" && !k.Admin && !hasTenant(k.Tenant) {
+		return "orphaned"
+	}
+	return state
+}

@@ -11,7 +11,7 @@ import (
 
 type key struct {
 	access.Key
-	State string `json:"state" enum:"active,expired,revoked" doc:"Whether it can be used."`
+	State string `json:"state" enum:"active,expired,revoked,orphaned" doc:"Whether it can be used. An orphaned key's tenant has been removed."`
 }
 
 func shown(k access.Key) key { return key{k, k.State(time.Now())} }
@@ -28,7 +28,9 @@ func (a *API) keys(r *request) error {
 		return err
 	}
 	found, err := a.Store.KeyPage(r.Context(), r.word("tenant"), r.word("cursor"), size+1)
-	return send(r, rest.Paged(each(found, shown), size, func(k key) string { return k.ID }), err)
+	hasTenant := a.HasTenant(r.Context())
+	listed := each(found, func(k access.Key) key { return key{k, k.StateAmong(hasTenant, time.Now())} })
+	return send(r, rest.Paged(listed, size, func(k key) string { return k.ID }), err)
 }
 
 func (a *API) createKey(r *request) error {

@@ -65,11 +65,12 @@ func (c *cli) keyCreate() *cobra.Command {
 }
 
 func (c *cli) keyList() *cobra.Command {
-	return c.scriptable(c.storeCommand("list", "List keys, newest first", cobra.NoArgs, func(ctx context.Context, _ *config.Config, s *store.Store, _ []string) error {
+	return c.scriptable(c.storeCommand("list", "List keys, newest first", cobra.NoArgs, func(ctx context.Context, cfg *config.Config, s *store.Store, _ []string) error {
 		keys, err := s.Keys(ctx)
 		if err != nil {
 			return err
 		}
+		hasTenant := manager(cfg, s).HasTenant(ctx)
 		return printList(c.json, keys, "ID\tTENANT\tSTATE\tCREATED\tEXPIRES\tNAME", func(k access.Key) string {
 			if k.Admin {
 				k.Tenant = "(" + string(k.Role) + ")"
@@ -77,7 +78,7 @@ func (c *cli) keyList() *cobra.Command {
 			if k.Narrowed() {
 				k.Name += " (queries: " + cmp.Or(strings.Join(k.Allow, " "), "none") + "; actions: " + cmp.Or(strings.Join(k.AllowActions, " "), "none") + ")"
 			}
-			return cells(k.ID, k.Tenant, k.State(time.Now()), k.CreatedAt, k.ExpiresAt, k.Name)
+			return cells(k.ID, k.Tenant, k.StateAmong(hasTenant, time.Now()), k.CreatedAt, k.ExpiresAt, k.Name)
 		})
 	}))
 }

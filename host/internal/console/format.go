@@ -113,7 +113,7 @@ func tone(state any) string {
 		return "good"
 	case "failed", "unknown", "down", "open", "kept out", "ERROR":
 		return "bad"
-	case "refused", "unhealthy", "starting", "half-open", "resting", "paused", "WARN":
+	case "refused", "unhealthy", "starting", "half-open", "resting", "paused", "orphaned", "WARN":
 		return "warn"
 	}
 	return "plain"

@@ -65,7 +65,7 @@ func (c *console) listKeys(v *visit, l keyList) (view, error) {
 		l.Next = link("/keys", "q", l.Query, "after", keys[pageSize-1].ID)
 	}
 	for _, k := range keys {
-		l.Keys = append(l.Keys, keyRow{k, k.State(time.Now()), k.ID == v.admin.ID})
+		l.Keys = append(l.Keys, keyRow{k, k.StateAmong(c.hasTenant, time.Now()), k.ID == v.admin.ID})
 	}
 	l.Changes, err = c.Store.Calls(v.Context(), call.Filter{Status: audit.KeyChange, Limit: shownChanges})
 	shown := view{Template: "keys", Title: "Keys", Section: "keys", Data: l}

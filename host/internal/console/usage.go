@@ -152,3 +152,5 @@ func (c *console) usageCSV(v *visit) (view, error) {
 	_ = usage.WriteCSV(v.w, rows, "") // A browser that has gone cannot be told.
 	return view{}, nil
 }
+
+func (c *console) hasTenant(name string) bool { return c.Invoker.Snapshot().Tenants[name] != nil }

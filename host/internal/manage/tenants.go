@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -107,6 +108,19 @@ func (m *Manager) Tenant(ctx context.Context, name string) (Tenant, error) {
 		return Tenant{}, cmp.Or(err, noTenant(name))
 	}
 	return fromStore(row)
+}
+
+// HasTenant returns a test of whether a tenant exists, for one goroutine. It
+// looks up each name once, and says yes if the store does not answer.
+func (m *Manager) HasTenant(ctx context.Context) func(name string) bool {
+	missing := map[string]bool{}
+	return func(name string) bool {
+		if _, seen := missing[name]; !seen {
+			_, err := m.Tenant(ctx, name)
+			_, missing[name] = errors.AsType[*call.Error](err)
+		}
+		return !missing[name]
+	}
 }
 
 // Tenants returns, in order of name, the first after a name of those whose names have the given part.
