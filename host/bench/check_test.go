@@ -18,6 +18,8 @@ func TestRoundsMeasureOnlyRightReplies(t *testing.T) {
 	for _, start := range []func() *server{
 		func() *server { return caphostA(h) },
 		func() *server { return caphost(h, "fetch", search, firstItem, lastItem) },
+		func() *server { return caphostB(t, upstream) },
+		func() *server { return caphostC(t) },
 		func() *server { return echo(t) },
 	} {
 		s := start()

@@ -27,8 +27,13 @@ func BenchmarkBesideTheRelease(b *testing.B) {
 
 func BenchmarkJobB(b *testing.B) {
 	upstream, _ := startStandIn(b)
-	h := harness.Start(b, fetcher(b, upstream+"/items", "")+harness.Everyone)
-	compare(b, "Job B: 1.5 KB from an upstream", 64, caphost(h, "fetch", search, firstItem, lastItem), toolboxB(b, upstream), echo(b))
+	plugin := caphost(harness.Start(b, fetcher(b, upstream+"/items", "")+harness.Everyone), "fetch", search, firstItem, lastItem)
+	plugin.name = "caphost, a Go plugin"
+	compare(b, "Job B: 1.5 KB from an upstream", 64, caphostB(b, upstream), plugin, toolboxB(b, upstream))
+}
+
+func BenchmarkJobC(b *testing.B) {
+	compare(b, "Job C: a tool of a stdio MCP server", 64, append([]*server{caphostC(b)}, proxies(b)...)...)
 }
 
 func BenchmarkOneConnection(b *testing.B) {

@@ -1,5 +1,5 @@
-// Package bench measures the built binary from outside, beside its fastest
-// peer and a bare echo. It needs Linux, and npm to fetch that peer:
+// Package bench measures the built binary from outside, beside its peers
+// and a bare echo. It needs Linux, and Node with npm for those peers:
 //
 //	go test ./host/bench -bench . -timeout 1h
 //

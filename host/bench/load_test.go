@@ -25,7 +25,9 @@ type job struct {
 	url  string
 	keys []string // of one length, and used in turn
 	body string
-	want []string
+	// headers are further lines of the request. Connections take them in turn.
+	headers []string
+	want    []string
 	// exactly, if set, is the whole reply.
 	exactly []byte
 	// refusable lets a reply be "overloaded".
@@ -57,9 +59,13 @@ func (j *job) dial(n int) (*caller, error) {
 		return nil, err
 	}
 	c := &caller{job: j, conn: conn, turn: n * 16, replies: bufio.NewReaderSize(conn, 8<<10)}
+	var header string
+	if j.headers != nil {
+		header = j.headers[n%len(j.headers)] + "\r\n"
+	}
 	c.request = fmt.Appendf(nil, "POST /%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
-		"Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: 2025-06-18\r\nContent-Length: %d\r\n\r\n%s",
-		path, address, j.keys[0], len(j.body), j.body)
+		"Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: 2025-06-18\r\n%sContent-Length: %d\r\n\r\n%s",
+		path, address, j.keys[0], header, len(j.body), j.body)
 	c.key = c.request[bytes.Index(c.request, []byte(j.keys[0])):]
 	for _, at := range regexp.MustCompile(freshID).FindAllIndex(c.request, -1) {
 		c.ids = append(c.ids, c.request[at[0]:at[0]])

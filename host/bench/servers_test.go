@@ -1,30 +1,22 @@
 package bench
 
 import (
-	"database/sql"
-	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
-	_ "modernc.org/sqlite" // for Toolbox's table
-
 	"github.com/caphost/caphost/host/internal/harness"
-	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/usage"
-	"github.com/caphost/caphost/sdk/holiday"
-	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
 const (
 	holidays  = `"region":"CN","start_date":"2026-10-01","end_date":"2026-10-10"`
 	search    = `"search":"things"`
+	terms     = `"a":20260000,"b":1231`
 	holidayCN = `plugin "holiday-cn" { cache_ttl = "0s" }`
 	// Each job's reply must hold its first and last row.
 	firstDay, lastDay   = "2026-10-01", "makeup_workday"
 	firstItem, lastItem = "Item number 0", "Item number 9"
+	sum                 = "20261231"
 )
 
 func fetcher(t testing.TB, url string, lines string) string {
@@ -60,90 +52,30 @@ func caphostA(h *harness.Host) *server {
 	return caphost(h, "public_holiday", holidays, firstDay, lastDay)
 }
 
+const catalogueAPI = `{"openapi":"3.1.0","info":{"title":"Catalogue","version":"1"},"paths":{"/items":{"get":{
+	"operationId":"fetch","summary":"Searches the catalogue.",
+	"parameters":[{"name":"search","in":"query","description":"Words to look for.","schema":{"type":"string"}}],
+	"responses":{"200":{"description":"The items found."}}}}}}`
+
+func caphostB(t testing.TB, upstream string) *server {
+	h := harness.New(t, fmt.Sprintf("plugin \"api\" {\nuse = \"openapi\"\nsettings {\ndocument = \"api.json\"\nbase_url = %q\n}\n}\n", upstream)+harness.Everyone)
+	h.Write("api.json", catalogueAPI)
+	h.Start()
+	return caphost(h, "api_fetch", search, firstItem, lastItem)
+}
+
+func caphostC(t testing.TB) *server {
+	h := harness.Start(t, fmt.Sprintf("plugin \"sums\" {\nuse = \"mcp\"\nsettings { command = [%q] }\n}\n", stdioServer(t))+harness.Everyone)
+	return caphost(h, "sums_add", terms, sum)
+}
+
+func stdioServer(t testing.TB) string { return harness.Build(t, "host/bench/sums") }
+
 // echo gets the same request as caphost does in job A.
 func echo(t testing.TB) *server {
 	url, pid := startStandIn(t)
 	return &server{name: "echo", pids: []int{pid}, job: job{
 		url: url + "/echo", keys: []string{"none"}, want: []string{firstDay, "tools/call"},
 		body: toolCall("public_holiday", `{`+holidays+`,"invocation_id":"`+freshID+`"}`),
-	}}
-}
-
-const toolboxPackage = "@toolbox-sdk/server-linux-x64@1.12.0"
-
-// startToolbox runs Google's MCP Toolbox, with its log of each request off.
-func startToolbox(t testing.TB, config string) (url string, pid int) {
-	cache, err := os.UserCacheDir()
-	must.Succeed(t, err)
-	home := filepath.Join(cache, "caphost-test", toolboxPackage)
-	program := filepath.Join(home, "node_modules/@toolbox-sdk/server-linux-x64/bin/toolbox")
-	if _, err := os.Stat(program); err != nil {
-		if out, err := exec.Command(testenv.Program(t, "npm"), "install", "--prefix", home, "--no-audit", "--no-fund", toolboxPackage).CombinedOutput(); err != nil {
-			t.Fatalf("installing Toolbox: %v\n%s", err, out)
-		}
-	}
-	file, address := filepath.Join(t.TempDir(), "tools.yaml"), harness.FreeAddress(t).String()
-	must.Succeed(t, os.WriteFile(file, []byte(config), 0o600))
-	return "http://" + address + "/mcp", run(t, address, program,
-		"--config", file, "--port", address[len("127.0.0.1:"):], "--log-level", "ERROR", "--disable-version-check", "--disable-reload")
-}
-
-// toolboxA selects from SQLite the days that h gives for the year.
-func toolboxA(t testing.TB, h *harness.Host) *server {
-	var year holiday.Calendar
-	answer := h.Client().Expect("", harness.HTTP, "public_holiday", `{"region":"CN","start_date":"2026-01-01","end_date":"2026-12-31"}`)
-	must.Succeed(t, json.Unmarshal(answer.Result, &year))
-	file := filepath.Join(t.TempDir(), "holidays.db")
-	db, err := sql.Open("sqlite", file)
-	must.Succeed(t, err)
-	_, err = db.Exec(`CREATE TABLE days (region, date, name, name_en, kind, is_off_day, statutory, PRIMARY KEY (region, date)) WITHOUT ROWID`)
-	must.Succeed(t, err)
-	for _, d := range year.Days {
-		_, err = db.Exec(`INSERT INTO days VALUES ('CN', ?, ?, ?, ?, ?, ?)`, d.Date, d.Name, d.NameEn, d.Kind, d.IsOffDay, d.Statutory)
-		must.Succeed(t, err)
-	}
-	must.Succeed(t, db.Close())
-	url, pid := startToolbox(t, fmt.Sprintf(`
-kind: source
-name: days
-type: sqlite
-database: %q
----
-kind: tool
-name: public_holiday
-type: sqlite-sql
-source: days
-description: Lists holidays.
-statement: SELECT date, name, name_en, kind, is_off_day, statutory FROM days WHERE region = ? AND date BETWEEN ? AND ?
-parameters:
-  - {name: region, type: string, description: The region.}
-  - {name: start_date, type: string, description: The first day.}
-  - {name: end_date, type: string, description: The last day.}
-`, file))
-	return &server{name: "Toolbox", pids: []int{pid}, job: job{
-		url: url, keys: []string{"none"}, body: toolCall("public_holiday", `{`+holidays+`}`), want: []string{firstDay, lastDay},
-	}}
-}
-
-func toolboxB(t testing.TB, upstream string) *server {
-	url, pid := startToolbox(t, fmt.Sprintf(`
-kind: source
-name: catalogue
-type: http
-baseUrl: %q
-allowPrivateNetworks: true
----
-kind: tool
-name: fetch
-type: http
-source: catalogue
-method: GET
-path: /items
-description: Searches the catalogue.
-queryParams:
-  - {name: search, type: string, description: Words to look for.}
-`, upstream))
-	return &server{name: "Toolbox", pids: []int{pid}, job: job{
-		url: url, keys: []string{"none"}, body: toolCall("fetch", `{`+search+`}`), want: []string{firstItem, lastItem},
 	}}
 }

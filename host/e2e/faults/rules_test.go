@@ -4,9 +4,7 @@ package faults
 
 import (
 	"context"
-	"encoding/json"
 	"math/rand/v2"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -76,16 +74,8 @@ func replace(t testing.TB, text, old, with string) string {
 	return strings.ReplaceAll(text, old, with)
 }
 
-// buildWith builds the host with a change to one file, and leaves the checkout as it is.
+// buildWith builds the host with a change to one file.
 func buildWith(h *harness.Host, file, old, with string) (program string) {
-	source := filepath.Join(harness.Root(), file)
-	changed := h.Write("changed.go", replace(h.T, must.Read(h.T, source), old, with))
-	overlay := h.Write("overlay.json", string(must.Get(json.Marshal(struct{ Replace map[string]string }{map[string]string{source: changed}}))))
-	program = filepath.Join(h.T.TempDir(), "caphost")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", program, "./host/cmd/caphost")
-	build.Dir = harness.Root()
-	if out, err := build.CombinedOutput(); err != nil {
-		h.T.Fatalf("%v\n%s", err, out)
-	}
-	return program
+	changed := replace(h.T, must.Read(h.T, filepath.Join(harness.Root(), file)), old, with)
+	return harness.BuildWith(h.T, harness.Root(), map[string]string{file: changed})
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/caphost/caphost/host/internal/harness/must"
 
 	"github.com/gofrs/flock"
 )
@@ -48,6 +51,27 @@ var noteSources = sync.OnceFunc(func() {
 
 // Caphost returns the built host.
 func Caphost(t testing.TB) string { return Build(t, "host/cmd/caphost") }
+
+// BuildWith builds the host of the source tree at root with other text in some
+// of its files, and leaves the tree as it is.
+func BuildWith(t testing.TB, root string, files map[string]string) (program string) {
+	dir := t.TempDir()
+	write := func(name string, text []byte) string {
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
+		return filepath.Join(dir, name)
+	}
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	for file, text := range files {
+		overlay.Replace[filepath.Join(root, file)] = write(path.Base(file), []byte(text))
+	}
+	program = filepath.Join(dir, "caphost")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", write("overlay.json", must.Get(json.Marshal(overlay))), "-o", program, "./host/cmd/caphost")
+	cmd.Dir = root
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return program
+}
 
 func build(t testing.TB, root, pkg string) string {
 	t.Helper()

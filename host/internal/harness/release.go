@@ -20,12 +20,18 @@ const releaseCommit = "923a272d0f4373d7a9fb9f5e4227b70a774438b7"
 // whose git history lacks that commit.
 func Released(t testing.TB, pkg string) string {
 	t.Helper()
+	return build(t, ReleasedRoot(t), pkg)
+}
+
+// ReleasedRoot is Root for the released commit, and skips as Released does.
+func ReleasedRoot(t testing.TB) string {
+	t.Helper()
 	if err := findRelease(); err != nil {
 		testenv.Missing(t, fmt.Sprintf("needs git, and a history that has the released commit %.7s: %v", releaseCommit, err))
 	}
 	root, err := releasedSource()
 	must.Succeed(t, err)
-	return build(t, root, pkg)
+	return root
 }
 
 // NewReleased is New with the released host and the released fixture. To
