@@ -35,8 +35,8 @@ func granted(t *testing.T, block string) string {
 func TestANewAuthorShipsAnActionByTheManual(t *testing.T) {
 	t.Parallel()
 	const page = "writing-an-action.md"
-	h := harness.New(t, snippets(t, page, "hcl")[0])
-	mustHave(t, shell(t, h, snippets(t, page, "sh")[0]), `allow_actions = ["*/names"]`, `"name": "ada"`)
+	h := harness.New(t, harness.Snippets(t, page, "hcl")[0])
+	mustHave(t, shell(t, h, harness.Snippets(t, page, "sh")[0]), `allow_actions = ["*/names"]`, `"name": "ada"`)
 	h.Start()
 	h.Client().Expect("", harness.HTTP, "names", `{"name":"grace","invocation_id":"1"}`)
 	h.Client().Expect(call.PossibleDuplicate, harness.HTTP, "names", `{"name":"grace","invocation_id":"2"}`)

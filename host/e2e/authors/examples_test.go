@@ -61,7 +61,7 @@ func TestTheJavaScriptPluginPassesAndServes(t *testing.T) {
 	t.Parallel()
 	dir := nodeExample(t, "plugins/javascript")
 	h := harness.New(t, "")
-	block := run(t, dir, nil, testenv.Program(t, "sh"), "-ec", `caphost() { "$0" "$@"; }; `+snippets(t, "plugin-protocol.md", "sh")[0], h.Program)
+	block := run(t, dir, nil, testenv.Program(t, "sh"), "-ec", `caphost() { "$0" "$@"; }; `+harness.Snippets(t, "plugin-protocol.md", "sh")[0], h.Program)
 	if strings.Contains(block, "sha256") {
 		t.Errorf("the block pins the interpreter:\n%s", block)
 	}

@@ -49,15 +49,15 @@ func shell(t *testing.T, h *harness.Host, lines string, env ...string) string {
 func TestANewAuthorShipsACapabilityByTheManual(t *testing.T) {
 	t.Parallel()
 	const page = "writing-a-plugin.md"
-	steps := snippets(t, page, "sh")
+	steps := harness.Snippets(t, page, "sh")
 	if len(steps) != 4 {
 		t.Fatalf("the page has %d blocks of commands, and this test knows 4", len(steps))
 	}
 	create, try, call, check := steps[0], steps[1], steps[2], steps[3]
-	h := harness.New(t, strings.Join(snippets(t, page, "hcl"), "\n"))
+	h := harness.New(t, strings.Join(harness.Snippets(t, page, "hcl"), "\n"))
 
 	printed := shell(t, h, create)
-	if got := must.Read(t, h.Dir, "greeter/main.go"); got != snippets(t, page, "go")[0] {
+	if got := must.Read(t, h.Dir, "greeter/main.go"); got != harness.Snippets(t, page, "go")[0] {
 		t.Errorf("the page shows another main.go than:\n%s", got)
 	}
 	mustHave(t, shell(t, h, try), "Hello, Ada!")

@@ -7,26 +7,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
 const root = "../../.."
 
-// snippets returns a page's code blocks in one language.
-func snippets(t *testing.T, page, language string) (blocks []string) {
-	t.Helper()
-	fence := regexp.MustCompile("(?ms)^```" + language + "\n(.*?)^```")
-	for _, match := range fence.FindAllStringSubmatch(must.Read(t, root, "docs/en-US", page), -1) {
-		blocks = append(blocks, match[1])
-	}
-	return blocks
-}
-
 func TestTheManualsCodeComesFromTheExamples(t *testing.T) {
 	unindent := func(text string) string { return regexp.MustCompile(`(?m)^[ \t]+`).ReplaceAllString(text, "") }
 	for page, language := range map[string]string{"writing-a-plugin.md": "go", "writing-an-action.md": "go", "sdk.md": "go", "plugin-protocol.md": "js"} {
 		files, _ := filepath.Glob(filepath.Join(root, "examples/plugins/*/*."+language))
-		blocks := snippets(t, page, language)
+		blocks := harness.Snippets(t, page, language)
 		if len(blocks) == 0 {
 			t.Errorf("%s has no code in %s", page, language)
 		}

@@ -251,8 +251,7 @@ func TestTheAdminAPI(t *testing.T) {
 	})
 
 	t.Run("TheOpenAPIConnectorServesIt", func(t *testing.T) {
-		_, example, _ := strings.Cut(must.Read(t, harness.Root(), "docs/en-US/admin-api.md"), "```hcl\n")
-		example, _, _ = strings.Cut(example, "```")
+		example := harness.Snippets(t, "admin-api.md", "hcl")[0]
 		front := harness.Start(t, strings.ReplaceAll(example, "http://127.0.0.1:8081", admin.URL)+harness.Trusted, "ADMIN_KEY="+admin.Key)
 		p := front.AwaitProvider("admin", func(p status.Provider) bool { return p.Available })
 		same(t, "its tools, and those skipped", []int{len(p.Capabilities), len(p.Skipped)}, []int{len(routes["adminapi"]) - 1, 0})

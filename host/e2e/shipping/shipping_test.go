@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/docsite"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
@@ -111,6 +113,9 @@ func TestGoInstallGetsAllThatTheBinaryNeeds(t *testing.T) {
 
 func TestAReleaseArchiveRunsOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
+	if _, err := os.Stat(filepath.Join(harness.Root(), ".git")); err != nil {
+		testenv.Missing(t, "needs a git clone")
+	}
 	harness.Caphost(t) // With its flags, the script has only to link.
 	dist, name := t.TempDir(), "caphost_"+version+"_linux_"+runtime.GOARCH
 	env := []string{"DIST=" + dist, "BUILD_FLAGS=-buildvcs=false", "CGO_ENABLED=" + run(t, dist, nil, "go", "env", "CGO_ENABLED")}
@@ -118,8 +123,37 @@ func TestAReleaseArchiveRunsOutsideTheCheckout(t *testing.T) {
 	run(t, dist, nil, "sha256sum", "--check", "SHA256SUMS")
 	run(t, dist, nil, "tar", "-xzf", name+".tar.gz")
 	dir := filepath.Join(dist, name)
-	run(t, dir, nil, "ls", "plugins.hcl", "docs/en-US/operating.md", "examples/deploy/caphost.service")
+	checkManualsPaths(t, dir)
 	if got := serves(t, filepath.Join(dir, "caphost"), dir).Run("version"); !strings.HasPrefix(got, "caphost "+version+" ") {
 		t.Errorf("its version is %s", got)
+	}
+}
+
+// checkManualsPaths looks in dir for each file and folder that its manual links to or names.
+func checkManualsPaths(t *testing.T, dir string) {
+	link := regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+	named := regexp.MustCompile("[`\\s(](?:\\./)?((?:\\.ci|examples|host|plugins|sdk)/[\\w./-]*\\w)")
+	pages := must.Get(filepath.Glob(filepath.Join(dir, "docs/*/*.md")))
+	if len(pages) == 0 {
+		t.Fatal("there is no manual")
+	}
+	for _, page := range append(pages, filepath.Join(dir, "README.md"), filepath.Join(dir, "examples/README.md")) {
+		// The data folder has a plugins/ of its own, and the section on it comes last on its page.
+		text, _, _ := strings.Cut(must.Read(t, page), "\n## The data folder\n")
+		exists := func(from, path string) bool {
+			_, err := os.Stat(filepath.Join(from, path))
+			return err == nil
+		}
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
+			if !exists(filepath.Dir(page), match[1]) {
+				t.Errorf("%s links to %s, which is missing", page, match[1])
+			}
+		}
+		for _, match := range named.FindAllStringSubmatch(text, -1) {
+			if !exists(dir, match[1]) && !exists(filepath.Dir(page), match[1]) {
+				t.Errorf("%s names %s, which is missing", page, match[1])
+			}
+		}
 	}
 }

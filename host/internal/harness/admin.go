@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"testing"
 
 	"github.com/caphost/caphost/host/internal/harness/must"
 )
@@ -57,29 +58,49 @@ func (c Client) WithToken() Client {
 	t, site := c.Host.T, c.Host.URL()
 	t.Helper()
 	const back = "http://127.0.0.1/back" // It is never followed.
-	browser := &http.Client{Jar: must.Get(cookiejar.New(nil)), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	read := func(r *http.Response, err error) (string, http.Header) {
-		must.Succeed(t, err)
-		defer func() { _ = r.Body.Close() }()
-		text := string(must.Get(io.ReadAll(r.Body)))
-		if r.StatusCode >= http.StatusBadRequest {
-			t.Fatalf("%s answered %s: %.2000s", r.Request.URL.Path, r.Status, text)
-		}
-		return text, r.Header
-	}
-	registered, _ := read(browser.Post(site+"/oauth/register", "application/json", strings.NewReader(`{"client_name":"test","token_endpoint_auth_method":"none","redirect_uris":["`+back+`"]}`))) //nolint:bodyclose // read closes it.
+	b := newBrowser(t)
+	registered, _ := b.read(b.Post(site+"/oauth/register", "application/json", strings.NewReader(`{"client_name":"test","token_endpoint_auth_method":"none","redirect_uris":["`+back+`"]}`))) //nolint:bodyclose // read closes it.
 	id, verifier := must.Decode[map[string]any](t, registered)["client_id"].(string), rand.Text()+rand.Text()
 	challenge := sha256.Sum256([]byte(verifier))
-	page, _ := read(browser.Get(site + "/oauth/authorize?" + url.Values{ //nolint:bodyclose // read closes it.
+	code := c.Consent(site + "/oauth/authorize?" + url.Values{
 		"client_id": {id}, "redirect_uri": {back}, "response_type": {"code"}, "code_challenge_method": {"S256"}, "code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])},
-	}.Encode()))
+	}.Encode())
+	tokens, _ := b.read(b.PostForm(site+"/oauth/token", url.Values{ //nolint:bodyclose // read closes it.
+		"grant_type": {"authorization_code"}, "client_id": {id}, "redirect_uri": {back}, "code_verifier": {verifier}, "code": {code},
+	}))
+	return Client{c.Host, must.Decode[map[string]any](t, tokens)["access_token"].(string)}
+}
+
+// Consent opens an authorization request, pastes the client's key, and returns
+// the code with which the browser would be sent back.
+func (c Client) Consent(address string) string {
+	c.Host.T.Helper()
+	b := newBrowser(c.Host.T)
+	page, _ := b.read(b.Get(address)) //nolint:bodyclose // read closes it.
 	form := url.Values{"decision": {"key"}, "key": {c.Key}}
 	for _, field := range hiddenField.FindAllStringSubmatch(page, -1) {
 		form.Set(field[1], html.UnescapeString(field[2]))
 	}
-	_, header := read(browser.PostForm(site+"/oauth/authorize", form))  //nolint:bodyclose // read closes it.
-	tokens, _ := read(browser.PostForm(site+"/oauth/token", url.Values{ //nolint:bodyclose // read closes it.
-		"grant_type": {"authorization_code"}, "client_id": {id}, "redirect_uri": {back}, "code_verifier": {verifier}, "code": {must.Get(url.Parse(header.Get("Location"))).Query().Get("code")},
-	}))
-	return Client{c.Host, must.Decode[map[string]any](t, tokens)["access_token"].(string)}
+	_, header := b.read(b.PostForm(c.Host.URL()+"/oauth/authorize", form)) //nolint:bodyclose // read closes it.
+	return must.Get(url.Parse(header.Get("Location"))).Query().Get("code")
+}
+
+// browser keeps cookies, and follows no redirect.
+type browser struct {
+	*http.Client
+	t testing.TB
+}
+
+func newBrowser(t testing.TB) browser {
+	return browser{&http.Client{Jar: must.Get(cookiejar.New(nil)), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, t}
+}
+
+func (b browser) read(r *http.Response, err error) (string, http.Header) {
+	must.Succeed(b.t, err)
+	defer func() { _ = r.Body.Close() }()
+	text := string(must.Get(io.ReadAll(r.Body)))
+	if r.StatusCode >= http.StatusBadRequest {
+		b.t.Fatalf("%s answered %s: %.2000s", r.Request.URL.Path, r.Status, text)
+	}
+	return text, r.Header
 }
