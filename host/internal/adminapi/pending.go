@@ -83,7 +83,7 @@ func (a *API) unresolved(r *request) error {
 	}
 	found, err := a.Store.Unresolved(r.Context(), r.word("cursor"), size+1)
 	items := each(found, func(u ledger.Unresolved) execution {
-		return execution{u.Execution, callerOf(u.Origin), u.Arguments, u.Why()}
+		return execution{u.Execution, callerOf(u.Origin), u.Arguments, u.Why(), u.Failure.Causes}
 	})
 	return send(r, rest.Paged(items, size, func(e execution) string { return e.ID }), err)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/rest"
 	"github.com/caphost/caphost/host/internal/store"
 )
@@ -15,6 +16,7 @@ type execution struct {
 	caller
 	Arguments json.RawMessage `json:"arguments,omitempty" doc:"An action's arguments."`
 	Message   string          `json:"message,omitzero" doc:"Why it did not succeed."`
+	Causes    []ledger.Cause  `json:"causes,omitempty" doc:"Why each provider that failed did so, which its caller is never told."`
 }
 
 func (a *API) executions(r *request) error {
@@ -37,7 +39,7 @@ func (a *API) execution(r *request) error {
 		return worded(err)
 	}
 	arguments, err := a.Store.Arguments(r.Context(), r.id())
-	return send(r, execution{record.Execution, callerOf(record.Origin), arguments, record.Failure.Message}, err)
+	return send(r, execution{record.Execution, callerOf(record.Origin), arguments, record.Failure.Message, record.Failure.Causes}, err)
 }
 
 func (a *API) calls(r *request) error {
@@ -88,8 +90,9 @@ type providerOutline struct {
 	Name         string   `json:"name" doc:"Its name. Beside these fields it has all that \"caphost status --json\" gives."`
 	Capabilities []string `json:"capabilities" doc:"What it provides."`
 	State        string   `json:"state" doc:"The state of its plugin."`
+	Condition    string   `json:"condition" doc:"That state, or else failing, kept out or paused if it is running and not serving well."`
 	Available    bool     `json:"available" doc:"Whether clients are offered any of its capabilities."`
-	Problem      string   `json:"problem,omitempty" doc:"Why they are not."`
+	Problem      string   `json:"problem,omitempty" doc:"Why they are not, or how its calls fail."`
 }
 
 func (a *API) providers(r *request) error {

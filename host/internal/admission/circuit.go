@@ -19,24 +19,26 @@ const (
 
 const (
 	faultsToTrip = 5
-	firstRest    = 5 * time.Second
-	longestRest  = 2 * time.Minute
+	firstOpen    = 5 * time.Second
+	longestOpen  = 2 * time.Minute
 )
 
-// circuit rests one capability of a provider after several faults in a row.
-// When the rest is over it is offered again, one call at a time, until one decides.
+// circuit opens for one capability of a provider after several faults in a row.
+// When its time is over the capability is offered again, one call at a time, until one decides.
 type circuit struct {
-	scope     Scope
-	faults    int
-	tripped   bool
-	probing   bool
-	rest      time.Duration
-	openUntil time.Time
+	scope      Scope
+	capability string
+	faults     int
+	tripped    bool
+	probing    bool
+	openFor    time.Duration
+	openUntil  time.Time
 	// era changes at each trip, so that calls from before it do not count.
-	era int
+	era    int
+	health health
 }
 
-// judge takes a call's verdict, and returns the rest that it began, if any.
+// judge takes a call's verdict, and returns for how long that has opened the circuit, if it has.
 func (c *circuit) judge(era int, verdict Verdict, now time.Time) time.Duration {
 	if era != c.era {
 		return 0
@@ -44,13 +46,13 @@ func (c *circuit) judge(era int, verdict Verdict, now time.Time) time.Duration {
 	c.probing = false
 	switch verdict {
 	case Healthy:
-		c.faults, c.tripped, c.rest, c.openUntil = 0, false, 0, time.Time{}
+		c.faults, c.tripped, c.openFor, c.openUntil = 0, false, 0, time.Time{}
 	case Faulty:
 		if c.faults++; c.faults >= faultsToTrip {
-			c.rest = min(max(2*c.rest, firstRest), longestRest)
-			c.tripped, c.openUntil = true, now.Add(c.rest)
+			c.openFor = min(max(2*c.openFor, firstOpen), longestOpen)
+			c.tripped, c.openUntil = true, now.Add(c.openFor)
 			c.era++
-			return c.rest
+			return c.openFor
 		}
 	}
 	return 0

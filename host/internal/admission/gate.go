@@ -71,6 +71,9 @@ type Gate struct {
 	wake           *time.Timer
 	heldUntil      map[Scope]time.Time
 	circuits       map[Route]*circuit
+	// health is that of all its calls together, and lastFailed the capability of the last that failed.
+	health     health
+	lastFailed string
 }
 
 // NewGate returns an open gate with no limits. It calls changed, with no lock
@@ -85,7 +88,7 @@ func NewGate(provider string, changed func()) *Gate {
 // circuit returns a route's circuit. The caller holds the lock.
 func (g *Gate) circuit(route Route) *circuit {
 	if g.circuits[route] == nil {
-		g.circuits[route] = &circuit{scope: route.Scope}
+		g.circuits[route] = &circuit{scope: route.Scope, capability: route.Capability}
 	}
 	return g.circuits[route]
 }
@@ -187,10 +190,10 @@ func (g *Gate) busy(wait time.Duration) *call.Error {
 func (g *Gate) blocked(c *circuit, now time.Time) *call.Error {
 	switch {
 	case (now.Before(c.openUntil) || c.probing) && c.scope.Credentials != "":
-		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability for this tenant, so it is being rested; "+
+		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability for this tenant, so its circuit is open; "+
 			"try again after retry_after_seconds, or ask the operator to check its log and this tenant's credentials", g.name).After(c.openUntil.Sub(now))
 	case now.Before(c.openUntil), c.probing:
-		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability, which is being rested; try again after retry_after_seconds, or use another provider", g.name).
+		return call.Errorf(call.ProviderUnavailable, "provider %q keeps failing at this capability, so its circuit is open; try again after retry_after_seconds, or use another provider", g.name).
 			After(c.openUntil.Sub(now))
 	case now.Before(g.heldUntil[c.scope]):
 		return call.Errorf(call.ProviderBusy, "the source behind provider %q asked for a pause; try again after retry_after_seconds, or use another provider", g.name).
@@ -247,6 +250,8 @@ type Pass struct {
 	rate Rate
 	// admitted and started are its places in the gate's two pacers.
 	admitted, started slot
+	// requestID and cause are set by Failed.
+	requestID, cause string
 }
 
 // Start blocks, if need be, until calling now keeps to the provider's rate.
@@ -274,6 +279,10 @@ func (p *Pass) Refund() {
 	p.gate.starts.giveBack(p.started)
 }
 
+// Failed gives the cause of the provider's failure, for operators. It comes before
+// Done, and makes the call count toward an incident whatever its verdict.
+func (p *Pass) Failed(requestID, cause string) { p.requestID, p.cause = requestID, cause }
+
 // Done ends the pass. A pause above zero is how long the provider's upstream
 // asked not to be called.
 func (p *Pass) Done(verdict Verdict, pause time.Duration) {
@@ -284,14 +293,24 @@ func (p *Pass) Done(verdict Verdict, pause time.Duration) {
 	if until := now.Add(pause); pause > 0 && until.After(g.heldUntil[p.circuit.scope]) {
 		g.heldUntil[p.circuit.scope] = until
 	}
-	rest := p.circuit.judge(p.era, verdict, now)
-	if rest > 0 || pause > 0 {
+	// A call from before the circuit opened says nothing of whether it has recovered.
+	switch c := p.circuit; {
+	case verdict == Faulty && p.era == c.era, p.cause != "" && (p.era == c.era || c.tripped):
+		c.health.failed(now, p.requestID, p.cause)
+		g.health.failed(now, p.requestID, p.cause)
+		g.lastFailed = c.capability
+	case verdict == Healthy && p.era == c.era:
+		c.health.succeeded(now)
+		g.health.succeeded(now)
+	}
+	openFor := p.circuit.judge(p.era, verdict, now)
+	if openFor > 0 || pause > 0 {
 		g.refuseBlocked(now)
 	}
 	g.dispatch(now)
 	g.mu.Unlock()
-	if rest > 0 && p.circuit.scope == (Scope{}) {
-		time.AfterFunc(rest, g.changed)
+	if openFor > 0 && p.circuit.scope == (Scope{}) {
+		time.AfterFunc(openFor, g.changed)
 		g.changed()
 	}
 }

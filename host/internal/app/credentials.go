@@ -100,9 +100,9 @@ func (h *host) tenantsAt(p *catalog.Provider) (all []status.Tenant) {
 		case process.Problem != nil:
 			s.Problem = "its process is not running: " + process.Problem.Error()
 		case s.Failing != nil:
-			s.Problem = "these kept failing for it, and are being rested: " + some(s.Failing)
+			s.Problem = "these kept failing for it, so their circuits have opened: " + some(s.Failing)
 		case !s.PausedUntil.IsZero():
-			s.Problem = "the upstream asked it for a pause until " + s.PausedUntil.String()
+			s.Problem = "the upstream asked it for a pause until " + h.clock().Format(s.PausedUntil)
 		}
 		if s.PID != 0 || s.Problem != "" {
 			all = append(all, s)

@@ -3,10 +3,14 @@ package app
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
@@ -15,6 +19,7 @@ import (
 	"github.com/caphost/caphost/host/internal/invoke"
 	"github.com/caphost/caphost/host/internal/sandbox"
 	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/sdk/hosting"
 )
 
@@ -36,6 +41,11 @@ func (h *host) status(ctx context.Context) status.Host {
 	var err error
 	if s.Events.Backlog, err = h.store.Backlog(ctx); err == nil {
 		s.Pending, err = h.store.Pending(ctx)
+	}
+	if b := s.Events.Backlog; err == nil && b.Usage+b.Audit > 0 {
+		var usage, callLog time.Time
+		usage, callLog, err = h.store.OldestAwaited(ctx)
+		s.Events.UsageBehindSince, s.Events.CallLogBehindSince = status.Behind(usage), status.Behind(callLog)
 	}
 	if err != nil {
 		s.Ledger.Unavailable = true
@@ -81,7 +91,9 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 		s.Available = s.Available || o.Available && offered.Capability(o.Name).Offer(p.Name) != nil
 	}
 	s.Admission = provider.Gate.State(enabled)
-	rested := slices.DeleteFunc(enabled, func(name string) bool { return s.Admission.Failing[name].Circuit != admission.Open })
+	s.Incident = incident(state, provider.Gate.Incident(enabled))
+	s.Assess()
+	clock := h.clock()
 	switch keptOut := offered.KeptOut[p.Name]; {
 	case state.Problem != nil:
 		s.Problem = state.Problem.Error()
@@ -93,12 +105,55 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 		s.Problem = waitingProblem(provider)
 	case heldBack != "":
 		s.Problem = "some or all of its capabilities are held back, because " + heldBack
-	case s.Admission.Circuit == admission.Open:
-		s.Problem = "it kept failing, so it is rested until " + s.Admission.OpenUntil.String()
 	case !s.Admission.PausedUntil.IsZero():
-		s.Problem = "its upstream asked for a pause until " + s.Admission.PausedUntil.String()
-	case len(rested) > 0:
-		s.Problem = "these kept failing, and are being rested: " + some(rested)
+		s.Problem = "its upstream asked for a pause until " + clock.Format(s.Admission.PausedUntil)
+	}
+	switch i := s.Incident; {
+	case s.Condition == status.Failing && s.Problem != "":
+		s.Problem += "; also, " + failing(i, s.Admission, clock)
+	case s.Condition == status.Failing:
+		s.Problem = failing(i, s.Admission, clock)
+	case !i.RecoveredAt.IsZero():
+		what := "it was not serving"
+		if i.Calls > 0 {
+			what = failures(i)
+		}
+		s.Recovery = fmt.Sprintf("from %s until %s, %s. The last cause: %s", clock.Format(i.Since), clock.Format(i.RecoveredAt), what, i.Cause)
 	}
 	return s
 }
+
+// recoveryShownFor is how long an incident is still told of after its end.
+const recoveryShownFor = time.Hour
+
+// incident chooses between the trouble of a provider's process and that of its calls.
+func incident(state supervisor.State, ofCalls admission.Incident) admission.Incident {
+	i := ofCalls
+	if o := state.Outage; o.Cause != nil && (o.Until.IsZero() || !i.Ongoing() && o.Until.After(time.Time(i.RecoveredAt))) {
+		i = admission.Incident{Since: call.Time(o.Since), RecoveredAt: call.Time(o.Until), Cause: o.Cause.Error()}
+	}
+	if !i.Ongoing() && time.Since(time.Time(i.RecoveredAt)) > recoveryShownFor {
+		return admission.Incident{}
+	}
+	return i
+}
+
+func failures(i admission.Incident) string {
+	return fmt.Sprintf("%s of %s calls failed", humanize.Comma(i.Failed), humanize.Comma(i.Calls))
+}
+
+// failing says how many calls have failed, what the circuits make of it, and why.
+func failing(i admission.Incident, gate admission.State, clock status.Clock) string {
+	var circuits string
+	switch {
+	case gate.Circuit == admission.Open:
+		circuits = ", and its circuit is open until " + clock.Format(gate.OpenUntil)
+	case gate.Circuit == admission.HalfOpen:
+		circuits = ", and none has succeeded since its circuit opened"
+	case len(gate.Failing) > 0:
+		circuits = ", and the circuits of these have opened: " + some(slices.Sorted(maps.Keys(gate.Failing)))
+	}
+	return failures(i) + circuits + ". The last cause: " + i.Cause
+}
+
+func (h *host) clock() status.Clock { return status.Clock{Zone: h.first.Usage.Timezone} }

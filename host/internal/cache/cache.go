@@ -38,6 +38,8 @@ type Outcome struct {
 	// Units is what the provider said that the result costs, if it did.
 	Units *int64
 	Err   *call.Error
+	// Cause is the private reason for Err.
+	Cause string
 	// Ran is whether the provider was called.
 	Ran bool
 }

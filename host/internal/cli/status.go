@@ -33,8 +33,8 @@ func (c *cli) status() *cobra.Command {
 		}
 		printHost(s)
 		defer printNotes(s.Providers)
-		return printList(false, s.Providers, "PROVIDER\tCAPABILITIES\tSTATE\tCIRCUIT\tPID\tRESTARTS\tWHY", func(p status.Provider) string {
-			state := string(p.State)
+		return printList(false, s.Providers, "PROVIDER\tCAPABILITIES\tSTATE\tCIRCUIT\tPID\tRESTARTS\tSINCE\tWHY", func(p status.Provider) string {
+			state := string(p.Condition)
 			if p.PID != 0 && s.Sandbox.Enforced && !p.Sandboxed {
 				state += " (no sandbox)"
 			}
@@ -42,7 +42,11 @@ func (c *cli) status() *cobra.Command {
 			if len(p.Capabilities) > 3 && p.Offers[len(p.Offers)-1].Origin != "" {
 				names = fmt.Sprintf("%d tools", len(p.Capabilities))
 			}
-			return cells(p.Name, names, state, p.Admission.Circuit, strings.TrimLeft(fmt.Sprint(p.PID), "0"), p.Restarts, p.Problem)
+			since, why := p.Incident.Since, p.Problem
+			if why == "" && p.Recovery != "" {
+				since, why = p.Incident.RecoveredAt, "it has recovered: "+p.Recovery
+			}
+			return cells(p.Name, names, state, p.Admission.Circuit, strings.TrimLeft(fmt.Sprint(p.PID), "0"), p.Restarts, since, why)
 		})
 	})))
 }
@@ -91,7 +95,7 @@ func printHost(s status.Host) {
 	}
 	ledger := fmt.Sprintf("%s, hosts: %d", s.Ledger.Store, s.Ledger.Hosts)
 	if s.Ledger.Unavailable {
-		ledger = s.Ledger.Store + ", away, so calls are refused; the host's log says why"
+		ledger = s.Ledger.Store + ", unavailable, so calls are refused; the host's log says why"
 	}
 	if s.Ledger.OlderHosts > 0 && !s.Ledger.Unavailable {
 		ledger += fmt.Sprintf("; actions and approvals are off until those of an earlier release (%d) have stopped, and so are subjects, recorded arguments, new narrower keys and changes to stored tenants", s.Ledger.OlderHosts)
@@ -101,7 +105,13 @@ func printHost(s status.Host) {
 		fmt.Printf("pending: approvals waiting %d, unknown actions %d; see \"caphost approval list\" and \"caphost execution list\"\n", p.Approvals, p.Unresolved)
 	}
 	b := s.Events.Backlog
-	fmt.Printf("events:  %s; waiting for NATS %d, for usage %d, for audit %d\n", cmp.Or(s.Events.Problem, "NATS is reachable"), b.Unsent, b.Usage, b.Audit)
+	fmt.Printf("events:  %s; waiting for NATS %d, for usage %d, for the call log %d\n", cmp.Or(s.Events.Problem, "NATS is reachable"), b.Unsent, b.Usage, b.Audit)
+	if since := s.Events.UsageBehindSince; !since.IsZero() {
+		fmt.Println("         usage is behind, since", cells(since))
+	}
+	if since := s.Events.CallLogBehindSince; !since.IsZero() {
+		fmt.Println("         the call log is behind, since", cells(since))
+	}
 	for _, task := range s.Upkeep {
 		if task.Problem != "" {
 			fmt.Printf("failing: %s, since %s: %s: %s\n", task.Task, cells(task.Since), task.Effect, cells(task.Problem))

@@ -54,7 +54,7 @@ func wrongEffect(c *catalog.Capability) *call.Error {
 
 func cancelled() *call.Error { return call.Errorf(call.Cancelled, "the call was cancelled") }
 
-// providerFailure turns a plugin's error into the client's, and logs its
+// providerFailure turns a plugin's error into the client's, and keeps its
 // private cause. late says that the host stopped waiting at the deadline.
 func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	p := t.offer.Provider
@@ -68,10 +68,10 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 	case errors.Is(err, hosting.ErrNoRoom):
 		return about(p, call.ProviderBusy, " answered, but this tenant's other large results left no room for its answer in time; try again, or make fewer calls at once").After(time.Second)
 	case !answered:
-		if late {
+		if t.crashed = !late && !stopped; late {
 			t.fault, err = call.ProviderTimeout, errors.New("no answer by the deadline")
 		}
-		r.warn(p, "a provider gave no answer", call.OutcomeUnknown, err.Error())
+		r.warn(t, "a provider gave no answer", call.OutcomeUnknown, err.Error())
 		return about(p, call.OutcomeUnknown, " was given the request and did not answer, so it may or may not have run")
 	}
 	if f.Unsent {
@@ -86,7 +86,7 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 		}
 	}
 	if r.action && !f.NotRun {
-		r.warn(p, "an action's outcome is unknown", call.OutcomeUnknown, cmp.Or(f.Cause, f.Message))
+		r.warn(t, "an action's outcome is unknown", call.OutcomeUnknown, cmp.Or(f.Cause, f.Message))
 		if f.AskedTooMuch() {
 			return about(p, call.OutcomeUnknown, " had an answer that was too large to read, so it is not known whether the action was done")
 		}
@@ -102,7 +102,7 @@ func (r *run) providerFailure(t *turn, err error, late bool) *call.Error {
 		return refusal // It is the caller who must wait for that, or give up.
 	}
 	if code == call.ProviderFailed || code == call.ProviderTimeout || code == call.ProviderBusy {
-		r.warn(p, "a provider failed", code, cmp.Or(f.Cause, f.Message))
+		r.warn(t, "a provider failed", code, cmp.Or(f.Cause, f.Message))
 	}
 	message := cmp.Or(f.Message, unexplained[code])
 	if f.Field != "" {

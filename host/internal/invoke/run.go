@@ -411,7 +411,7 @@ func (r *run) claim(t *turn) *call.Error {
 func (r *run) runProvider(t *turn) *call.Error {
 	p := t.offer.Provider
 	if t.shared != nil {
-		t.result, t.large, t.units = t.shared.Result, t.shared.Large, t.shared.Units
+		t.result, t.large, t.units, t.cause = t.shared.Result, t.shared.Large, t.shared.Units, t.shared.Cause
 		return sharedFailure(p, t.shared.Err)
 	}
 	t.pass.Start()
@@ -491,6 +491,7 @@ func (r *run) settle(t *turn) *call.Error {
 		failure := r.explain(t)
 		e.Partial, r.record.Failure = t.partial, ledger.Failure{Message: failure.Message, Detail: failure.Detail}
 	}
+	r.record.Failure.Causes = r.causes()
 	e.Usage.TotalUnits, r.record.Arguments = e.Usage.Units+r.childUnits.Load(), nil
 	stored, err := r.ledger.Settle(&r.record)
 	switch {

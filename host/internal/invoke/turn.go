@@ -3,6 +3,7 @@ package invoke
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -11,7 +12,9 @@ import (
 	"github.com/caphost/caphost/host/internal/cache"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/catalog"
+	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/tracing"
+	"github.com/caphost/caphost/sdk/hosting/foreign"
 )
 
 const (
@@ -20,6 +23,8 @@ const (
 	maxGrace = time.Second
 	// minTime is the least time left that is worth a provider's turn.
 	minTime = 10 * time.Millisecond
+	// The ledger keeps maxCause bytes of a failure's cause, and a notice shows maxHeadline.
+	maxCause, maxHeadline = 1000, 300
 )
 
 // turn is one offer's part in a call: what it has borrowed, and how it went.
@@ -59,7 +64,10 @@ type turn struct {
 	// fault is what the provider did wrong, if anything: ProviderFailed or
 	// ProviderTimeout. A crash is neither, since the supervisor's back-off answers that.
 	fault   call.Code
+	crashed bool
 	partial bool
+	// cause is why the provider failed, for operators.
+	cause string
 	// pause is how long the provider's upstream asked not to be called.
 	pause time.Duration
 }
@@ -69,6 +77,12 @@ func (t *turn) code() call.Code {
 		return ""
 	}
 	return t.err.Code
+}
+
+// headline is the start of the cause, which may go on to a stack.
+func (t *turn) headline() string {
+	line, _, _ := strings.Cut(cmp.Or(t.cause, t.code().Outcome()), "\n")
+	return foreign.Shorten(line, maxHeadline)
 }
 
 // cost is the units of a success.
@@ -137,14 +151,18 @@ func (r *run) endTurn(t *turn, err *call.Error) {
 	case t.hadChildren: // Their troubles count against their own providers.
 		t.pass.Done(admission.Nothing, 0)
 	case t.fault != "" && !hurried && !r.paused(t):
+		t.pass.Failed(r.RequestID, t.headline())
 		t.pass.Done(admission.Faulty, 0)
+	case t.crashed:
+		t.pass.Failed(r.RequestID, t.headline())
+		t.pass.Done(admission.Nothing, 0)
 	default:
 		t.pass.Done(admission.Nothing, t.pause)
 	}
 	// Such a turn says nothing about the provider.
 	stopped := err != nil && t.timeout == 0 && t.shared == nil && t.code() != call.ProviderTimeout && r.decides(t)
 	if t.leads != nil {
-		outcome := cache.Outcome{Result: t.result, Large: t.large, Units: t.units, Err: err, Ran: t.timeout > 0}
+		outcome := cache.Outcome{Result: t.result, Large: t.large, Units: t.units, Err: err, Cause: t.cause, Ran: t.timeout > 0}
 		if stopped || hurried || slices.Contains([]call.Code{call.QuotaExceeded, call.Cancelled, call.Internal}, t.code()) { // Its followers may fare better.
 			outcome = cache.Outcome{}
 		}
@@ -171,4 +189,14 @@ func (r *run) attempts() (attempts []call.Attempt) {
 		attempts = append(attempts, call.Attempt{Provider: t.offer.Provider.Name, Outcome: outcome})
 	}
 	return attempts
+}
+
+// causes lists why providers failed, for the ledger.
+func (r *run) causes() (causes []ledger.Cause) {
+	for _, t := range r.turns {
+		if t.cause != "" {
+			causes = append(causes, ledger.Cause{Provider: t.offer.Provider.Name, Text: foreign.Shorten(t.cause, maxCause)})
+		}
+	}
+	return causes
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
-	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/host/internal/tracing"
 	"github.com/caphost/caphost/sdk/hosting"
 )
@@ -54,7 +53,9 @@ func (r *run) report(err *call.Error) {
 }
 
 // warn logs a provider's failure, for the host and beside the plugin's own lines.
-func (r *run) warn(p *catalog.Provider, message string, code call.Code, cause string) {
+func (r *run) warn(t *turn, message string, code call.Code, cause string) {
+	p := t.offer.Provider
+	t.cause = cause
 	r.log.Warn(message, "request_id", r.RequestID, "provider", p.Name, "error_code", string(code), "cause", cause)
 	r.watchers.Failed(p.Name, hosting.LogLine{
 		Level: slog.LevelWarn, Message: message, Fields: []string{"request_id", r.RequestID, "error_code", string(code), "cause", cause},

@@ -45,6 +45,9 @@ func (u Unresolved) Why() string {
 	if u.Failure.Message == "" {
 		return "its host stopped, or could not record the outcome"
 	}
+	if causes := u.Failure.Causes; causes != nil {
+		return u.Failure.Message + "; the cause: " + causes[len(causes)-1].Text
+	}
 	return u.Failure.Message + "; the host's log has the cause, under " + u.RequestID
 }
 

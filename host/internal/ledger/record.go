@@ -68,10 +68,18 @@ type Sent struct {
 	Arguments []byte
 }
 
-// Failure is what the client of an execution that did not succeed was told.
+// Failure is what the client of an execution that did not succeed was told, and what it was not.
 type Failure struct {
 	Message string          `json:"message"`
 	Detail  json.RawMessage `json:"detail,omitzero"`
+	// Causes are for operators only. A success has them too, if it took failover.
+	Causes []Cause `json:"causes,omitempty"`
+}
+
+// Cause is the private reason for which a provider failed, with its secrets removed.
+type Cause struct {
+	Provider string `json:"provider" doc:"The provider's name."`
+	Text     string `json:"text" doc:"What went wrong."`
 }
 
 // Op is a kind of write.

@@ -126,6 +126,9 @@ func (out samples) provider(p *status.Provider) {
 	for _, phase := range []supervisor.Phase{supervisor.Starting, supervisor.Running, supervisor.Unhealthy, supervisor.Down, supervisor.Disabled} {
 		out.flag("provider_state", "1 for the state that the plugin is in.", p.State == phase, "provider", p.Name, "state", string(phase))
 	}
+	for _, condition := range status.Conditions {
+		out.flag("provider_condition", "1 for the word that the console and caphost status have for the provider.", p.Condition == condition, "provider", p.Name, "condition", string(condition))
+	}
 	if p.State != supervisor.Disabled {
 		out.flag("provider_available", "Whether clients are offered the provider. A disabled one has no series.", p.Available, "provider", p.Name)
 	}

@@ -64,6 +64,9 @@ type Ledger struct {
 type Events struct {
 	Problem string        `json:"problem,omitempty"`
 	Backlog store.Backlog `json:"backlog"`
+	// Usage and the call log may lack what happened since these times. Each is zero while its consumer keeps up.
+	UsageBehindSince   call.Time `json:"usage_behind_since,omitzero"`
+	CallLogBehindSince call.Time `json:"call_log_behind_since,omitzero"`
 }
 
 // Provider is one configured plugin.
@@ -72,9 +75,14 @@ type Provider struct {
 	Capabilities []string         `json:"capabilities"`
 	State        supervisor.Phase `json:"state"`
 	Since        call.Time        `json:"since"`
+	Condition    Condition        `json:"condition"`
+	// Incident is the trouble that it is in, or else one that ended within the last hour.
+	Incident admission.Incident `json:"incident,omitzero"`
+	// Recovery puts an incident that has ended into words.
+	Recovery string `json:"recovery,omitempty"`
 	// Available is whether clients are offered any of its capabilities.
 	Available bool `json:"available"`
-	// Problem says why they are not, or why its replacement has not started.
+	// Problem says why they are not, how its calls fail, or why its replacement has not started.
 	Problem   string `json:"problem,omitempty"`
 	LastExit  string `json:"last_exit,omitempty"`
 	PID       int    `json:"pid,omitempty"`

@@ -128,7 +128,7 @@ func statement(boot string, w *ledger.Write, result place) Stmt {
 	}
 	settle := stmt(`UPDATE executions SET `+settled+stillRunning,
 		string(e.Status), holds(w), e.DurationMS, e.Usage.Units, e.Cached, string(e.ErrorCode), result.bundle, result.offset, result.size,
-		max(e.Usage.TotalUnits-e.Usage.Units, 0), e.Partial, jsonIf(r.Failure.Message != "", r.Failure), r.Tenant, e.ID, r.Revision)
+		max(e.Usage.TotalUnits-e.Usage.Units, 0), e.Partial, jsonIf(r.Failure.Message != "" || r.Failure.Causes != nil, r.Failure), r.Tenant, e.ID, r.Revision)
 	if attempts == "" { // The provider is the claim's, so its index is left alone.
 		return settle
 	}

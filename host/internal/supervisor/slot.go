@@ -42,6 +42,8 @@ const (
 type State struct {
 	Phase Phase
 	Since time.Time
+	// Outage is the last time that it was down or unhealthy.
+	Outage Outage
 	// Problem says why it is not running, or why its replacement is not.
 	Problem error
 	// LastExit says how its last process ended, unless the host stopped it.
@@ -58,6 +60,13 @@ type State struct {
 	PerTenant bool
 	// Unlisted says why its capabilities are those of an earlier listing.
 	Unlisted error
+}
+
+// Outage is a time during which a plugin did not serve, through all attempts to start it.
+type Outage struct {
+	// Until is zero while it lasts.
+	Since, Until time.Time
+	Cause        error
 }
 
 // slot is one provider's place, through all its processes.
@@ -149,6 +158,16 @@ func (s *slot) enter(phase Phase, problem error) {
 		s.state.Phase, s.state.Since = phase, time.Now()
 	}
 	s.state.Problem = problem
+	switch o := &s.state.Outage; {
+	case phase == Disabled:
+		*o = Outage{}
+	case phase == Running && o.Cause != nil && o.Until.IsZero():
+		o.Until = time.Now()
+	case phase != Running && (o.Cause == nil || !o.Until.IsZero()):
+		*o = Outage{Since: time.Now(), Cause: problem}
+	case phase != Running && problem != nil:
+		o.Cause = problem
+	}
 }
 
 // adopt takes on a new spec, and puts a keeper in charge of it.
