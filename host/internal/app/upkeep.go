@@ -34,7 +34,7 @@ func (h *host) prune(ctx context.Context) (time.Duration, error) {
 
 // foldTraffic keeps the sums behind the console's charts small.
 func (h *host) foldTraffic(ctx context.Context) (time.Duration, error) {
-	if err := h.store.FoldTraffic(ctx, time.Now(), h.config.Load().Audit.Retention); err != nil {
+	if err := h.store.FoldTraffic(ctx, time.Now().In(h.first.Usage.Timezone), h.config.Load().Audit.Retention); err != nil {
 		return 15 * time.Second, err
 	}
 	return 5 * time.Minute, nil

@@ -23,7 +23,20 @@ func TestQuantilesOfEvenlySpreadCalls(t *testing.T) {
 		}
 	}
 	traffic.Count(&audit.Entry{Status: "failed", DurationMS: 1e9})
-	if got := traffic.Quantile(1); got != time.Minute || traffic.Calls() != 4001 {
+	if got := traffic.Quantile(1); got != 1e9*time.Millisecond || traffic.Calls() != 4001 {
 		t.Errorf("the longest of %d calls is %v", traffic.Calls(), got)
+	}
+}
+
+func TestNoQuantileIsAboveTheLongestCall(t *testing.T) {
+	for _, ms := range []int64{3, 12_000, 31_000, 200_000} {
+		var one, sum audit.Traffic
+		one.Count(&audit.Entry{Status: "succeeded", DurationMS: ms})
+		for range 20 {
+			sum.Add(one)
+		}
+		if got := sum.Quantile(0.95).Seconds() * 1000; got > float64(ms) || got < 0.95*float64(ms) {
+			t.Errorf("the 95th percentile of calls that took %d ms is %v", ms, got)
+		}
 	}
 }

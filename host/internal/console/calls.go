@@ -26,6 +26,9 @@ const (
 	settling = 2 * time.Minute
 )
 
+// outcomes are what the list can be filtered by, beside error codes.
+var outcomes = []string{string(call.Succeeded), string(call.Failed), string(call.Unknown), audit.Declined, audit.Refused, audit.Errors, audit.Admitted, audit.Charged}
+
 type callList struct {
 	call.Filter
 	From, To                                   string // the bounds, for their fields
@@ -41,7 +44,7 @@ func (c *console) calls(v *visit) (view, error) {
 	if id := v.word("id"); id != "" {
 		return v.redirect("/calls/" + url.PathEscape(id))
 	}
-	l := &callList{Tenants: c.tenantNames(), Statuses: []string{string(call.Succeeded), string(call.Failed), string(call.Unknown), audit.Refused}, Filter: call.Filter{
+	l := &callList{Tenants: c.tenantNames(), Statuses: slices.Clone(outcomes), Filter: call.Filter{
 		Tenant: v.word("tenant"), Capability: v.word("capability"), Provider: v.word("provider"), Status: v.word("status"),
 	}}
 	snapshot := c.Invoker.Snapshot()
@@ -61,8 +64,8 @@ func (c *console) calls(v *visit) (view, error) {
 	}
 	l.Since, l.From = c.bound(v.word("since"), false, &l.Problem)
 	l.Until, l.To = c.bound(v.word("until"), true, &l.Problem)
-	if l.Status != "" && !audit.ValidStatus(l.Status) {
-		l.Problem = "The outcome must be " + audit.Statuses + "."
+	if l.Status != "" && !audit.ValidStatus(l.Status) && !slices.Contains(outcomes, l.Status) {
+		l.Problem = "The outcome must be " + strings.Join(outcomes, ", ") + " or an error code."
 	}
 	filters := []string{"tenant", l.Tenant, "capability", l.Capability, "provider", l.Provider, "status", l.Status, "since", v.word("since"), "until", v.word("until")}
 	l.Filtered = link("", filters...) != ""
@@ -72,11 +75,15 @@ func (c *console) calls(v *visit) (view, error) {
 		shown.Status = http.StatusBadRequest
 		return shown, nil
 	}
+	selected := l.Filter
+	if selected.Status == string(call.Failed) { // In the console, the word always means the class.
+		selected.Status = audit.FailedClass
+	}
 	var err error
 	l.Entries, l.Pages, err = listing[audit.Entry]{
 		size: pageSize, words: newestFirst, id: func(e audit.Entry) string { return e.RequestID },
 		read: func(at place, limit int) ([]audit.Entry, error) {
-			f := l.Filter
+			f := selected
 			f.Before, f.After, f.Limit = at.past, at.shortOf, limit
 			return c.Store.Calls(v.Context(), f)
 		},
@@ -84,11 +91,12 @@ func (c *console) calls(v *visit) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	counted := l.Filter
-	counted.Limit = countedEntries
-	calls, all, err := c.Store.CountCalls(v.Context(), counted)
+	selected.Limit = countedEntries
+	calls, units, all, err := c.Store.CountCalls(v.Context(), selected)
 	if l.Pages.Count = several(calls, "call"); !all {
 		l.Pages.Count = "More than " + several(countedEntries, "call")
+	} else if l.Status == audit.Charged {
+		l.Pages.Count += ", " + several(units, "unit")
 	}
 	return shown, err
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/caphost/caphost/host/internal/audit"
 )
 
 // percent is a place in a chart. With no other unit in it, a chart fills any
@@ -17,14 +19,22 @@ func (p percent) String() string { return strconv.FormatFloat(float64(p), 'f', 2
 // series is one quantity, with a value for each slot. NaN is no value.
 type series struct {
 	Name, Class string
-	values      []float64
+	// outcome is the filter that lists the calls which it counts, if it counts any.
+	outcome string
+	values  []float64
 }
 
 // slot is one step along the axis of time.
 type slot struct {
 	// Name says which step it is, and Tick, if set, is written under it.
 	Name, Tick string
-	Link       string
+	// These are the filters that select its calls.
+	tenant, provider, since, until string
+}
+
+// link leads to the slot's calls that have an outcome, or to all.
+func (s slot) link(outcome string) string {
+	return link("/calls", "tenant", s.tenant, "provider", s.provider, "status", outcome, "since", s.since, "until", s.until)
 }
 
 // chart is drawn as SVG by the template "chart".
@@ -47,10 +57,12 @@ type column struct {
 	X, Width, Middle percent
 	BarX, BarWidth   percent
 	Bars             []bar
-	// Values holds each series' value, as text.
-	Values []string
-	Tip    string
+	// Values holds each series' value.
+	Values    []cell
+	Tip, Link string
 }
+
+type cell struct{ Text, Link string }
 
 type bar struct {
 	Class     string
@@ -63,8 +75,8 @@ type stroke struct {
 	X1, Y1, X2, Y2 percent
 }
 
-// barChart stacks counts.
-func barChart(title string, slots []slot, all ...series) chart {
+// barChart stacks counts. outcome is the filter that selects the calls of all its series together.
+func barChart(title, outcome string, slots []slot, all ...series) chart {
 	var highest float64
 	for i := range slots {
 		var sum float64
@@ -73,7 +85,7 @@ func barChart(title string, slots []slot, all ...series) chart {
 		}
 		highest = max(highest, sum)
 	}
-	c, top := frame(title, slots, all, highest, func(n float64) string { return humanize.Comma(int64(n)) }, compact)
+	c, top := frame(title, outcome, slots, all, highest, func(n float64) string { return humanize.Comma(int64(n)) }, compact)
 	for i := range c.Columns {
 		y := percent(100)
 		for _, s := range all {
@@ -97,7 +109,7 @@ func lineChart(title string, slots []slot, all ...series) chart {
 			}
 		}
 	}
-	c, top := frame(title, slots, all, highest, milliseconds, milliseconds)
+	c, top := frame(title, audit.Admitted, slots, all, highest, milliseconds, milliseconds)
 	for _, s := range all {
 		for i, value := range s.values {
 			if math.IsNaN(value) {
@@ -118,7 +130,7 @@ func lineChart(title string, slots []slot, all ...series) chart {
 }
 
 // frame lays out axes and columns, and returns the value at the chart's top.
-func frame(title string, slots []slot, all []series, highest float64, exact, short func(float64) string) (chart, float64) {
+func frame(title, outcome string, slots []slot, all []series, highest float64, exact, short func(float64) string) (chart, float64) {
 	c := chart{Title: title, Series: all, Empty: highest == 0}
 	step := roundStep(highest / 4)
 	levels := max(math.Ceil(highest/step), 1)
@@ -129,14 +141,17 @@ func frame(title string, slots []slot, all []series, highest float64, exact, sho
 	width := 100 / percent(len(slots))
 	for i, s := range slots {
 		x := percent(i) * width
-		col := column{slot: s, X: x, Width: width, Middle: x + width/2, BarX: x + width*0.14, BarWidth: width * 0.72}
+		col := column{slot: s, X: x, Width: width, Middle: x + width/2, BarX: x + width*0.14, BarWidth: width * 0.72, Link: s.link(outcome)}
 		tip := []string{s.Name}
 		for _, s := range all {
-			text := none
+			value := cell{Text: none}
 			if !math.IsNaN(s.values[i]) {
-				text = exact(s.values[i])
+				value.Text = exact(s.values[i])
 			}
-			col.Values, tip = append(col.Values, text), append(tip, s.Name+": "+text)
+			if s.outcome != "" && s.values[i] > 0 {
+				value.Link = col.link(s.outcome)
+			}
+			col.Values, tip = append(col.Values, value), append(tip, s.Name+": "+value.Text)
 		}
 		col.Tip = strings.Join(tip, "\n")
 		c.Columns = append(c.Columns, col)

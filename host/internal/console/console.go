@@ -54,7 +54,7 @@ type Store interface {
 	Keys(ctx context.Context) ([]access.Key, error)
 
 	Calls(ctx context.Context, filter call.Filter) ([]audit.Entry, error)
-	CountCalls(ctx context.Context, filter call.Filter) (calls int64, all bool, err error)
+	CountCalls(ctx context.Context, filter call.Filter) (calls, units int64, all bool, err error)
 	FindCall(ctx context.Context, id string) (*audit.Entry, error)
 	Children(ctx context.Context, parent *audit.Entry) ([]audit.Entry, error)
 	Record(ctx context.Context, tenant, id string) (*ledger.Record, error)
@@ -68,7 +68,7 @@ type Store interface {
 	Unresolved(ctx context.Context, after string, limit int) ([]ledger.Unresolved, error)
 	Resolve(ctx context.Context, id string, finding call.Finding, by access.Actor) (call.Execution, error)
 
-	Traffic(ctx context.Context, provider string, since time.Time, step time.Duration, n int) ([]audit.Traffic, error)
+	Traffic(ctx context.Context, provider string, edges []time.Time) ([]audit.Traffic, error)
 	TrafficByProvider(ctx context.Context, since time.Time) (map[string]audit.Traffic, error)
 	Usage(ctx context.Context, filter usage.Filter) ([]usage.Row, error)
 	QuotaUsed(ctx context.Context, tenant, period string) (int64, error)

@@ -111,9 +111,9 @@ func tone(state any) string {
 	switch fmt.Sprint(state) {
 	case "succeeded", "running", "active", "closed":
 		return "good"
-	case "failed", "unknown", "down", "open", "kept out", "ERROR":
+	case "failed", "unknown", "down", "failing", "open", "kept out", "ERROR":
 		return "bad"
-	case "refused", "unhealthy", "starting", "half-open", "resting", "paused", "orphaned", "WARN":
+	case "refused", "unhealthy", "starting", "half-open", "paused", "orphaned", "WARN":
 		return "warn"
 	}
 	return "plain"

@@ -9,11 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/pins"
 	"github.com/caphost/caphost/host/internal/status"
-	"github.com/caphost/caphost/host/internal/supervisor"
 	"github.com/caphost/caphost/sdk/hosting"
 )
 
@@ -32,29 +30,13 @@ func (p provider) Count(n int64) string {
 	return humanize.Comma(n)
 }
 
-// Standing is one word for whether calls reach it, which a running process
-// alone does not say.
-func (p provider) Standing() string {
-	switch {
-	case p.State != supervisor.Running:
-		return string(p.State)
-	case p.Admission.Circuit == admission.Open:
-		return "resting"
-	case !p.Available:
-		return "kept out"
-	case !p.Admission.PausedUntil.IsZero():
-		return "paused"
-	}
-	return string(p.State)
-}
-
 func (c *console) providerList(v *visit, host status.Host) []provider {
 	ctx, cancel := context.WithTimeout(v.Context(), sumsTimeout)
 	defer cancel()
 	var sums map[string]audit.Traffic
 	var err error
 	if !host.Ledger.Unavailable {
-		if sums, err = c.Store.TrafficByProvider(ctx, periodOf(v).since()); err != nil {
+		if sums, err = c.Store.TrafficByProvider(ctx, periodOf(v).edges(time.Now().In(c.Zone))[0]); err != nil {
 			c.Log.Debug("the providers' sums have to wait", "error", err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/audit"
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/usage"
 )
 
@@ -28,6 +30,8 @@ type usageReport struct {
 	Unlisted int
 	Routes   []usage.Row
 	Days     chart
+	// BehindSince is set if calls since then may not have been added yet.
+	BehindSince call.Time
 }
 
 type tenantUsage struct {
@@ -71,6 +75,7 @@ func (c *console) usage(v *visit) (view, error) {
 	}
 	now := time.Now().In(c.Zone)
 	r := usageReport{Month: month, Tenant: v.word("tenant"), Previous: month.AddDate(0, -1, 0).Format(monthLayout)}
+	r.BehindSince = c.Status(v.Context()).Events.UsageBehindSince
 	if month.Format(monthLayout) < now.Format(monthLayout) {
 		r.Next = month.AddDate(0, 1, 0).Format(monthLayout)
 	}
@@ -126,16 +131,16 @@ func (c *console) usage(v *visit) (view, error) {
 
 func dayChart(month time.Time, tenant string, units map[string]int64) chart {
 	var slots []slot
-	s := series{Name: "Units", Class: "main"}
+	s := series{Name: "Units", Class: "main", outcome: audit.Charged}
 	for day := month; day.Month() == month.Month(); day = day.AddDate(0, 0, 1) {
 		date := day.Format(time.DateOnly)
-		next := slot{Name: day.Format("Jan 2"), Link: link("/calls", "tenant", tenant, "since", date, "until", date)}
+		next := slot{Name: day.Format("Jan 2"), tenant: tenant, since: date, until: date}
 		if day.Day()%7 == 1 {
 			next.Tick = next.Name
 		}
 		slots, s.values = append(slots, next), append(s.values, float64(units[date]))
 	}
-	return barChart("Units by day", slots, s)
+	return barChart("Units by day", s.outcome, slots, s)
 }
 
 func (c *console) usageCSV(v *visit) (view, error) {

@@ -89,26 +89,28 @@ func (s *Store) Calls(ctx context.Context, f call.Filter) ([]audit.Entry, error)
 	}.page(ctx, s, f)
 }
 
-// CountCalls returns how many calls the entries that match stand for. It reads at
+// CountCalls returns how many calls the entries that match stand for, and their units. It reads at
 // most the filter's Limit of them, and reports whether those were all.
-func (s *Store) CountCalls(ctx context.Context, f call.Filter) (calls int64, all bool, err error) {
+func (s *Store) CountCalls(ctx context.Context, f call.Filter) (calls, units int64, all bool, err error) {
 	f.Limit++
-	counts, err := list[int64]{
-		table: "calls", columns: "count", idColumn: "request_id", kind: call.RequestID, status: byOutcome, unordered: true,
-		scan: func(row Row) (n int64, err error) {
-			err = row.Scan(&n)
+	counts, err := list[[2]int64]{
+		table: "calls", columns: "count, units", idColumn: "request_id", kind: call.RequestID, status: byOutcome, unordered: true,
+		scan: func(row Row) (n [2]int64, err error) {
+			err = row.Scan(&n[0], &n[1])
 			return n, err
 		},
 	}.page(ctx, s, f)
 	for _, n := range counts {
-		calls += n
+		calls, units = calls+n[0], units+n[1]
 	}
-	return calls, len(counts) < f.Limit, err
+	return calls, units, len(counts) < f.Limit, err
 }
 
 // byOutcome narrows a query of the call log by a status or an error code.
 func byOutcome(query *Stmt, status string) {
 	switch _, isCode := call.HTTPStatus[call.Code(status)]; {
+	case selections[status].condition != "":
+		query.SQL += " AND " + selections[status].condition
 	case isCode:
 		query.and("status <> 'succeeded' AND outcome = ?", status)
 	case status == "":

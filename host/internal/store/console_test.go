@@ -13,6 +13,14 @@ import (
 	"github.com/caphost/caphost/host/internal/store"
 )
 
+// steps returns the edges of n steps from the epoch.
+func steps(step time.Duration, n int) (edges []time.Time) {
+	for i := range n + 1 {
+		edges = append(edges, epoch.Add(time.Duration(i)*step))
+	}
+	return edges
+}
+
 func trafficSumsTheLog(t *testing.T, open func() *store.Store) {
 	s, ctx := open(), t.Context()
 	history(t, s, 150) // two and a half minutes
@@ -21,22 +29,23 @@ func trafficSumsTheLog(t *testing.T, open func() *store.Store) {
 	deliver(t, s, deliveries[:100])
 	deliver(t, s, deliveries)
 	ofMinute := audit.Traffic{Succeeded: 36, Failed: 24}
+	ofMinute.LongestMS = 3
 	ofMinute.Latency[2] = 48 // 3 ms each, and none for the unknown
-	minutes := must.Get(s.Traffic(ctx, "", epoch, time.Minute, 4))
+	minutes := must.Get(s.Traffic(ctx, "", steps(time.Minute, 4)))
 	same(t, "the second minute", minutes[1], ofMinute)
 	same(t, "calls by minute", []int64{minutes[0].Calls(), minutes[2].Calls(), minutes[3].Calls()}, []int64{61, 30, 0})
-	same(t, "one provider", must.Get(s.Traffic(ctx, "second", epoch, time.Hour, 1))[0].Calls(), 74)
+	same(t, "one provider", must.Get(s.Traffic(ctx, "second", steps(time.Hour, 1)))[0].Calls(), 74)
 
-	hours, providers := must.Get(s.Traffic(ctx, "", epoch, time.Hour, 2)), must.Get(s.TrafficByProvider(ctx, epoch))
+	hours, providers := must.Get(s.Traffic(ctx, "", steps(time.Hour, 2))), must.Get(s.TrafficByProvider(ctx, epoch))
 	same(t, "calls by provider", []int64{providers["first"].Calls(), providers["second"].Calls(), providers[""].Refused}, []int64{76, 74, 2})
 	for _, age := range []time.Duration{7*time.Hour + time.Minute, 7*time.Hour + time.Minute, 20 * time.Hour} {
 		ok(t, s.FoldTraffic(ctx, epoch.Add(age), 24*time.Hour))
-		same(t, "hours after folding", must.Get(s.Traffic(ctx, "", epoch, time.Hour, 2)), hours)
+		same(t, "hours after folding", must.Get(s.Traffic(ctx, "", steps(time.Hour, 2))), hours)
 		same(t, "providers after folding", must.Get(s.TrafficByProvider(ctx, epoch)), providers)
 	}
-	same(t, "a minute that was folded", must.Get(s.Traffic(ctx, "", epoch, time.Minute, 2))[1].Calls(), 0)
+	same(t, "a minute that was folded", must.Get(s.Traffic(ctx, "", steps(time.Minute, 2)))[1].Calls(), 0)
 	ok(t, s.FoldTraffic(ctx, epoch.Add(25*time.Hour+time.Minute), 24*time.Hour))
-	same(t, "after retention", must.Get(s.Traffic(ctx, "", epoch, time.Hour, 2)), []audit.Traffic{{}, {Refused: 1}})
+	same(t, "after retention", must.Get(s.Traffic(ctx, "", steps(time.Hour, 2))), []audit.Traffic{{}, {Refused: 1}})
 }
 
 func idsLeadToCalls(t *testing.T, open func() *store.Store) {
@@ -85,7 +94,7 @@ func callsAreCountedAndPagedBothWays(t *testing.T, open func() *store.Store) {
 		all := must.Get(s.Calls(ctx, f))
 		for limit, whole := range map[int]bool{len(all): true, len(all) - 1: false} {
 			f.Limit = limit
-			calls, counted, err := s.CountCalls(ctx, f)
+			calls, _, counted, err := s.CountCalls(ctx, f)
 			same(t, "the count", []any{calls, counted, err}, []any{int64(len(all)), whole, nil})
 		}
 		for i := 1; i < len(all); i++ {

@@ -136,4 +136,9 @@ func byStatus(query *Stmt, status string) {
 }
 
 // unsuccessful tells whether a filter's status leaves out every row that succeeded.
-func unsuccessful(status string) bool { return status != "" && status != string(call.Succeeded) }
+func unsuccessful(status string) bool {
+	if s, ok := selections[status]; ok {
+		return s.unsuccessful
+	}
+	return status != "" && status != string(call.Succeeded)
+}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"sort"
 	"strings"
 	"sync"
 	"time"
@@ -12,7 +13,9 @@ import (
 
 // The table traffic sums the call log by provider and span of time. A call is
 // added to its minute, and old minutes are folded into their hours, so every
-// call is in exactly one row. Writers hold the lock on the chain.
+// call is in exactly one row. Where a zone's hours begin at half past, or at a
+// quarter to, the rows with the span of an hour are that much shorter. The column
+// failed includes declined, as earlier releases expect. Writers hold the lock on the chain.
 const (
 	minute = int64(time.Minute / time.Millisecond)
 	hour   = int64(time.Hour / time.Millisecond)
@@ -23,7 +26,7 @@ const (
 type trafficParts struct{ insert, values, sums, upsert string }
 
 var trafficSQL = sync.OnceValue(func() trafficParts {
-	columns := []string{"succeeded", "failed", "refused", "cached"}
+	columns := []string{"succeeded", "failed", "declined", "refused", "cached"}
 	for _, bound := range audit.LatencyBounds {
 		columns = append(columns, fmt.Sprint("ms_", bound))
 	}
@@ -35,10 +38,11 @@ var trafficSQL = sync.OnceValue(func() trafficParts {
 		return strings.Join(parts, ", ")
 	}
 	return trafficParts{
-		insert: `INSERT INTO traffic (span, start, provider, ` + each("%") + `) `,
-		values: `VALUES (?, ?, ?, ` + each("?") + `)`,
-		sums:   each("CAST(SUM(%) AS BIGINT)"),
-		upsert: ` ON CONFLICT (span, start, provider) DO UPDATE SET ` + each("% = traffic.% + excluded.%"),
+		insert: `INSERT INTO traffic (span, start, provider, ` + each("%") + `, longest_ms) `,
+		values: `VALUES (?, ?, ?, ` + each("?") + `, ?)`,
+		sums:   each("CAST(SUM(%) AS BIGINT)") + `, MAX(longest_ms)`,
+		upsert: ` ON CONFLICT (span, start, provider) DO UPDATE SET ` + each("% = traffic.% + excluded.%") +
+			`, longest_ms = CASE WHEN traffic.longest_ms > excluded.longest_ms THEN traffic.longest_ms ELSE excluded.longest_ms END`,
 	}
 })
 
@@ -46,11 +50,11 @@ var addTraffic = sync.OnceValue(func() string { return trafficSQL().insert + tra
 
 // counts lists t's numbers in the order of their columns.
 func counts(t *audit.Traffic) []*int64 {
-	all := append(make([]*int64, 0, 4+len(t.Latency)), &t.Succeeded, &t.Failed, &t.Refused, &t.Cached)
+	all := append(make([]*int64, 0, 6+len(t.Latency)), &t.Succeeded, &t.Failed, &t.Declined, &t.Refused, &t.Cached)
 	for i := range t.Latency {
 		all = append(all, &t.Latency[i])
 	}
-	return all
+	return append(all, &t.LongestMS)
 }
 
 // tally returns one statement for each minute and provider among additions.
@@ -76,6 +80,7 @@ func tally(additions []audit.Addition) []Stmt {
 	}
 	var stmts []Stmt
 	for k, t := range sums {
+		t.Failed += t.Declined
 		args := []any{minute, k.start, k.provider}
 		for _, n := range counts(t) {
 			args = append(args, *n)
@@ -85,16 +90,17 @@ func tally(additions []audit.Addition) []Stmt {
 	return stmts
 }
 
-// Traffic returns the calls of n steps in a row, for one provider or for all.
-// since and step must be whole minutes, and whole hours beyond the last seven.
-func (s *Store) Traffic(ctx context.Context, provider string, since time.Time, step time.Duration, n int) ([]audit.Traffic, error) {
-	from := since.UnixMilli()
-	query := stmt(`SELECT (start - ?) / ?, `+trafficSQL().sums+` FROM traffic WHERE span IN (?, ?) AND start >= ? AND start < ?`,
-		from, step.Milliseconds(), minute, hour, from, from+int64(n)*step.Milliseconds())
+// Traffic returns the calls between each edge and the next, for one provider or for all.
+// Edges must be whole minutes, and beyond the last seven hours whole hours of FoldTraffic's zone.
+func (s *Store) Traffic(ctx context.Context, provider string, edges []time.Time) ([]audit.Traffic, error) {
+	steps := make([]audit.Traffic, len(edges)-1)
+	query := stmt(`SELECT start, `+trafficSQL().sums+` FROM traffic WHERE span IN (?, ?) AND start >= ? AND start < ?`,
+		minute, hour, edges[0].UnixMilli(), edges[len(steps)].UnixMilli())
 	query.and("provider = ?", provider)
-	query.SQL += " GROUP BY 1"
-	steps := make([]audit.Traffic, n)
-	return steps, s.engine.Query(ctx, query, scanTraffic(func(i int64, t audit.Traffic) { steps[i] = t }))
+	query.SQL += " GROUP BY span, start"
+	return steps, s.engine.Query(ctx, query, scanTraffic(func(start int64, t audit.Traffic) {
+		steps[sort.Search(len(steps), func(i int) bool { return start < edges[i+1].UnixMilli() })].Add(t)
+	}))
 }
 
 // TrafficByProvider sums the calls since a time that Traffic would take. Refusals are under "".
@@ -113,7 +119,7 @@ func scanTraffic[K any](take func(K, audit.Traffic)) func(Row) error {
 			dest = append(dest, n)
 		}
 		err := row.Scan(dest...)
-		if err == nil {
+		if t.Failed -= t.Declined; err == nil {
 			take(key, t)
 		}
 		return err
@@ -121,10 +127,10 @@ func scanTraffic[K any](take func(K, audit.Traffic)) func(Row) error {
 }
 
 // FoldTraffic folds old minutes into hours, and deletes the sums that ended
-// more than retention ago.
+// more than retention ago. No row then spans the start of an hour in now's zone.
 func (s *Store) FoldTraffic(ctx context.Context, now time.Time, retention time.Duration) error {
 	old, expired := now.Add(-minutesKept).UnixMilli(), now.Add(-retention).UnixMilli()
-	fold := fmt.Sprintf(`SELECT %[1]d, start / %[1]d * %[1]d, provider, %s FROM traffic WHERE span = ? AND start < ? GROUP BY 2, 3`, hour, trafficSQL().sums)
+	fold := fmt.Sprintf(`SELECT %d, start / %[2]d * %[2]d, provider, %s FROM traffic WHERE span = ? AND start < ? GROUP BY 2, 3`, hour, grain(now), trafficSQL().sums)
 	const prune = `DELETE FROM traffic WHERE span = ? AND start < ?`
 	return s.engine.Write(ctx, Lazy, func(tx Tx) error {
 		_, err := chainEnds(tx, s.dialect.ForUpdate)
@@ -135,4 +141,16 @@ func (s *Store) FoldTraffic(ctx context.Context, now time.Time, retention time.D
 		}
 		return err
 	})
+}
+
+// grain is the longest span that divides both an hour and the offsets of now's zone, in summer and in winter.
+func grain(now time.Time) int64 {
+	span := hour
+	for months := 0; months < 12; months += 3 {
+		_, offset := now.AddDate(0, months, 0).Zone()
+		for span > hour/4 && int64(offset)*1000%span != 0 {
+			span /= 2
+		}
+	}
+	return span
 }

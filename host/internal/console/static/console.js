@@ -25,33 +25,3 @@ document.querySelector("#choice")?.addEventListener("change", () => {
   document.querySelector("#choice button")?.classList.add("primary");
   document.querySelector(".arguments")?.setAttribute("inert", "");
 });
-
-// Live pages fetch themselves again, unless that would take something away
-// from their reader: the focus, a selection, an open table or a scrolled log.
-/** @param {HTMLElement} main */
-function inUse(main) {
-  return (
-    main.querySelector(":focus-visible, details[open]") !== null ||
-    (main.querySelector(".log")?.scrollTop ?? 0) > 0 ||
-    getSelection()?.isCollapsed === false
-  );
-}
-
-/** @param {HTMLElement} main */
-async function refresh(main) {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
-  const next = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main");
-  if (response.status >= 500 || !next) throw new Error(response.statusText);
-  if (!next.dataset.live) location.reload();
-  else if (!inUse(main)) main.replaceChildren(...next.childNodes);
-}
-
-(async () => {
-  const main = document.querySelector("main");
-  while (main?.dataset.live) {
-    await new Promise((resolve) => setTimeout(resolve, 1000 * Number(main.dataset.live)));
-    if (document.hidden || inUse(main)) continue;
-    const fresh = await refresh(main).then(() => true, () => false);
-    document.querySelector("#stale")?.toggleAttribute("hidden", fresh);
-  }
-})();
