@@ -72,44 +72,52 @@ func madeUp(random *rand.Rand, at time.Time) *ledger.Event {
 	return ledger.NewEvent(ledger.TypeExecution+string(e.Status), at, origin, ledger.Facts{Capability: capability, Provider: e.Provider, ErrorCode: code, Execution: e})
 }
 
-// logHistory passes n made-up calls of the last 30 days through the outbox and
-// both consumers of a host that is not running. Recent days have the most.
-func logHistory(t testing.TB, h *harness.Host, n int) (last *ledger.Event) {
-	ctx, random, now := t.Context(), rand.New(rand.NewPCG(7, 7)), time.Now()
-	check := func(err error) {
-		if err != nil {
-			t.Fatal(err)
+// openStore opens the store of a host that is not running.
+func openStore(t testing.TB, h *harness.Host) *store.Store {
+	return must.Get(store.New(t.Context(), must.Get(sqlite.Open(t.Context(), filepath.Join(h.DataDir, sqlite.FileName)))))
+}
+
+// logEvents passes events through the outbox and both consumers.
+func logEvents(t testing.TB, s *store.Store, zone *time.Location, history []*ledger.Event) {
+	ctx := t.Context()
+	var writes []*ledger.Write
+	byID := map[string]*ledger.Event{}
+	for _, event := range history {
+		byID[event.ID], writes = event, append(writes, &ledger.Write{Op: ledger.OpNote, Message: event.Message()})
+	}
+	must.Succeed(t, s.Commit(ctx, "boot_history", writes))
+	var deliveries []events.Delivery
+	sent := map[string]int64{}
+	for _, parcel := range must.Get(s.Unsent(ctx, "boot_history", len(writes))) {
+		for i, message := range parcel.Messages {
+			if event := byID[message.ID]; event != nil {
+				sent[parcel.ID], deliveries = 1, append(deliveries, events.Delivery{Receipt: ledger.Receipt{Parcel: parcel.ID, Index: i}, Event: *event})
+			}
 		}
 	}
-	s := must.Get(store.New(ctx, must.Get(sqlite.Open(ctx, filepath.Join(h.DataDir, sqlite.FileName)))))
-	defer func() { check(s.Close()) }()
+	must.Succeed(t, s.Sent(ctx, sent))
+	must.Succeed(t, usage.Consumer(s, zone).Store(ctx, deliveries))
+	must.Succeed(t, audit.Consumer(s).Store(ctx, deliveries))
+}
+
+// logHistory logs n made-up calls of the last 30 days. Recent days have the most.
+func logHistory(t testing.TB, h *harness.Host, n int) (last *ledger.Event) {
+	s, random, now := openStore(t, h), rand.New(rand.NewPCG(7, 7)), time.Now().UTC()
+	defer func() { must.Succeed(t, s.Close()) }()
 	for done := 0; done < n; {
-		var writes []*ledger.Write
-		byID := map[string]*ledger.Event{}
-		for ; done < n && len(writes) < 2000; done++ {
+		var history []*ledger.Event
+		for ; done < n && len(history) < 2000; done++ {
 			age := 30 * 24 * 60 * math.Pow(1-float64(done)/float64(n), 3) // minutes
 			if done > n*8/9 {
 				age = 60 * 9 * (1 - float64(done)/float64(n))
 			}
 			age = max(age+2*math.Sin(age/6)+random.NormFloat64()*0.7, random.Float64()*0.9)
 			last = madeUp(random, now.Add(-time.Duration(age*float64(time.Minute))))
-			byID[last.ID], writes = last, append(writes, &ledger.Write{Op: ledger.OpNote, Message: last.Message()})
+			history = append(history, last)
 		}
-		check(s.Commit(ctx, "boot_history", writes))
-		var deliveries []events.Delivery
-		sent := map[string]int64{}
-		for _, parcel := range must.Get(s.Unsent(ctx, "boot_history", len(writes))) {
-			for i, message := range parcel.Messages {
-				if event := byID[message.ID]; event != nil {
-					sent[parcel.ID], deliveries = 1, append(deliveries, events.Delivery{Receipt: ledger.Receipt{Parcel: parcel.ID, Index: i}, Event: *event})
-				}
-			}
-		}
-		check(s.Sent(ctx, sent))
-		check(usage.Consumer(s, time.UTC).Store(ctx, deliveries))
-		check(audit.Consumer(s).Store(ctx, deliveries))
+		logEvents(t, s, time.UTC, history)
 	}
-	check(s.FoldTraffic(ctx, now, 90*24*time.Hour))
+	must.Succeed(t, s.FoldTraffic(t.Context(), now, 90*24*time.Hour))
 	return last
 }
 

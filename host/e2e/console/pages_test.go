@@ -105,7 +105,7 @@ func TestPages(t *testing.T) {
 	t.Run("AnOpenCircuitShows", func(t *testing.T) {
 		testenv.Eventually(t, func() error {
 			must.Get(client.Try(harness.HTTP, "echo", `{"provider":"second","do":"fail"}`))
-			return has(o.send("/providers/second", nil).text(), "second resting", "it kept failing", "Circuit open until")
+			return has(o.send("/providers/second", nil).text(), "second is failing", "its circuit is open until", "Circuit open until")
 		})
 	})
 }

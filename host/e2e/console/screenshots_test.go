@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,7 +11,10 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/chromium"
 	"github.com/caphost/caphost/host/internal/harness/must"
+	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/store/sqlite"
 )
 
 var screenshots = flag.String("screenshots", "", "write a picture of each page, in light and dark and on a phone, into this `folder`")
@@ -41,6 +45,7 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 		history = 90_000
 	}
 	logHistory(t, h, history)
+	inflate(t, h, 40_000_000/history)
 	h.Start()
 	b.url = h.Status().AdminURL
 	b.open("/keys")
@@ -71,6 +76,18 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 	}
 }
 
+// inflate multiplies the sums of a host that is not running, so that its figures are as long as a busy one's.
+func inflate(t *testing.T, h *harness.Host, by int) {
+	engine := must.Get(sqlite.Open(t.Context(), filepath.Join(h.DataDir, sqlite.FileName)))
+	defer func() { must.Succeed(t, engine.Close()) }()
+	must.Succeed(t, engine.Write(t.Context(), store.Lazy, func(tx store.Tx) error {
+		_, err := tx.Exec(
+			store.Stmt{SQL: fmt.Sprintf(`UPDATE traffic SET succeeded = succeeded * %d, failed = failed * %[1]d, declined = declined * %[1]d, refused = refused * %[1]d, cached = cached * %[1]d`, by)},
+			store.Stmt{SQL: fmt.Sprintf(`UPDATE usage SET calls = calls * %d, succeeded = succeeded * %[1]d, units = units * %[1]d`, by)})
+		return err
+	}))
+}
+
 // look checks the page at a phone's width, and takes the pictures if they are wanted.
 func (b *browser) look(name string) {
 	b.t.Helper()
@@ -81,6 +98,9 @@ func (b *browser) look(name string) {
 		run(b, chromedp.EmulateViewport(screen.width, 800))
 		if width := run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")); width > screen.width {
 			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, screen.width)
+		}
+		if cut := run(b, chromedp.Evaluate[[]string](chromium.CutNumbers)); len(cut) > 0 {
+			b.t.Errorf("%s cuts these numbers on a screen of %d: %v", name, screen.width, cut)
 		}
 		if *screenshots == "" {
 			break
