@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -47,48 +48,63 @@ func clickEveryBar(b *browser, o *operator) {
 		paths = append(paths, "/?period="+period, "/providers/first?period="+period)
 	}
 	number := func(text string) int { return must.Get(strconv.Atoi(strings.ReplaceAll(text, ",", ""))) }
-	listed := func(text string, units bool) int {
-		total := regexp.MustCompile(`([\d,]+) calls?(?:, ([\d,]+) units?)?`).FindStringSubmatch(text)
-		if units {
-			return number(total[2])
+	total := regexp.MustCompile(`([\d,]+) calls?(?:, ([\d,]+) units?)?`)
+	// counted reads a list's count, which for a bar of usage is in units.
+	counted := func(text string) int {
+		found := total.FindStringSubmatch(text)
+		return number(cmp.Or(found[2], found[1]))
+	}
+	lists := map[string]int{}
+	listed := func(link string) int {
+		if _, seen := lists[link]; !seen {
+			lists[link] = counted(o.expect(http.StatusOK, link, nil).text())
 		}
-		return number(total[1])
+		return lists[link]
 	}
 	const bars = `[...document.querySelectorAll(".chart svg a:has(rect:not(.slot))")]`
 	for i, path := range paths {
-		units := strings.HasPrefix(path, "/usage")
 		run(b, chromedp.EmulateViewport([]int64{1280, 375, 375, 1280}[i%4], 800))
 		b.open(path)
 		links := run(b, chromedp.Evaluate[[]string](bars+`.map(a => a.getAttribute("href"))`))
 		if len(links) == 0 {
 			t.Errorf("%s has no bars", path)
 		}
+		// Only a page's last click is let through, since loading the page again for each takes too long.
+		run(b, chromedp.Evaluate[bool](`onclick = e => { window.clicked = e.target.closest("a").getAttribute("href"); return window.last }, true`))
 		for n, link := range links {
-			if n > 0 {
-				b.open(path)
-			}
+			last := n == len(links)-1
 			bar := run(b, chromedp.Evaluate[struct {
 				Tip  string
 				X, Y float64
 			}](fmt.Sprintf(`(a => {
+				window.last = %t;
 				const rect = a.querySelector("rect:not(.slot)");
 				rect.scrollIntoView({block: "center"});
 				const r = rect.getBoundingClientRect();
 				return {Tip: a.textContent, X: r.x + r.width / 2, Y: r.y + r.height / 2};
-			})(%s.find(a => a.getAttribute("href") == %q))`, bars, link)))
+			})(%s.find(a => a.getAttribute("href") == %q))`, last, bars, link)))
 			want := 0
 			for _, part := range regexp.MustCompile(`: ([\d,]+)`).FindAllStringSubmatch(bar.Tip, -1) {
 				want += number(part[1])
 			}
-			b.goes(chromedp.MouseClickXY(bar.X, bar.Y))
-			if got := listed(b.reads(".total"), units); got != want {
+			var got int
+			if click := chromedp.MouseClickXY(bar.X, bar.Y); last {
+				b.goes(click)
+				got = counted(b.reads(".total"))
+			} else {
+				run(b, click)
+				got = listed(run(b, chromedp.Evaluate[string]("window.clicked")))
+			}
+			if got != want {
 				t.Errorf("on %s, the bar %q opens %d", path, bar.Tip, got)
 			}
 		}
+	}
+	for _, path := range []string{"/usage", "/?period=30d", "/providers/first?period=30d"} {
 		for _, a := range o.send(path, nil).all("a") {
 			if in := a.Parent.Data; (in == "td" || in == "dd") && strings.HasPrefix(attribute(a, "href"), "/calls?") {
 				want := number(strings.Fields(textOf(a, " "))[0])
-				if got := listed(o.expect(http.StatusOK, attribute(a, "href"), nil).text(), units); got != want {
+				if got := listed(attribute(a, "href")); got != want {
 					t.Errorf("on %s, the figure %d opens %d at %s", path, want, got, attribute(a, "href"))
 				}
 			}

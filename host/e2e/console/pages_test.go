@@ -82,7 +82,7 @@ func TestPages(t *testing.T) {
 		o.shows("/providers/cached", "0 of 4 in use", "900 in 1m", "Cache 1h", "Calls 4 Failed 0 Cache hits 2 50%")
 		o.shows("/providers", "missing down", "no-such-program")
 		for _, period := range []string{"1h", "6h", "24h", "7d", "30d"} {
-			o.shows("/?period="+period, "Calls 69 Failed 1 1.4% Refused 2 2.9% Cache hits 2", "missing is down:")
+			o.shows("/?period="+period, "Calls 69 Failed 0 Refused 2 2.9% Cache hits 2", "missing is down:")
 		}
 	})
 

@@ -83,7 +83,7 @@ func inflate(t *testing.T, h *harness.Host, by int) {
 	must.Succeed(t, engine.Write(t.Context(), store.Lazy, func(tx store.Tx) error {
 		_, err := tx.Exec(
 			store.Stmt{SQL: fmt.Sprintf(`UPDATE traffic SET succeeded = succeeded * %d, failed = failed * %[1]d, declined = declined * %[1]d, refused = refused * %[1]d, cached = cached * %[1]d`, by)},
-			store.Stmt{SQL: fmt.Sprintf(`UPDATE usage SET calls = calls * %d, succeeded = succeeded * %[1]d, units = units * %[1]d`, by)})
+			store.Stmt{SQL: fmt.Sprintf(`UPDATE usage SET calls = calls * %d, succeeded = succeeded * %[1]d, units = units * %[1]d WHERE tenant = 'payroll'`, by)})
 		return err
 	}))
 }

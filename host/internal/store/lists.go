@@ -80,6 +80,9 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 		}
 		for _, capability := range capabilities {
 			query := narrow(stmt(`SELECT `+l.columns+` FROM `+l.table+` WHERE tenant = ?`, tenant), capability)
+			if byCapability && capability == "" { // A refused call may name none.
+				query.SQL += ` AND capability = ''`
+			}
 			query = stmt(query.SQL+order+` LIMIT ?`, append(query.Args, int64(f.Limit))...)
 			err := s.engine.Query(ctx, query, func(row Row) error {
 				item, err := l.scan(row)
