@@ -58,6 +58,14 @@ groups:
         annotations:
           summary: "{{ $labels.provider }} keeps being restarted on {{ $labels.instance }}"
 
+      # This also sees the failures that failover hides from callers.
+      - alert: CaphostProviderFailing
+        expr: caphost_provider_condition{condition="failing"} == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Calls to {{ $labels.provider }} fail on {{ $labels.instance }}; the console has the cause"
+
       # A failing provider's circuit goes from open to half-open and back.
       - alert: CaphostCircuitOpen
         expr: caphost_provider_failing_capabilities > 0

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -101,5 +102,30 @@ func callsAreCountedAndPagedBothWays(t *testing.T, open func() *store.Store) {
 			f.After, f.Limit = all[i].RequestID, 3
 			same(t, "the newer page", must.Get(s.Calls(ctx, f)), all[max(i-3, 0):i])
 		}
+	}
+}
+
+func sumsAndFiltersAgreeOnClasses(t *testing.T, open func() *store.Store) {
+	s, ctx := open(), t.Context()
+	// An hour of Kathmandu begins at a quarter past one of UTC.
+	zone, edge := time.FixedZone("+0545", 345*60), epoch.Truncate(time.Hour).Add(15*time.Minute)
+	for i, code := range append([]call.Code{"", call.ProviderFailed, call.ProviderBusy, call.OutcomeUnknown}, audit.DeclinedCodes...) {
+		for j, at := range []time.Time{edge.Add(-time.Second), edge} {
+			r := running("ab", fmt.Sprint(i, "-", j), at)
+			commit(t, s, "boot_a", claim(r))
+			commit(t, s, "boot_a", settle(r, code, 2))
+		}
+	}
+	commit(t, s, "boot_a", refusal("ab", call.InvalidArgument, edge))
+	deliver(t, s, publish(t, s))
+	ok(t, s.FoldTraffic(ctx, epoch.Add(20*time.Hour).In(zone), 48*time.Hour))
+	sum := must.Get(s.Traffic(ctx, "", []time.Time{edge, edge.Add(time.Hour)}))[0]
+	same(t, "the classes", []int64{sum.Succeeded, sum.Failed, sum.Declined, sum.Refused, sum.LongestMS}, []int64{1, 3, int64(len(audit.DeclinedCodes)), 1, 3})
+	for status, want := range map[string]int64{
+		"": sum.Calls(), audit.FailedClass: sum.Failed, audit.Declined: sum.Declined, audit.Charged: sum.Succeeded,
+		audit.Errors: sum.Calls() - sum.Succeeded, audit.Admitted: sum.Calls() - sum.Refused,
+	} {
+		calls, _, _, err := s.CountCalls(ctx, call.Filter{Status: status, Since: edge, Limit: 100})
+		same(t, "calls that are "+status, []any{calls, err}, []any{want, nil})
 	}
 }

@@ -33,6 +33,7 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"ChainSurvivesRetention":               chainSurvivesRetention,
 	"KeysAreKeptAndRevoked":                keysAreKeptAndRevoked,
 	"TrafficSumsTheLog":                    trafficSumsTheLog,
+	"SumsAndFiltersAgreeOnClasses":         sumsAndFiltersAgreeOnClasses,
 	"IDsLeadToCalls":                       idsLeadToCalls,
 	"CallsAreCountedAndPagedBothWays":      callsAreCountedAndPagedBothWays,
 	"SignInsAreSharedAndEnd":               signInsAreSharedAndEnd,
