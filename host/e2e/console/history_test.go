@@ -3,7 +3,6 @@ package console_test
 import (
 	"math"
 	"math/rand/v2"
-	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -119,42 +118,4 @@ func logHistory(t testing.TB, h *harness.Host, n int) (last *ledger.Event) {
 	}
 	must.Succeed(t, s.FoldTraffic(t.Context(), now, 90*24*time.Hour))
 	return last
-}
-
-// BenchmarkPages fetches each page from a host with a million calls logged.
-// The target is 200 ms. Logging them takes about a minute; -short logs a tenth.
-func BenchmarkPages(b *testing.B) {
-	calls := 1_000_000
-	if testing.Short() {
-		calls /= 10
-	}
-	h := harness.Start(b, installation)
-	h.Stop()
-	last := logHistory(b, h, calls)
-	h.Start()
-	o := signedIn(b, h, adminKey(h))
-	live := h.Client().Expect("", harness.HTTP, "public_holiday", `{"region":"CN","start_date":"2025-10-01","end_date":"2025-10-08"}`)
-	h.Settle()
-	weekAgo := url.QueryEscape(time.Now().AddDate(0, 0, -7).Format(time.RFC3339))
-	for _, p := range [][2]string{
-		{"overview", "/"}, {"overview-6h", "/?period=6h"}, {"overview-30d", "/?period=30d"},
-		{"providers-30d", "/providers?period=30d"}, {"provider-30d", "/providers/crossref?period=30d"},
-		{"calls", "/calls"}, {"calls-old", "/calls?until=" + weekAgo}, {"calls-of-provider", "/calls?provider=arxiv&tenant=acme"},
-		{"calls-failed", "/calls?status=provider_failed"}, {"calls-rare", "/calls?status=unknown"},
-		{"calls-failed-of-provider", "/calls?status=failed&provider=holiday-world"},
-		{"calls-none-of-provider", "/calls?status=provider_timeout&provider=crossref"},
-		{"calls-none-of-pair", "/calls?capability=public_holiday&provider=crossref"},
-		{"calls-of-pair", "/calls?capability=scholarly_search&provider=arxiv"},
-		{"call", "/calls/" + last.Data.RequestID}, {"call-by-execution", "/calls/" + live.Execution.ID},
-		{"usage", "/usage"}, {"usage-csv", "/usage.csv"}, {"keys", "/keys"}, {"try", "/try"}, {"metrics", "/metrics"},
-	} {
-		b.Run(p[0], func(b *testing.B) {
-			for b.Loop() {
-				if got := o.send(p[1], nil); got.status != 200 || strings.Contains(got.body, "did not answer") {
-					b.Fatal(got.status, got.text())
-				}
-			}
-			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/page")
-		})
-	}
 }

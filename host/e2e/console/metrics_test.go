@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/sdk/hosting/testenv"
 )
 
 // scrape returns the value of each of the host's own series.
@@ -132,6 +134,25 @@ tenant "tight" {
 	t.Run("NamesFollowTheConventions", func(t *testing.T) {
 		if problems := must.Get(promlint.New(strings.NewReader(text)).Lint()); len(problems) > 0 {
 			t.Error(problems)
+		}
+	})
+
+	t.Run("PromtoolAcceptsThemAndTheExample", func(t *testing.T) {
+		promtool, folder := testenv.Program(t, "promtool"), t.TempDir()
+		must.Succeed(t, os.CopyFS(folder, os.DirFS(filepath.Join(harness.Root(), "examples/prometheus"))))
+		must.Succeed(t, os.WriteFile(filepath.Join(folder, "caphost.key"), []byte(adminKey(h)), 0o600))
+		_, busy := scrape(t, h)
+		for _, args := range []string{"check config prometheus.yml", "check rules --lint-fatal alerts.yml", "test rules alerts_test.yml", "check metrics"} {
+			cmd := exec.Command(promtool, strings.Fields(args)...)
+			cmd.Dir, cmd.Stdin = folder, strings.NewReader(busy)
+			if out, err := cmd.CombinedOutput(); err != nil {
+				t.Errorf("promtool %s: %v\n%s", args, err, out)
+			}
+		}
+		for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(must.Read(t, folder, "alerts.yml"), -1) {
+			if !strings.Contains(must.Read(t, folder, "alerts_test.yml"), `alertname="`+alert[1]+`"`) {
+				t.Errorf("no test has %s fire", alert[1])
+			}
 		}
 	})
 

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/harness/natstest"
 	"github.com/caphost/caphost/host/internal/status"
+	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/pgtest"
+	"github.com/caphost/caphost/host/internal/store/postgres"
 )
 
 // keepCalling makes calls until ctx ends, and returns the executions that
@@ -31,8 +35,8 @@ func keepCalling(ctx context.Context, c harness.Client) (succeeded []string, err
 
 func TestReleasedHostServesWhileTodaysStartsOnItsDatabase(t *testing.T) {
 	t.Parallel()
-	server := pgtest.Start(t)
-	hcl := fmt.Sprintf("ledger {\n  url = %q\n  lease = \"1m\"\n}\n", server.Database(t)) + natstest.Start(t, 1).Block() +
+	database := pgtest.Start(t).Database(t)
+	hcl := fmt.Sprintf("ledger {\n  url = %q\n  lease = \"1m\"\n}\n", database) + natstest.Start(t, 1).Block() +
 		harness.Fixture("first") + harness.Everyone + `
 server { call_timeout = "5m" }
 tenant "metered" {
@@ -50,6 +54,8 @@ tenant "metered" {
 		}
 	}
 	expect("", metered, `{}`)
+	expect(call.NotCovered, c, `{"do":"not_covered"}`)
+	released.Settle()
 
 	// One call is claimed before the migration and settled after it, and others run throughout.
 	held := make(chan error, 1)
@@ -60,7 +66,7 @@ tenant "metered" {
 		}
 		held <- err
 	}()
-	released.Await(func(status.Host) bool { return len(released.Journal("first")) == 2 })
+	released.Await(func(status.Host) bool { return len(released.Journal("first")) == 3 })
 	var succeeded []string
 	calling := make(chan error, 1)
 	ctx, stop := context.WithCancel(t.Context())
@@ -70,7 +76,7 @@ tenant "metered" {
 		succeeded, err = keepCalling(ctx, c)
 		calling <- err
 	}()
-	released.Await(func(status.Host) bool { return len(released.Journal("first")) > 3 })
+	released.Await(func(status.Host) bool { return len(released.Journal("first")) > 4 })
 	today.Start()
 	for _, h := range []*harness.Host{released, today} {
 		h.Await(func(s status.Host) bool { return s.Ledger.Hosts == 2 })
@@ -107,4 +113,11 @@ tenant "metered" {
 	}
 	released.Stop()
 	today.Run("audit", "verify")
+
+	// The release summed that call as a failure.
+	s := must.Get(store.New(t.Context(), must.Get(postgres.Open(t.Context(), database))))
+	defer func() { must.Succeed(t, s.Close()) }()
+	if sums := must.Get(s.TrafficByProvider(t.Context(), time.Time{}))["first"]; sums.Declined != 1 {
+		t.Errorf("the charts have %+v", sums)
+	}
 }

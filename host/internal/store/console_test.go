@@ -3,6 +3,8 @@ package store_test
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
+	"github.com/caphost/caphost/host/internal/store/sqlite"
 )
 
 // steps returns the edges of n steps from the epoch.
@@ -128,4 +131,26 @@ func sumsAndFiltersAgreeOnClasses(t *testing.T, open func() *store.Store) {
 		calls, _, _, err := s.CountCalls(ctx, call.Filter{Status: status, Since: edge, Limit: 100})
 		same(t, "calls that are "+status, []any{calls, err}, []any{want, nil})
 	}
+}
+
+func TestAnUpgradeFindsTheDeclinedCallsInEarlierSums(t *testing.T) {
+	ctx := t.Context()
+	engine := must.Get(sqlite.Open(ctx, filepath.Join(t.TempDir(), sqlite.FileName)))
+	s := must.Get(store.New(ctx, engine))
+	defer func() { ok(t, s.Close()) }()
+	for i, code := range []call.Code{call.NotCovered, call.ProviderFailed, call.RequestRejected, call.ProviderFailed} {
+		r := running("ab", fmt.Sprint(i), epoch.Add(time.Duration(i/2)*8*time.Hour))
+		commit(t, s, "boot_a", claim(r))
+		commit(t, s, "boot_a", settle(r, code, 1))
+	}
+	deliver(t, s, publish(t, s))
+	ok(t, s.FoldTraffic(ctx, epoch.Add(9*time.Hour), 24*time.Hour)) // The first two are now in an hour's row.
+	want := must.Get(s.Traffic(ctx, "", steps(8*time.Hour, 2)))
+	_, backfill, _ := strings.Cut(must.Read(t, "sqlite/migrations/0006_console.sql"), "\n\n")
+	ok(t, engine.Write(ctx, store.Lazy, func(tx store.Tx) error {
+		_, err := tx.Exec(store.Stmt{SQL: `UPDATE traffic SET declined = 0`}, store.Stmt{SQL: backfill})
+		return err
+	}))
+	same(t, "the sums", must.Get(s.Traffic(ctx, "", steps(8*time.Hour, 2))), want)
+	same(t, "the declined", []int64{want[0].Declined, want[1].Declined}, []int64{1, 1})
 }
