@@ -93,7 +93,7 @@ func callsAreCountedAndPagedBothWays(t *testing.T, open func() *store.Store) {
 	s, ctx := open(), t.Context()
 	history(t, s, 60)
 	deliver(t, s, publish(t, s))
-	for _, f := range []call.Filter{{}, {Tenant: "ab"}, {Provider: "first"}, {Capability: "other"}, {Status: "failed"}, {Provider: "second", Since: epoch.Add(9 * time.Second), Until: epoch.Add(50 * time.Second)}} {
+	for _, f := range []call.Filter{{}, {Tenant: "ab"}, {Provider: "first"}, {Capability: "other"}, {Status: "failed"}, {Status: audit.Errors}, {Status: audit.FailedClass}, {Provider: "second", Since: epoch.Add(9 * time.Second), Until: epoch.Add(50 * time.Second)}} {
 		f.Limit = 100
 		all := must.Get(s.Calls(ctx, f))
 		for limit, whole := range map[int]bool{len(all): true, len(all) - 1: false} {

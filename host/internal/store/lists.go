@@ -27,6 +27,9 @@ type list[T any] struct {
 }
 
 func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, err error) {
+	if statuses := unions[f.Status]; statuses != nil {
+		return l.union(ctx, s, f, statuses)
+	}
 	before := f.Before
 	if until := l.kind.Floor(f.Until); !f.Until.IsZero() && (before == "" || until < before) {
 		before = until
