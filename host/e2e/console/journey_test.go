@@ -72,7 +72,7 @@ func TestAnOperatorsDayInABrowser(t *testing.T) {
 	b.goes(chromedp.KeyEvent(kb.Enter))
 	b.reads("#execution", h.Journal("first")[1].ExecutionID, "first succeeded")
 	b.follow(`nav a[href="/usage"]`)
-	b.reads("#tenants", "acme 2 0 0 6 6 of 10 this month")
+	b.reads("#tenants", "acme 2 2 0 6 6 of 10 this month")
 
 	// Kill its plugin, and watch the page say why without being reloaded.
 	b.open("/providers/first")

@@ -72,7 +72,7 @@ func TestOutages(t *testing.T) {
 		// The page is never opened again, so it must follow by itself.
 		everywhere(b, "first", status.Failing, "5 of 5 calls failed", "none has succeeded since", "500")
 		everywhere(b, "second", status.Failing, "none has succeeded since", "grade")
-		everywhere(b, "third", status.Failing, "none has succeeded since", "deadline")
+		everywhere(b, "third", status.Failing, "none has succeeded since", "ran out of time")
 		b.reads(`[data-provider="first"]`, "Since "+since)
 		if top := run(b, chromedp.Evaluate[int](`document.querySelector(".chart [open] .scroll").scrollTop`)); top != 200 {
 			t.Errorf("the open table has moved to %d", top)

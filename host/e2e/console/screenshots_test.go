@@ -88,13 +88,16 @@ func inflate(t *testing.T, h *harness.Host, by int) {
 	}))
 }
 
-// look checks the page at a phone's width, and takes the pictures if they are wanted.
+// look checks the page at a phone's width and a desktop's, and takes the pictures if they are wanted.
 func (b *browser) look(name string) {
 	b.t.Helper()
 	for _, screen := range []struct {
 		name, scheme string
 		width        int64
-	}{{"phone", "light", 375}, {"phone-dark", "dark", 390}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
+	}{{"dark", "dark", 1280}, {"light", "light", 1280}, {"phone-dark", "dark", 390}, {"phone", "light", 375}} {
+		if *screenshots == "" && screen.scheme == "dark" {
+			continue
+		}
 		run(b, chromedp.EmulateViewport(screen.width, 800))
 		if width := run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")); width > screen.width {
 			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, screen.width)
@@ -103,7 +106,7 @@ func (b *browser) look(name string) {
 			b.t.Errorf("%s cuts these numbers on a screen of %d: %v", name, screen.width, cut)
 		}
 		if *screenshots == "" {
-			break
+			continue
 		}
 		must.Get(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}))
 		if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {

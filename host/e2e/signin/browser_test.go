@@ -82,7 +82,14 @@ func (b browser) count(selector string) int {
 	return run(b, chromedp.Evaluate[int](fmt.Sprintf("document.querySelectorAll(%q).length", selector)))
 }
 
+// look checks that the page fits a phone and a desktop, and takes a picture if one is wanted.
 func (b browser) look(name string) {
+	b.t.Helper()
+	for _, width := range []int64{375, 1280} {
+		run(b, chromedp.EmulateViewport(width, 800))
+		equal(b.t, name+"'s width", max(run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")), width), width)
+		equal(b.t, name+"'s cut numbers", len(run(b, chromedp.Evaluate[[]string](chromium.CutNumbers))), 0)
+	}
 	if *screenshots != "" {
 		must.Succeed(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.CaptureScreenshot()), 0o644))
 	}

@@ -82,6 +82,9 @@ func (t *turn) code() call.Code {
 // headline is the start of the cause, which may go on to a stack.
 func (t *turn) headline() string {
 	line, _, _ := strings.Cut(cmp.Or(t.cause, t.code().Outcome()), "\n")
+	if t.fault == call.ProviderTimeout {
+		line = "it ran out of time: " + line
+	}
 	return foreign.Shorten(line, maxHeadline)
 }
 
