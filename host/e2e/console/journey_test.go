@@ -42,6 +42,8 @@ func TestAnOperatorsDayInABrowser(t *testing.T) {
 	b.signIn(adminKey(h))
 	b.tabTo("#name")
 	run(b, chromedp.KeyEvent(markup))
+	b.tabTo("#tenant")
+	run(b, chromedp.KeyEvent("acme"))
 	b.tabTo("#create")
 	b.goes(chromedp.KeyEvent(kb.Enter))
 	staysText("h1")

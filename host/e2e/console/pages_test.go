@@ -102,6 +102,14 @@ func TestPages(t *testing.T) {
 		}
 	})
 
+	t.Run("TrysCommandsWorkOnANewHost", func(t *testing.T) {
+		for _, script := range o.send("/try?tenant=default&capability=echo", url.Values{"arg-provider": {"first"}}).snippets()[1:] {
+			must.Succeed(t, has(shell(t, script), `"provider":"first"`, "succeeded"))
+		}
+		p := o.send("/try?tenant=many&capability=echo", url.Values{}).has(t, "read a key of many from CAPHOST_KEY")
+		must.Succeed(t, has(shell(t, "("+p.snippets()[1]+") || true"), "set it to a key of the tenant many"))
+	})
+
 	t.Run("AnOpenCircuitShows", func(t *testing.T) {
 		testenv.Eventually(t, func() error {
 			must.Get(client.Try(harness.HTTP, "echo", `{"provider":"second","do":"fail"}`))

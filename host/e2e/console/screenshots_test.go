@@ -48,7 +48,7 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 	inflate(t, h, 40_000_000/history)
 	h.Start()
 	b.url = h.Status().AdminURL
-	b.open("/keys")
+	b.open("/keys?tenant=acme")
 	b.fill("#name", "Nightly export")
 	b.follow("#create")
 	b.look("full-key")
@@ -91,6 +91,10 @@ func inflate(t *testing.T, h *harness.Host, by int) {
 // look checks the page at a phone's width and a desktop's, and takes the pictures if they are wanted.
 func (b *browser) look(name string) {
 	b.t.Helper()
+	if *screenshots != "" {
+		must.Succeed(b.t, os.MkdirAll(*screenshots, 0o755))
+	}
+	defer run(b, chromedp.EmulateViewport(value[int64](b, "innerWidth"), 800))
 	for _, screen := range []struct {
 		name, scheme string
 		width        int64

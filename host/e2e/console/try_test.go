@@ -13,7 +13,7 @@ import (
 	"github.com/caphost/caphost/host/internal/harness/must"
 )
 
-// pressing returns what a browser sends for a button whose form has only hidden fields.
+// pressing returns what a browser sends for a button whose form is left as it came, without its lists and text areas.
 func (p page) pressing(t testing.TB, id string) url.Values {
 	t.Helper()
 	for _, button := range p.all("button") {
@@ -21,7 +21,11 @@ func (p page) pressing(t testing.TB, id string) url.Values {
 			continue
 		}
 		form := url.Values{}
-		for n := range button.Parent.ChildNodes() {
+		parent := button.Parent
+		for parent.Data != "form" {
+			parent = parent.Parent
+		}
+		for n := range parent.Descendants() {
 			if name := attribute(n, "name"); name != "" && (n == button || n.Data == "input") {
 				form.Set(name, attribute(n, "value"))
 			}

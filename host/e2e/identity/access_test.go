@@ -76,6 +76,7 @@ var routes = map[string]map[string]rule{
 		"GET /providers": viewers, "GET /providers/{name}": viewers, "GET /calls": viewers, "GET /calls/{id}": viewers, "GET /usage": viewers, "GET /usage.csv": viewers,
 		"GET /tenants": viewers, "GET /tenants/{name}": viewers, "POST /tenants": admins, "POST /tenants/{name}": admins, "POST /tenants/{name}/delete": admins,
 		"GET /keys": viewers, "POST /keys": admins, "POST /keys/{id}/revoke": admins,
+		"GET /sent/{id}": viewers, "POST /find": everyone,
 		"GET /sign-ins": viewers, "POST /sign-ins/{id}/revoke": admins,
 		"GET /try": admins, "POST /try": admins, "GET /try/{tenant}/{id}": admins, "GET /try/{tenant}/{id}/attachments/{place}": admins,
 	},

@@ -35,7 +35,7 @@ func (h *host) serveAdmin(listener net.Listener) (stop func()) {
 	}).Handler()
 	pages := console.New(console.Host{
 		Store: h.store, Manager: manager, Keys: h.keys, OAuth: h.oauth, Invoker: h.invoker, Status: h.status, RecentLog: h.supervisor.RecentLog,
-		BaseURL: h.baseURL, Zone: h.first.Usage.Timezone, Version: h.Version, Log: h.log.Named("console"),
+		BaseURL: h.baseURL, KeyFile: h.keyFile, Zone: h.first.Usage.Timezone, Version: h.Version, Log: h.log.Named("console"),
 		Metrics: h.meter.Handler(metrics.Host{
 			Status: h.status, Quotas: h.quotas,
 			Tenants: func() (names []string) { // There may be thousands of stored ones, whose series wait for a first call.

@@ -25,11 +25,12 @@ func (h *host) prune(ctx context.Context) (time.Duration, error) {
 	cfg := h.config.Load()
 	moreExecutions, errExecutions := h.store.Prune(ctx, time.Now().Add(-cfg.Ledger.Retention))
 	moreCalls, errCalls := h.store.PruneCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
+	errForms := h.store.PruneForms(ctx, time.Now())
 	moreSpace, errSpace := h.shrink(ctx)
 	if moreExecutions || moreCalls || moreSpace {
-		return 5 * time.Millisecond, cmp.Or(errExecutions, errCalls, errSpace)
+		return 5 * time.Millisecond, cmp.Or(errExecutions, errCalls, errForms, errSpace)
 	}
-	return time.Second, cmp.Or(errExecutions, errCalls, errSpace)
+	return time.Second, cmp.Or(errExecutions, errCalls, errForms, errSpace)
 }
 
 // foldTraffic keeps the sums behind the console's charts small.

@@ -30,6 +30,14 @@ type Welcome struct {
 
 func (h *host) firstKeyFile() string { return filepath.Join(h.first.DataDir, "first.key") }
 
+// keyFile returns the file that holds a key of a tenant, or nothing.
+func (h *host) keyFile(tenant string) string {
+	if _, err := os.Stat(h.firstKeyFile()); err != nil || tenant != firstTenant {
+		return ""
+	}
+	return h.firstKeyFile()
+}
+
 func (h *host) adminKeyFile() string { return filepath.Join(h.first.DataDir, "admin.key") }
 
 // makeFirstKeys gives a store the first key of each kind that the host has a
@@ -72,8 +80,8 @@ func (h *host) welcome() Welcome {
 	}
 	snapshot := h.invoker.Snapshot()
 	grants := access.NewGrants([]string{"*"}, nil)
-	if _, err := os.Stat(h.firstKeyFile()); err == nil && snapshot.Tenants[firstTenant] != nil {
-		w.KeyFile, grants = h.firstKeyFile(), snapshot.Tenants[firstTenant].Grants
+	if file := h.keyFile(firstTenant); file != "" && snapshot.Tenants[firstTenant] != nil {
+		w.KeyFile, grants = file, snapshot.Tenants[firstTenant].Grants
 	}
 	for _, p := range snapshot.Catalog.Providers {
 		for _, o := range p.Offers {

@@ -81,7 +81,7 @@ func (c *console) calls(v *visit) (view, error) {
 	}
 	var err error
 	l.Entries, l.Pages, err = listing[audit.Entry]{
-		size: pageSize, words: newestFirst, id: func(e audit.Entry) string { return e.RequestID },
+		size: pageSize, words: byTime, id: func(e audit.Entry) string { return e.RequestID },
 		read: func(at place, limit int) ([]audit.Entry, error) {
 			f := selected
 			f.Before, f.After, f.Limit = at.past, at.shortOf, limit
@@ -140,7 +140,7 @@ type child struct {
 }
 
 func (c *console) call(v *visit) (view, error) {
-	id := strings.ToLower(v.PathValue("id"))
+	id := v.pathID()
 	entry, err := c.Store.FindCall(v.Context(), id)
 	if err != nil {
 		return view{}, err

@@ -2,8 +2,10 @@ package console
 
 import (
 	"errors"
+	"html/template"
 	"io/fs"
 	"net/http"
+	"strings"
 
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
@@ -38,23 +40,37 @@ func (c *console) arrive(v *visit) (view, error) {
 
 type signInList struct {
 	Query   string
+	Here    template.URL
 	SignIns []*oauth.SignIn
-	Mine    string // an id
-	Next    string // a link
-	Changes []audit.Entry
+	Pages   pager
+	// Mine and Revoked are ids.
+	Mine, Revoked string
+	Changes       []audit.Entry
 }
 
 func (c *console) listSignIns(v *visit) (_ view, err error) {
-	l := signInList{Query: v.word("q"), Mine: v.admin.ID}
-	l.SignIns, err = c.Store.SignIns().List(v.Context(), store.SignInFilter{Text: l.Query, After: v.word("after"), Limit: pageSize + 1})
+	sought, all := v.search(), c.Store.SignIns()
+	l, text := signInList{Query: sought.Typed, Here: v.here(), Mine: v.admin.ID}, strings.Join(sought.words, " ")
+	l.SignIns, l.Pages, err = listing[*oauth.SignIn]{
+		size: pageSize, words: newestFirst, id: func(in *oauth.SignIn) string { return in.ID },
+		read: func(at place, limit int) ([]*oauth.SignIn, error) {
+			return all.List(v.Context(), store.SignInFilter{Text: text, After: at.past, Before: at.shortOf, Limit: int64(limit)})
+		},
+	}.page(v, "/sign-ins", "q", l.Query)
 	if err != nil {
 		return view{}, err
 	}
-	l.Changes, err = c.Store.Calls(v.Context(), call.Filter{Status: audit.SignInChange, Limit: shownChanges})
-	if len(l.SignIns) > pageSize {
-		l.SignIns = l.SignIns[:pageSize]
-		l.Next = link("/sign-ins", "q", l.Query, "after", l.SignIns[pageSize-1].ID)
+	count, err := all.Count(v.Context(), store.SignInFilter{Text: text})
+	if err != nil {
+		return view{}, err
 	}
+	l.Pages.Count = several(count, "sign-in")
+	if id := v.word(endedParameter); id != "" {
+		if in, err := all.Find(v.Context(), oauth.Lookup{ID: id}); err == nil && in.Revoked {
+			l.Revoked = id
+		}
+	}
+	l.Changes, err = c.Store.Calls(v.Context(), call.Filter{Status: audit.SignInChange, Limit: shownChanges})
 	return view{Template: "sign-ins", Title: "Sign-ins", Section: "sign-ins", Data: l}, err
 }
 
@@ -64,5 +80,5 @@ func (c *console) revokeSignIn(v *visit) (view, error) {
 	} else if err != nil {
 		return view{}, err
 	}
-	return v.redirect(link("/sign-ins", "q", v.word("q")))
+	return v.backToList("/sign-ins", v.pathID())
 }

@@ -50,8 +50,10 @@ var files embed.FS
 // Store is what the pages read and write.
 type Store interface {
 	signInStore
+	formStore
 	SignIns() store.SignIns
 	Keys(ctx context.Context) ([]access.Key, error)
+	KeyByHash(ctx context.Context, hash access.Hash) (access.Key, error)
 
 	Calls(ctx context.Context, filter call.Filter) ([]audit.Entry, error)
 	CountCalls(ctx context.Context, filter call.Filter) (calls, units int64, all bool, err error)
@@ -63,9 +65,11 @@ type Store interface {
 	Pending(ctx context.Context) (store.Pending, error)
 	WaitingApproval(ctx context.Context, id string) (ledger.Approval, error)
 	WaitingApprovals(ctx context.Context, after string, limit int) ([]ledger.Approval, error)
+	WaitingApprovalsBefore(ctx context.Context, before string, limit int) ([]ledger.Approval, error)
 	Decide(ctx context.Context, id string, decision call.ApprovalStatus, reason string, by access.Actor) (ledger.Approval, error)
 	UnresolvedAction(ctx context.Context, id string) (ledger.Unresolved, error)
 	Unresolved(ctx context.Context, after string, limit int) ([]ledger.Unresolved, error)
+	UnresolvedBefore(ctx context.Context, before string, limit int) ([]ledger.Unresolved, error)
 	Resolve(ctx context.Context, id string, finding call.Finding, by access.Actor) (call.Execution, error)
 
 	Traffic(ctx context.Context, provider string, edges []time.Time) ([]audit.Traffic, error)
@@ -85,6 +89,8 @@ type Host struct {
 	RecentLog func(provider string) []supervisor.LogLine
 	// BaseURL returns the address at which clients reach the host.
 	BaseURL func() string
+	// KeyFile returns the path of a file that holds a key of a tenant, or nothing.
+	KeyFile func(tenant string) string
 	// Metrics is served at /metrics, to an admin key.
 	Metrics http.Handler
 	// Zone is where days begin, and what times are shown in.
@@ -118,6 +124,11 @@ type view struct {
 	// Live pages are fetched again while they are being looked at.
 	Live bool
 	Data any
+	// Redirect is where the browser is sent, in place of a page.
+	Redirect string
+	// WithoutSecret is set on a page that shows a secret, and is what its Address shows later.
+	WithoutSecret *view
+	Address       string
 }
 
 // page answers a visit. An error that is no refusal is the store's.
@@ -142,23 +153,23 @@ func New(host Host) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, p := range map[string]page{
 		"GET /{$}":                     c.overview,
-		"GET /pending":                 c.pending,
+		"GET /pending":                 remembered(c.pending),
 		"GET /pending/approvals/{id}":  c.approval,
 		"POST /pending/approvals/{id}": c.decide,
 		"GET /pending/actions/{id}":    c.unknownAction,
 		"POST /pending/actions/{id}":   c.resolve,
 		"GET /providers":               c.providers,
 		"GET /providers/{name}":        c.provider,
-		"GET /calls":                   c.calls,
+		"GET /calls":                   remembered(c.calls),
 		"GET /calls/{id}":              c.call,
 		"GET /usage":                   c.usage,
 		"GET /usage.csv":               c.usageCSV,
-		"GET /tenants":                 c.tenants,
+		"GET /tenants":                 remembered(c.tenants),
 		"POST /tenants":                c.createTenant,
 		"GET /tenants/{name}":          c.tenant,
 		"POST /tenants/{name}":         c.saveTenant,
 		"POST /tenants/{name}/delete":  c.deleteTenant,
-		"GET /keys":                    c.keys,
+		"GET /keys":                    remembered(c.keys),
 		"POST /keys":                   c.createKey,
 		"POST /keys/{id}/revoke":       c.revokeKey,
 		"GET /try":                     c.try,
@@ -167,12 +178,14 @@ func New(host Host) http.Handler {
 		"GET /try/{tenant}/{id}/attachments/{place}": c.attachment,
 		"GET /sign-ins":              c.listSignIns,
 		"POST /sign-ins/{id}/revoke": c.revokeSignIn,
+		"GET /sent/{id}":             c.sent,
 		"POST /sign-out":             c.signOut,
 		"GET /sign-in":               func(v *visit) (view, error) { return v.redirect("/") },
 		"/":                          notFound,
 	} {
-		mux.Handle(pattern, c.serve(c.guard(p)))
+		mux.Handle(pattern, c.serve(withoutSecrets(c.guard(c.once(p)))))
 	}
+	mux.Handle("POST /find", c.serve(c.find))
 	mux.Handle("POST /sign-in", c.serve(c.signIn))
 	mux.Handle("GET "+oauth.LeavePath, c.serve(c.leave))
 	mux.Handle("GET "+oauth.ArrivePath, c.serve(c.arrive))
@@ -198,7 +211,7 @@ func New(host Host) http.Handler {
 // parse gives the templates the function may, as in {{if may "approver"}}.
 func (c *console) parse(role access.Role) map[string]*template.Template {
 	pages := map[string]*template.Template{}
-	shared := template.Must(template.New("").Funcs(c.functions()).Funcs(template.FuncMap{"may": role.Includes}).ParseFS(files, "templates/shared/*.html"))
+	shared := template.Must(template.New("").Funcs(c.functions()).Funcs(template.FuncMap{"may": role.Includes, "mark": newMark}).ParseFS(files, "templates/shared/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html") // The pattern is well formed.
 	for _, name := range names {
 		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
@@ -222,17 +235,24 @@ func (c *console) serve(p page) http.HandlerFunc {
 			shown, err = p(v)
 		}
 		if err != nil {
-			r, refused := errors.AsType[refusal](err)
-			if !refused {
-				c.Log.Warn("the store did not answer", "page", v.Pattern, "error", err)
-				r = refusal{http.StatusServiceUnavailable, "The ledger did not answer", "Try again shortly. The host's log says why."}
-			}
-			shown = view{Template: "refusal", Title: r.Title, Status: r.status, Data: r}
+			shown = c.refused(v, err)
 		}
-		if shown.Template != "" {
+		if shown.Redirect != "" {
+			http.Redirect(w, r, shown.Redirect, http.StatusSeeOther)
+		} else if shown.Template != "" {
 			c.render(v, shown)
 		}
 	}
+}
+
+// refused returns the view for a page's error.
+func (c *console) refused(v *visit, err error) view {
+	r, refused := errors.AsType[refusal](err)
+	if !refused {
+		c.Log.Warn("the store did not answer", "page", v.Pattern, "error", err)
+		r = refusal{http.StatusServiceUnavailable, "The ledger did not answer", "Try again shortly. The host's log says why."}
+	}
+	return view{Template: "refusal", Title: r.Title, Status: r.status, Data: r}
 }
 
 func (c *console) render(v *visit, shown view) {
@@ -259,13 +279,10 @@ func (c *console) render(v *visit, shown view) {
 	_, _ = body.WriteTo(v.w) // A browser that has gone cannot be told.
 }
 
-func (v *visit) redirect(to string) (view, error) {
-	http.Redirect(v.w, v.Request, to, http.StatusSeeOther)
-	return view{}, nil
-}
+func (v *visit) redirect(to string) (view, error) { return view{Redirect: to}, nil }
 
 // word returns a short value from the form or the address, fit to show or to look up.
-func (v *visit) word(name string) string { return call.Clean(strings.TrimSpace(v.Form.Get(name))) }
+func (v *visit) word(name string) string { return call.Clean(unwrapped(v.Form.Get(name))) }
 
 func (c *console) tenantNames() []string {
 	return slices.Sorted(maps.Keys(c.Invoker.Snapshot().Tenants))

@@ -1,10 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"html/template"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,23 +25,30 @@ const (
 	maxDays      = 3650
 )
 
+// keyStates are those that the list can be filtered by.
+var keyStates = []string{"active", "expired", "revoked", "orphaned"}
+
 type keyList struct {
-	Tenants []string
+	Tenants, States []string
 	// Owner, Name and Days are what the form held, if it was refused.
 	Owner, Name, Days   string
 	Allow, AllowActions []string
 	Problem             string
 
-	Query   string
-	Keys    []keyRow
-	Next    string // a link
-	Changes []audit.Entry
+	// Query, Of and State are the filters. Of is a tenant, or roleMark for the admin keys.
+	Query, Of, State string
+	Here             template.URL
+	Keys             []*keyRow
+	Pages            pager
+	Revoked          *access.Key
+	Changes          []audit.Entry
 }
 
 type keyRow struct {
 	access.Key
 	Standing string
-	Mine     bool
+	// Mine is the one that is signed in, and Last the only active one with the role admin.
+	Mine, Last bool
 }
 
 func (c *console) keys(v *visit) (view, error) {
@@ -55,18 +63,29 @@ func (c *console) listKeys(v *visit, l keyList) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	l.Tenants, l.Query = c.tenantNames(), v.word("q")
-	keys = slices.DeleteFunc(keys, func(k access.Key) bool {
-		return !strings.Contains(strings.ToLower(k.ID+"\n"+k.Tenant+"\n"+k.Name), strings.ToLower(l.Query))
+	sought := v.search()
+	l.Tenants, l.States, l.Here = c.tenantNames(), keyStates, v.here()
+	l.Query, l.State = sought.Typed, v.word("state")
+	l.Of = call.Clean(unwrapped(v.URL.Query().Get("tenant"))) // The form for a new key has a field of that name too.
+	rows, admins := make([]*keyRow, len(keys)), []*keyRow(nil)
+	for i, k := range keys {
+		rows[i] = &keyRow{Key: k, Standing: k.StateAmong(c.hasTenant, time.Now()), Mine: k.ID == v.admin.ID}
+		if k.Role == access.Admin && rows[i].Standing == "active" {
+			admins = append(admins, rows[i])
+		}
+		if k.ID == v.word(endedParameter) && !k.RevokedAt.IsZero() {
+			l.Revoked = &keys[i]
+		}
+	}
+	if len(admins) == 1 {
+		admins[0].Last = true
+	}
+	id := func(k *keyRow) string { return k.ID }
+	read, count := among(rows, id, func(k *keyRow) bool {
+		return (l.Of == "" || l.Of == cmp.Or(k.Tenant, roleMark)) && (l.State == "" || l.State == k.Standing) && sought.matches(k.ID, k.Tenant, k.Name, string(k.Role))
 	})
-	keys = keys[slices.IndexFunc(keys, func(k access.Key) bool { return k.ID == v.word("after") })+1:]
-	if len(keys) > pageSize {
-		keys = keys[:pageSize]
-		l.Next = link("/keys", "q", l.Query, "after", keys[pageSize-1].ID)
-	}
-	for _, k := range keys {
-		l.Keys = append(l.Keys, keyRow{k, k.StateAmong(c.hasTenant, time.Now()), k.ID == v.admin.ID})
-	}
+	l.Keys, l.Pages, _ = listing[*keyRow]{size: pageSize, words: newestFirst, id: id, read: read}.page(v, "/keys", "q", l.Query, "tenant", l.Of, "state", l.State) // It reads only memory.
+	l.Pages.Count = several(count, "key")
 	l.Changes, err = c.Store.Calls(v.Context(), call.Filter{Status: audit.KeyChange, Limit: shownChanges})
 	shown := view{Template: "keys", Title: "Keys", Section: "keys", Data: l}
 	if l.Problem != "" {
@@ -75,9 +94,20 @@ func (c *console) listKeys(v *visit, l keyList) (view, error) {
 	return shown, err
 }
 
-// createKey answers with the secret itself, since nothing keeps it for a later page.
+// newKey is the page of a key that was just made. Later it has only the Key.
+type newKey struct {
+	Key      access.Key
+	Secret   snippet
+	Snippets []snippet
+	Warnings []string
+}
+
+// createKey answers with the secret itself, since no address may lead to one.
 func (c *console) createKey(v *visit) (view, error) {
 	form := keyList{Owner: v.word("tenant"), Name: strings.TrimSpace(v.Form.Get("name")), Days: v.word("days"), Allow: v.patterns("allow"), AllowActions: v.patterns("allow_actions")}
+	if secretPattern.MatchString(form.Name) {
+		return view{}, errSecret
+	}
 	wanted := manage.KeyRequest{Tenant: form.Owner, Name: form.Name, Allow: form.Allow, AllowActions: form.AllowActions}
 	if role, isAdmin := strings.CutPrefix(form.Owner, roleMark); isAdmin {
 		wanted.Tenant, wanted.Role = "", access.Role(role)
@@ -97,16 +127,12 @@ func (c *console) createKey(v *visit) (view, error) {
 	} else if err != nil {
 		return view{}, err
 	}
-	data := struct {
-		Key      access.Key
-		Secret   snippet
-		Snippets []snippet
-		Warnings []string
-	}{key, snippet{"Key", secret}, c.clientSetup(secret), c.Manager.Warnings(v.Context(), key.Allow, key.AllowActions)}
+	data := newKey{key, snippet{"Key", secret}, c.clientSetup(secret), c.Manager.Warnings(v.Context(), key.Allow, key.AllowActions)}
 	if key.Admin {
 		data.Snippets = scraperSetup(v, secret)
 	}
-	return view{Template: "key", Title: "New key", Section: "keys", Status: http.StatusCreated, Data: data}, nil
+	later := view{Template: "key", Title: "New key", Section: "keys", Data: newKey{Key: key}}
+	return view{Template: "key", Title: "New key", Section: "keys", Status: http.StatusCreated, Data: data, WithoutSecret: &later}, nil
 }
 
 func (c *console) clientSetup(secret string) []snippet {
@@ -137,12 +163,12 @@ func scraperSetup(v *visit, secret string) []snippet {
 }
 
 func (c *console) revokeKey(v *visit) (view, error) {
-	_, err := c.Manager.RevokeKey(v.Context(), v.PathValue("id"), v.actor())
+	_, err := c.Manager.RevokeKey(v.Context(), v.pathID(), v.actor())
 	if _, refused := errors.AsType[*call.Error](err); refused {
 		return view{}, refusal{http.StatusNotFound, "There is no such key", "Nothing was revoked."}
 	}
 	if err != nil {
 		return view{}, err
 	}
-	return v.redirect(link("/keys", "q", v.word("q")))
+	return v.backToList("/keys", v.pathID())
 }

@@ -1,7 +1,12 @@
 package console
 
 import (
+	"cmp"
+	"html/template"
+	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -20,7 +25,12 @@ type pagerWords struct {
 	past, shortOf               string
 }
 
-var newestFirst = pagerWords{"Newest", "Newer", "Older", "before", "after"}
+var (
+	// The call log's places are times, and those of other lists are positions.
+	byTime      = pagerWords{"Newest", "Newer", "Older", "before", "after"}
+	newestFirst = pagerWords{"Newest", "Newer", "Older", "after", "before"}
+	byName      = pagerWords{"First", "Previous", "Next", "after", "before"}
+)
 
 // pager is what stands under every list.
 type pager struct {
@@ -35,7 +45,9 @@ type pager struct {
 type listing[T any] struct {
 	size  int
 	words pagerWords
-	id    func(T) string
+	// anchor is the "#id" of a list that is not at the top of its page.
+	anchor string
+	id     func(T) string
 	// read returns the items nearest to a place, in the list's order.
 	read func(at place, limit int) ([]T, error)
 }
@@ -47,12 +59,16 @@ func (l listing[T]) page(v *visit, path string, filters ...string) (items []T, p
 		at.shortOf = v.word(l.words.shortOf)
 	}
 	items, err = l.read(at, l.size+1)
-	if err == nil && at.shortOf != "" && len(items) <= l.size { // Going back has reached the start.
+	// Going back has reached the start, or all that followed a place has gone.
+	if err == nil && (at.shortOf != "" && len(items) <= l.size || at.past != "" && len(items) == 0) {
 		at = place{}
 		items, err = l.read(at, l.size+1)
 	}
+	if err != nil {
+		return nil, p, err
+	}
 	to := func(parameter string, item T) string {
-		return link(path, append(slices.Clip(filters), parameter, l.id(item))...)
+		return link(path, append(slices.Clip(filters), parameter, l.id(item))...) + l.anchor
 	}
 	p.pagerWords = l.words
 	if len(items) > l.size {
@@ -63,14 +79,80 @@ func (l listing[T]) page(v *visit, path string, filters ...string) (items []T, p
 		p.Next = to(l.words.past, items[l.size-1])
 	}
 	if at != (place{}) {
-		if p.First = link(path, filters...); len(items) > 0 {
-			p.Previous = to(l.words.shortOf, items[0])
-		}
+		p.First, p.Previous = link(path, filters...)+l.anchor, to(l.words.shortOf, items[0])
 	}
-	return items, p, err
+	return items, p, nil
+}
+
+// asked returns the place in the address, for the links of another list on the same page to keep.
+func (l listing[T]) asked(v *visit) []string {
+	return []string{l.words.past, v.word(l.words.past), l.words.shortOf, v.word(l.words.shortOf)}
 }
 
 // several writes a count with its noun, as "1 key" or "1,200 keys".
 func several(n int64, noun string) string {
 	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
+}
+
+// among returns a listing's read for those of all that match. A place is looked
+// for in all, so it holds even when its item has ceased to match.
+func among[T any](all []T, id func(T) string, matches func(T) bool) (read func(place, int) ([]T, error), count int64) {
+	matching := func(items []T) []T {
+		return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
+	}
+	return func(at place, limit int) ([]T, error) {
+		i := slices.IndexFunc(all, func(item T) bool { return id(item) == cmp.Or(at.past, at.shortOf) })
+		if at.shortOf != "" {
+			items := matching(all[:max(i, 0)])
+			return items[max(len(items)-limit, 0):], nil
+		}
+		items := matching(all[i+1:])
+		return items[:min(len(items), limit)], nil
+	}, int64(len(matching(all)))
+}
+
+// remembered keeps a list's filters and page in a cookie. A link to the list
+// with ?back leads there, however many pages and forms lie between.
+func remembered(p page) page {
+	const name = "caphost_list"
+	return func(v *visit) (view, error) {
+		if v.Form.Has("back") {
+			kept := url.URL{Path: v.URL.Path}
+			if cookie, err := v.Cookie(name); err == nil {
+				kept.RawQuery = cookie.Value
+			}
+			query := kept.Query()
+			query.Del("back")
+			query[endedParameter] = v.Form[endedParameter]
+			kept.RawQuery = query.Encode()
+			return v.redirect(kept.String())
+		}
+		shown, err := p(v)
+		if err == nil && shown.Redirect == "" && shown.Status == 0 {
+			http.SetCookie(v.w, &http.Cookie{Name: name, Value: v.listQuery().Encode(), Path: v.URL.Path, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: secure(v.Request)})
+		}
+		return shown, err
+	}
+}
+
+// endedParameter names, in a list's address, what has just been revoked or deleted.
+const endedParameter = "ended"
+
+// listQuery returns the filters and the place in the address.
+func (v *visit) listQuery() url.Values {
+	query := v.URL.Query()
+	query.Del(endedParameter)
+	return query
+}
+
+// here returns what to put after a form's path, so that its answer can keep the list's page.
+func (v *visit) here() template.URL {
+	return template.URL(strings.TrimSuffix("?"+v.listQuery().Encode(), "?")) //nolint:gosec // It has just been escaped.
+}
+
+// backToList leads to the page of a list that a form was on, which confirms what has ended.
+func (v *visit) backToList(path, ended string) (view, error) {
+	query := v.listQuery()
+	query.Set(endedParameter, ended)
+	return v.redirect(path + "?" + query.Encode())
 }

@@ -42,31 +42,39 @@ type pendingList struct {
 	Waiting, Unresolved        int64
 	Approvals                  []approvalCard
 	Actions                    []actionCard
-	MoreApprovals, MoreActions string // links
-	Later                      bool
+	ApprovalPages, ActionPages pager
+}
+
+// pendingListing is one of the two lists, which are oldest first. name is its parameter in the address.
+func pendingListing[T any](v *visit, name string, id func(T) string, after, before func(context.Context, string, int) ([]T, error)) listing[T] {
+	return listing[T]{
+		size: pendingPage, words: pagerWords{"Oldest", "Older", "Newer", name, name + "_before"}, anchor: "#" + name + "s", id: id,
+		read: func(at place, limit int) ([]T, error) {
+			if at.shortOf != "" {
+				return before(v.Context(), at.shortOf, limit)
+			}
+			return after(v.Context(), at.past, limit)
+		},
+	}
 }
 
 // pending lists what needs a person. It refreshes itself only while it is
 // empty, so that no button moves and nothing typed is lost.
 func (c *console) pending(v *visit) (view, error) {
-	host, afterApproval, afterAction := c.Status(v.Context()), v.word("approval"), v.word("action")
-	l := pendingList{OlderHosts: host.Ledger.OlderHosts, Waiting: host.Pending.Approvals, Unresolved: host.Pending.Unresolved, Later: afterApproval+afterAction != ""}
-	approvals, err := c.Store.WaitingApprovals(v.Context(), afterApproval, pendingPage+1)
+	host := c.Status(v.Context())
+	l := pendingList{OlderHosts: host.Ledger.OlderHosts, Waiting: host.Pending.Approvals, Unresolved: host.Pending.Unresolved}
+	waiting := pendingListing(v, "approval", func(a ledger.Approval) string { return a.ID }, c.Store.WaitingApprovals, c.Store.WaitingApprovalsBefore)
+	unknown := pendingListing(v, "action", func(u ledger.Unresolved) string { return u.Execution.ID }, c.Store.Unresolved, c.Store.UnresolvedBefore)
+	approvals, approvalPages, err := waiting.page(v, "/pending", unknown.asked(v)...)
 	if err != nil {
 		return view{}, err
 	}
-	actions, err := c.Store.Unresolved(v.Context(), afterAction, pendingPage+1)
+	actions, actionPages, err := unknown.page(v, "/pending", waiting.asked(v)...)
 	if err != nil {
 		return view{}, err
 	}
-	if len(approvals) > pendingPage {
-		approvals = approvals[:pendingPage]
-		l.MoreApprovals = link("/pending", "approval", approvals[pendingPage-1].ID, "action", afterAction)
-	}
-	if len(actions) > pendingPage {
-		actions = actions[:pendingPage]
-		l.MoreActions = link("/pending", "approval", afterApproval, "action", actions[pendingPage-1].Execution.ID) + "#actions"
-	}
+	l.ApprovalPages, l.ActionPages = approvalPages, actionPages
+	l.ApprovalPages.Count, l.ActionPages.Count = several(l.Waiting, "approval"), several(l.Unresolved, "action")
 	names, err := c.keyNames(v)
 	for _, a := range approvals {
 		l.Approvals = append(l.Approvals, newApprovalCard(v, names, a, someArguments))
@@ -92,7 +100,7 @@ func (c *console) pendingCount(v *visit) int64 {
 }
 
 // pathID returns the id in the address, fit to look up.
-func (v *visit) pathID() string { return call.Clean(strings.ToLower(v.PathValue("id"))) }
+func (v *visit) pathID() string { return call.Clean(strings.ToLower(unwrapped(v.PathValue("id")))) }
 
 // verdict is the answer to a decision or a resolution. It is a page of its own,
 // so that a second tap cannot land on the next call's button.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -83,26 +82,18 @@ func (c *console) recentLog(provider, requestID string) []logLine {
 type offerList struct {
 	Query string
 	// Many means that they do not all fit on one page.
-	Many        bool
-	Page        []status.Offer
-	First, Next string // links
+	Many  bool
+	Page  []status.Offer
+	Pages pager
 }
 
 func listOffers(v *visit, p status.Provider) offerList {
-	l := offerList{Query: v.word("q"), Many: len(p.Offers) > pageSize}
-	pageAfter := func(name string) string {
-		return link("/providers/"+p.Name, "period", v.word("period"), "q", l.Query, "after", name) + "#offers"
-	}
-	l.Page = slices.DeleteFunc(slices.Clone(p.Offers), func(o status.Offer) bool {
-		return !strings.Contains(strings.ToLower(o.Name+" "+o.Origin), strings.ToLower(l.Query))
-	})
-	if i := slices.IndexFunc(l.Page, func(o status.Offer) bool { return o.Name == v.Form.Get("after") }); i >= 0 {
-		l.Page, l.First = l.Page[i+1:], pageAfter("")
-	}
-	if len(l.Page) > pageSize {
-		l.Page = l.Page[:pageSize]
-		l.Next = pageAfter(l.Page[pageSize-1].Name)
-	}
+	sought, id := v.search(), func(o status.Offer) string { return o.Name }
+	l := offerList{Query: sought.Typed, Many: len(p.Offers) > pageSize}
+	read, count := among(p.Offers, id, func(o status.Offer) bool { return sought.matches(o.Name, o.Origin) })
+	l.Page, l.Pages, _ = listing[status.Offer]{size: pageSize, words: byName, anchor: "#offers", id: id, read: read}. // It reads only memory.
+																page(v, "/providers/"+p.Name, "period", v.word("period"), "q", l.Query)
+	l.Pages.Count = several(count, "capability")
 	return l
 }
 

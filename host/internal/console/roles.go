@@ -44,7 +44,7 @@ func needs(pattern string) access.Role {
 		return access.Approver
 	case strings.HasPrefix(pattern, "GET /try"):
 		return access.Admin
-	case strings.HasPrefix(pattern, "GET "), pattern == "POST /sign-out", pattern == "/":
+	case strings.HasPrefix(pattern, "GET "), pattern == "POST /sign-out", pattern == "POST /find", pattern == "/":
 		return access.Viewer
 	}
 	return access.Admin

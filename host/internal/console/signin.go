@@ -163,11 +163,33 @@ func (c *console) guard(p page) page {
 			return p(v)
 		case !errors.Is(err, access.ErrNoKey):
 			return view{}, err
-		case v.Method != http.MethodGet:
-			return c.signInForm("", "Your sign-in has ended, so nothing was changed.")
 		}
-		return c.signInForm(v.URL.RequestURI(), "")
+		return c.signInForm(c.ended(v))
 	}
+}
+
+// ended says where to go on after signing in, and what became of a visit that had no sign-in.
+func (c *console) ended(v *visit) (next, problem string) {
+	const (
+		ended         = "Your sign-in has ended"
+		notDownloaded = ended + ", so nothing was downloaded. Sign in, and download it again."
+	)
+	switch execution, _, isAttachment := strings.Cut(v.URL.EscapedPath(), "/attachments/"); {
+	case v.URL.Path == "/sign-out": // a second time
+		return "", ""
+	case c.wasSent(v):
+		return "", ended + ". That form had already been sent, and did nothing a second time."
+	case v.Method != http.MethodGet:
+		return "", ended + ", so nothing was changed."
+	// A download would leave the form on the screen, so these lead to the page that has its link.
+	case v.URL.Path == "/usage.csv":
+		return "/usage?" + v.URL.RawQuery, notDownloaded
+	case isAttachment:
+		return execution, notDownloaded
+	case c.token(v.Request) != "":
+		return v.URL.RequestURI(), ended + "."
+	}
+	return v.URL.RequestURI(), ""
 }
 
 func (c *console) signIn(v *visit) (view, error) {

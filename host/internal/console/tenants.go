@@ -3,6 +3,7 @@ package console
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/caphost/caphost/host/internal/audit"
@@ -13,7 +14,8 @@ import (
 type tenantList struct {
 	Query   string
 	Tenants []manage.Tenant
-	Next    string // a link
+	Pages   pager
+	Deleted string
 	// Name and Typed are what the form held, if it was refused.
 	Name    string
 	Typed   manage.Settings
@@ -22,17 +24,35 @@ type tenantList struct {
 
 func (c *console) tenants(v *visit) (view, error) { return c.listTenants(v, tenantList{}, 0) }
 
-func (c *console) listTenants(v *visit, l tenantList, status int) (_ view, err error) {
-	l.Query = v.word("q")
-	if l.Tenants, err = c.Manager.Tenants(v.Context(), l.Query, v.word("after"), pageSize+1); len(l.Tenants) > pageSize {
-		l.Tenants = l.Tenants[:pageSize]
-		l.Next = link("/tenants", "q", l.Query, "after", l.Tenants[pageSize-1].Name)
+func (c *console) listTenants(v *visit, l tenantList, status int) (view, error) {
+	all, err := c.Manager.TenantNames(v.Context())
+	if err != nil {
+		return view{}, err
 	}
-	return view{Template: "tenants", Title: "Tenants", Section: "tenants", Status: status, Data: l}, err
+	if name := v.word(endedParameter); call.IsID(name) && !slices.Contains(all, name) {
+		l.Deleted = name
+	}
+	sought, id := v.search(), func(name string) string { return name }
+	read, count := among(all, id, func(name string) bool { return sought.matches(name) })
+	names, pages, _ := listing[string]{size: pageSize, words: byName, id: id, read: read}.page(v, "/tenants", "q", sought.Typed) // It reads only memory.
+	l.Query, l.Pages, l.Pages.Count = sought.Typed, pages, several(count, "tenant")
+	for _, name := range names {
+		t, err := c.Manager.Tenant(v.Context(), name)
+		if _, gone := errors.AsType[*call.Error](err); gone {
+			continue
+		} else if err != nil {
+			return view{}, err
+		}
+		l.Tenants = append(l.Tenants, t)
+	}
+	return view{Template: "tenants", Title: "Tenants", Section: "tenants", Status: status, Data: l}, nil
 }
 
 func (c *console) createTenant(v *visit) (view, error) {
 	name, typed := strings.TrimSpace(v.PostForm.Get("name")), v.settings()
+	if secretPattern.MatchString(name) { // It would be in the tenant's address.
+		return view{}, errSecret
+	}
 	_, _, err := c.Manager.PutTenant(v.Context(), name, manage.Change{Settings: typed}.JSON(), manage.Condition{Absent: true}, v.actor())
 	if refused, ok := errors.AsType[*call.Error](err); ok {
 		return c.listTenants(v, tenantList{Name: name, Typed: typed, Problem: refused.Message}, refused.Code.AdminStatus())
@@ -97,7 +117,7 @@ func (c *console) saveTenant(v *visit) (view, error) {
 
 func (c *console) deleteTenant(v *visit) (view, error) {
 	_, err := c.Manager.DeleteTenant(v.Context(), v.PathValue("name"), v.unchanged(), v.actor())
-	return c.afterChange(v, err, "/tenants")
+	return c.afterChange(v, err, link("/tenants", endedParameter, v.PathValue("name"))+"&back")
 }
 
 func (c *console) afterChange(v *visit, err error, next string) (view, error) {

@@ -48,6 +48,8 @@ type trial struct {
 	Answer       *answer
 	// Repeat is the form that repeats an action deliberately, where that is possible.
 	Repeat []field
+	// NextPage is the form that asks for what follows a query's answer, where there is more.
+	NextPage []field
 }
 
 // toolSearch is the best matches among all that a tenant may call.
@@ -70,7 +72,10 @@ type answer struct {
 	Cut                bool
 	Attachments        []shownAttachment
 	MoreAttachments    int
-	Snippets           []snippet
+	readable.Result
+	Snippets []snippet
+	// KeyFor is the tenant, if the snippets need a key to be made for it.
+	KeyFor string
 }
 
 // try shows a capability's form, and makes the call if the form was sent.
@@ -90,7 +95,12 @@ func (c *console) try(v *visit) (view, error) {
 	case v.Method == http.MethodPost && (t.Tool == nil || t.Tool.Name != v.word("capability") || v.word("tenant") == ""):
 		return view{}, refusal{http.StatusConflict, "That call is not open to that tenant", "No call was made. The configuration may have changed since the form was shown."}
 	case v.Method == http.MethodPost:
-		t.fill(chosen, func(f *field) string { return v.PostForm.Get(f.ID) })
+		t.fill(chosen, func(f *field) string {
+			if f.Name == hosting.InvocationIDField || f.Name == hosting.RepeatOfField && !chosen.Contract.Argument(f.Name).Declared {
+				return unwrapped(v.PostForm.Get(f.ID))
+			}
+			return v.PostForm.Get(f.ID)
+		})
 		for i := range t.Fields {
 			t.Fields[i].Null = t.Fields[i].Nullable && v.PostForm.Has("null-"+t.Fields[i].ID)
 		}
@@ -130,7 +140,7 @@ func (t *trial) choose(v *visit, offered *catalog.Catalog, grants access.Grants)
 		t.Tool, t.Description = chosen.Tool(providers(chosen)), chosen.Description
 	}
 	if len(t.Capabilities) > pageSize {
-		t.Capabilities, t.Search = nil, &toolSearch{Query: v.word("q"), Among: len(t.Capabilities)}
+		t.Capabilities, t.Search = nil, &toolSearch{Query: v.search().Typed, Among: len(t.Capabilities)}
 		if t.Search.Query != "" {
 			places := offered.Search(t.Search.Query, func(place int) bool { return open[place] })
 			for _, place := range places[:min(len(places), shownMatches)] {
@@ -162,7 +172,7 @@ func (c *console) send(v *visit, t *trial, tenant *access.Tenant, capability *ca
 	form := t.Fields
 	if capability.Effect == call.Action {
 		confirmed := v.PostForm.Get("confirmed")
-		t.InvocationID = cmp.Or(strings.TrimSpace(named(form, hosting.InvocationIDField).Value), confirmed, call.InvocationID.New(time.Now()))
+		t.InvocationID = cmp.Or(named(form, hosting.InvocationIDField).Value, confirmed, call.InvocationID.New(time.Now()))
 		if form = with(form, hosting.InvocationIDField, t.InvocationID); confirmed == "" {
 			t.Shown = allArguments(arguments(form))
 			return view{Template: "confirm", Title: "Run this action?", Section: "try", Data: t}, nil
@@ -177,12 +187,32 @@ func (c *console) send(v *visit, t *trial, tenant *access.Tenant, capability *ca
 		if _, err := c.ownRecord(v, t.Tenant, e.ID); err == nil {
 			return v.redirect(followLink(t.Tenant, e.ID))
 		}
+	case a.Cursor != "" && capability.Effect != call.Action:
+		t.NextPage = nextPage(t.Fields, a.Cursor)
 	case a.Duplicate && e.Status != call.Running && !unresolved(*e):
 		if !capability.Contract.Argument(hosting.RepeatOfField).Declared {
 			t.Repeat = with(t.Fields, hosting.RepeatOfField, e.ID)
 		}
 	}
 	return t.view()
+}
+
+// nextPage returns a form with a result's cursor in it, or nil if it has no field for one.
+func nextPage(form []field, cursor string) []field {
+	i := slices.IndexFunc(form, func(f field) bool {
+		return slices.Contains([]string{"cursor", "startcursor", "nextcursor", "pagetoken", "nextpagetoken"}, readable.Squashed(f.Name))
+	})
+	if i < 0 {
+		return nil
+	}
+	next := slices.Clone(form)
+	next[i].Value, next[i].Null = cursor, false
+	for i := range next {
+		if next[i].Name == hosting.InvocationIDField { // The next page is another call.
+			next[i].Value = ""
+		}
+	}
+	return next
 }
 
 func withProvider(values map[string]json.RawMessage, provider string) map[string]json.RawMessage {
@@ -212,7 +242,13 @@ func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, arg
 		}
 	}
 	a := newAnswer(request.RequestID, *reply, err, execution)
-	a.Snippets = c.callSnippets(capability, args)
+	key := "${CAPHOST_KEY:?set it to a key of the tenant " + tenant.Name + "}"
+	if file := c.KeyFile(tenant.Name); file != "" {
+		key = "${CAPHOST_KEY:-$(cat " + quoted(file) + ")}"
+	} else {
+		a.KeyFor = tenant.Name
+	}
+	a.Snippets = c.callSnippets(key, capability, args)
 	return a
 }
 
@@ -222,6 +258,7 @@ func newAnswer(requestID string, reply invoke.Reply, err *call.Error, execution 
 	if err == nil {
 		result, attachments := call.Unpack(reply.Result)
 		a.Execution, a.Body = &reply.Execution, snippet{"Result", readable.Indented(result)}
+		a.Result = readable.Scan(result)
 		a.attach(attachments, execution)
 	} else {
 		a.Execution, a.Body = err.Execution, snippet{"Error", readable.Indented([]byte(encode(err, "")))}
@@ -234,10 +271,10 @@ func newAnswer(requestID string, reply invoke.Reply, err *call.Error, execution 
 	return a
 }
 
-// callSnippets writes a call as each transport takes it.
-func (c *console) callSnippets(capability string, args json.RawMessage) []snippet {
+// callSnippets writes a call as each transport takes it. key is what a shell expands to one.
+func (c *console) callSnippets(key, capability string, args json.RawMessage) []snippet {
 	curl := func(path, body string, headers ...string) string {
-		lines := []string{"curl -sS " + quoted(c.BaseURL()+path), `-H "Authorization: Bearer $CAPHOST_KEY"`}
+		lines := []string{"curl -sS " + quoted(c.BaseURL()+path), `-H "Authorization: Bearer ` + key + `"`}
 		for _, header := range append(headers, "Content-Type: application/json") {
 			lines = append(lines, "-H "+quoted(header))
 		}

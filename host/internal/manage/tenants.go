@@ -145,6 +145,16 @@ func (m *Manager) Tenants(ctx context.Context, part, after string, limit int) ([
 	return sorted[:min(len(sorted), limit)], nil
 }
 
+// TenantNames returns every tenant's name, in order.
+func (m *Manager) TenantNames(ctx context.Context) ([]string, error) {
+	names, err := m.Store.TenantNames(ctx)
+	for _, t := range m.Config().Tenants {
+		names = append(names, t.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
 // Condition is what must hold of a tenant for a change to be made. The zero value is nothing.
 type Condition struct {
 	// Match, unless it is nil, must have its ETag, or "*" for any.

@@ -184,6 +184,13 @@ func (s *Store) Unresolved(ctx context.Context, after string, limit int) ([]ledg
 	return s.unresolvedWhere(ctx, `id > ? ORDER BY id LIMIT ?`, after, int64(limit))
 }
 
+// UnresolvedBefore returns the page of Unresolved that ends just before an execution.
+func (s *Store) UnresolvedBefore(ctx context.Context, before string, limit int) ([]ledger.Unresolved, error) {
+	all, err := s.unresolvedWhere(ctx, `id < ? ORDER BY id DESC LIMIT ?`, before, int64(limit))
+	slices.Reverse(all)
+	return all, err
+}
+
 // UnresolvedAction returns one by its execution's id, or ledger.ErrNotFound.
 func (s *Store) UnresolvedAction(ctx context.Context, id string) (ledger.Unresolved, error) {
 	found, err := s.unresolvedWhere(ctx, `id = ?`, id)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -60,6 +61,13 @@ func (s *Store) WaitingApproval(ctx context.Context, id string) (ledger.Approval
 // If after is not empty, they are those after that approval.
 func (s *Store) WaitingApprovals(ctx context.Context, after string, limit int) ([]ledger.Approval, error) {
 	return s.waitingWhere(ctx, `id > ? ORDER BY id LIMIT ?`, after, int64(limit))
+}
+
+// WaitingApprovalsBefore returns the page of WaitingApprovals that ends just before an approval.
+func (s *Store) WaitingApprovalsBefore(ctx context.Context, before string, limit int) ([]ledger.Approval, error) {
+	all, err := s.waitingWhere(ctx, `id < ? ORDER BY id DESC LIMIT ?`, before, int64(limit))
+	slices.Reverse(all)
+	return all, err
 }
 
 func (s *Store) waitingWhere(ctx context.Context, condition string, args ...any) (all []ledger.Approval, err error) {

@@ -174,38 +174,54 @@ func (t SignIns) RevokedWithin(ctx context.Context, span time.Duration) (map[str
 // SignInFilter narrows a list of sign-ins. What is empty matches all.
 type SignInFilter struct {
 	Tenant string
-	// Who is all of a key's id, a subject or a person's name, and Text any part
+	// Who is all of a key's id, a subject or a person's name, and each word of Text any part
 	// of those, of an id, a tenant or a client's name. Letter case counts only in a subject.
 	Who, Text string
 	// Unused adds those whose code has yet to be used.
 	Unused bool
-	// After is the last of the page before.
-	After string
-	Limit int64
+	// After is the last of the page before, or Before the first of the page after.
+	After, Before string
+	Limit         int64
 }
 
 // List returns those that are in force, newest first.
 func (t SignIns) List(ctx context.Context, f SignInFilter) (found []*oauth.SignIn, err error) {
-	query := stmt(selectSignIns+` FROM oauth_sign_ins WHERE revoked_at = 0 AND expires_at > ?
+	query, order := f.matching(selectSignIns), ` ORDER BY created_at DESC, id DESC`
+	query.and(`(created_at, id) < (SELECT created_at, id FROM oauth_sign_ins WHERE id = ?)`, f.After)
+	if query.and(`(created_at, id) > (SELECT created_at, id FROM oauth_sign_ins WHERE id = ?)`, f.Before); f.Before != "" {
+		order = ` ORDER BY created_at, id`
+	}
+	if query.SQL += order; f.Limit > 0 {
+		query.SQL, query.Args = query.SQL+` LIMIT ?`, append(query.Args, f.Limit)
+	}
+	if err = t.s.engine.Query(ctx, query, collectSignIns(&found)); f.Before != "" {
+		slices.Reverse(found)
+	}
+	return found, err
+}
+
+// Count returns how many List has on all its pages.
+func (t SignIns) Count(ctx context.Context, f SignInFilter) (n int64, err error) {
+	err = t.s.engine.Query(ctx, f.matching(`SELECT COUNT(*)`), into(&n))
+	return n, err
+}
+
+func (f SignInFilter) matching(selection string) Stmt {
+	query := stmt(selection+` FROM oauth_sign_ins WHERE revoked_at = 0 AND expires_at > ?
 		AND (key_id = '' OR EXISTS (SELECT 1 FROM keys WHERE keys.id = key_id AND keys.revoked_at = 0))`, time.Now().UnixMilli())
 	if !f.Unused {
 		query.SQL += ` AND refreshed_at <> 0`
 	}
 	query.and(`tenant = ?`, f.Tenant)
-	query.and(`(created_at, id) < (SELECT created_at, id FROM oauth_sign_ins WHERE id = ?)`, f.After)
 	if f.Who != "" {
 		query.SQL += ` AND (subject = ? OR LOWER(?) IN (key_id, LOWER(person)))`
 		query.Args = append(query.Args, f.Who, f.Who)
 	}
-	if f.Text != "" {
+	for word := range strings.FieldsSeq(f.Text) {
 		query.and(`LOWER(id || ' ' || tenant || ' ' || key_id || ' ' || subject || ' ' || person || ' ' || client_name) LIKE LOWER(?) ESCAPE '!'`,
-			"%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(f.Text)+"%")
+			"%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(word)+"%")
 	}
-	if query.SQL += ` ORDER BY created_at DESC, id DESC`; f.Limit > 0 {
-		query.SQL, query.Args = query.SQL+` LIMIT ?`, append(query.Args, f.Limit)
-	}
-	err = t.s.engine.Query(ctx, query, collectSignIns(&found))
-	return found, err
+	return query
 }
 
 // Prune deletes a few of the sign-ins and tokens that have expired, and reports whether there may be more.

@@ -55,10 +55,12 @@ func oauthSignInsAreChangedInTurnListedAndPruned(t *testing.T, open func() *stor
 	same(t, "the shortest life", expires.Sub(now), time.Minute)
 	for f, want := range map[store.SignInFilter]string{
 		{Limit: 2}: "cb", {After: "sin_b"}: "a", {Tenant: "other"}: "", {Who: "SIN_B@example.com"}: "b", {Who: "sub of sin_c"}: "c", {Who: "example.com"}: "",
-		{Text: "0% app"}: "cba", {Text: "1%0"}: "", {Text: "_A@"}: "a",
+		{Text: "0% app"}: "cba", {Text: "1%0"}: "", {Text: "_A@"}: "a", {Text: "app\u3000sin_b"}: "b", {Before: "sin_a"}: "cb", {Before: "sin_a", Limit: 1}: "b",
 	} {
 		same(t, f.Who+f.Text+f.After, listed(f), want)
 	}
+
+	same(t, "the count", must.Get(two.Count(ctx, store.SignInFilter{After: "sin_b", Limit: 1})), 3)
 
 	ok(t, errors.Join(one.Revoke(ctx, "sin_b", access.Actor{}), two.Revoke(ctx, "sin_b", access.Actor{})))
 	same(t, "revoked", must.Get(two.RevokedWithin(ctx, time.Hour)), map[string]bool{"sin_b": true})

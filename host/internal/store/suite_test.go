@@ -35,6 +35,7 @@ var contract = map[string]func(t *testing.T, open func() *store.Store){
 	"TrafficSumsTheLog":                    trafficSumsTheLog,
 	"SumsAndFiltersAgreeOnClasses":         sumsAndFiltersAgreeOnClasses,
 	"IDsLeadToCalls":                       idsLeadToCalls,
+	"AFormIsClaimedOnceAndItsSecretErased": aFormIsClaimedOnceAndItsSecretErased,
 	"CallsAreCountedAndPagedBothWays":      callsAreCountedAndPagedBothWays,
 	"SignInsAreSharedAndEnd":               signInsAreSharedAndEnd,
 	"OAuthSignInsAreChangedInTurn":         oauthSignInsAreChangedInTurnListedAndPruned,

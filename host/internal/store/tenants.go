@@ -53,6 +53,11 @@ func (s *Store) Tenants(ctx context.Context, part, after string, limit int) (all
 	return all, err
 }
 
+// TenantNames returns the name of each stored tenant, in no order.
+func (s *Store) TenantNames(ctx context.Context) ([]string, error) {
+	return s.names(ctx, stmt(`SELECT name FROM tenants WHERE settings <> ''`))
+}
+
 // TenantsSince returns the first changes after a revision, deletions too. No other read can hold it up.
 func (s *Store) TenantsSince(ctx context.Context, revision int64, limit int) (all []Tenant, err error) {
 	err = s.engine.Poll(ctx, stmt(selectTenants+` WHERE revision > ? ORDER BY revision LIMIT ?`, revision, int64(limit)), collectTenants(&all))

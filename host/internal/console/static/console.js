@@ -1,8 +1,5 @@
 // Conveniences only: every page works without this script.
 
-// A reload must not send a form again, which would make a second key or call.
-history.replaceState(null, "");
-
 for (const button of document.querySelectorAll("[data-copy]")) {
   const text = button.closest(".snippet")?.querySelector("pre");
   if (!text || !(button instanceof HTMLElement)) continue;

@@ -20,7 +20,7 @@ var (
 	// longTables are copied in steps, in the order of their seq.
 	longTables  = []string{"executions", "results", "large_results", "pieces", "calls", "actions"}
 	shortTables = []string{"keys", "quotas", "usage", "traffic", "sign_ins", "chain", "outbox", "parcels", "approvals", "listings",
-		"revisions", "tenants", "sent_arguments", "caller_usage", "oauth_sign_ins", "oauth_tokens"}
+		"revisions", "tenants", "sent_arguments", "caller_usage", "oauth_sign_ins", "oauth_tokens", "forms"}
 )
 
 // fingerprint changes whenever a host changes one of the long tables.
