@@ -12,7 +12,7 @@ import (
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
-// searchedDecisions bounds the search of the audit log for an approval that has gone.
+// searchedDecisions bounds the search of the call log for an approval that has gone.
 const searchedDecisions = 1000
 
 type approvalCard struct {
@@ -101,7 +101,7 @@ func (n keyNames) decider(v *visit, by string) string {
 }
 
 // notWaiting answers for an approval that has been decided, used or has
-// expired. The audit log remembers a decision after the approval has gone.
+// expired. The call log remembers a decision after the approval has gone.
 func (c *console) notWaiting(v *visit, names keyNames) (view, error) {
 	asked, isID := call.ApprovalID.Time(v.pathID())
 	if !isID {
