@@ -85,6 +85,7 @@ func (s *site) everyFormActsOnce(t *testing.T, b *browser, screen string) {
 	if b.says("main", id); screen == "desktop" && strings.Contains(b.reads("main"), "zsk_") {
 		t.Error("an address shows the secret")
 	}
+	b.look("key-reloaded-on-" + screen)
 	b.open("/keys?q=" + id)
 	b.press("#keys .quiet")
 	once("dialog[open] .primary", "Revoked Made on a "+screen, id)
@@ -127,17 +128,18 @@ func (s *site) everyFormActsOnce(t *testing.T, b *browser, screen string) {
 
 	s.one.Client().WithToken()
 	b.open("/sign-ins")
+	b.look("sign-ins")
 	b.press("#sign-ins .quiet")
 	once("dialog[open] .primary", "Revoked the sign-in sin_")
 }
 
 func (s *site) dialogsAreModal(t *testing.T, b *browser, screen string) {
-	isModal := func(path, opener, behind string, want ...string) {
+	isModal := func(name, path, opener, behind string, want ...string) {
 		t.Helper()
 		b.open(path)
 		b.press(opener)
 		b.says("dialog[open]", want...)
-		b.look("dialog-" + strings.Split(path, "?")[0][1:5])
+		b.look(name)
 		if value[bool](b, `(e => (e.focus(), document.activeElement == e))(document.querySelector(%q))`, behind) {
 			t.Fatalf("on %s, what is behind the dialog can be used", path)
 		}
@@ -147,14 +149,14 @@ func (s *site) dialogsAreModal(t *testing.T, b *browser, screen string) {
 		}
 	}
 	key, before := s.newKey(`{"tenant":"globex","name":"Export"}`), len(keys(s.one))
-	isModal("/keys?tenant=globex&q="+key.ID, "#keys .quiet", "#create", "Revoke Export?", "Tenant globex", key.ID)
+	isModal("revoke-key", "/keys?tenant=globex&q="+key.ID, "#keys .quiet", "#create", "Revoke Export?", "Tenant globex", key.ID)
 	if len(keys(s.one)) != before {
 		t.Error("a click behind the dialog made a key")
 	}
 	s.one.Admin().Expect(http.StatusCreated, http.MethodPut, "/tenants/modal-"+screen, `{}`)
-	isModal("/tenants/modal-"+screen, "#delete", "#save", "Delete modal-"+screen)
+	isModal("delete-tenant", "/tenants/modal-"+screen, "#delete", "#save", "Delete modal-"+screen)
 	s.one.Client().WithToken()
-	isModal("/sign-ins", "#sign-ins .quiet", "#sign-out", "Tenant default", "sin_")
+	isModal("revoke-sign-in", "/sign-ins", "#sign-ins .quiet", "#sign-out", "Tenant default", "sin_")
 
 	lastWarned := func() bool {
 		b.open("/keys?q=admin.key")
@@ -162,7 +164,9 @@ func (s *site) dialogsAreModal(t *testing.T, b *browser, screen string) {
 		return strings.Contains(b.reads("dialog[open]", "You are signed in with it"), "the last active admin key")
 	}
 	s.newKey(`{"role":"viewer"}`)
-	alone, other := lastWarned(), s.newKey(`{"role":"admin"}`)
+	alone := lastWarned()
+	b.look("revoke-last-admin")
+	other := s.newKey(`{"role":"admin"}`)
 	if !alone || lastWarned() {
 		t.Errorf("alone, the admin key is warned of: %v; and beside another: %v", alone, lastWarned())
 	}
@@ -307,6 +311,7 @@ func (s *site) listsKeepTheirPlace(t *testing.T, b *browser, _ string) {
 	if b.says("main", "Revoked listed", doomed, "109 keys"); strings.Replace(b.address(), "ended="+doomed+"&", "", 1) != page {
 		t.Errorf("revoking on %s led to %s", page, b.address())
 	}
+	b.look("keys-revoked")
 	s.newKey(`{"tenant":"globex","name":"listed"}`)
 
 	id := s.one.Client().Expect("", harness.HTTP, "desk_list", `{}`).RequestID

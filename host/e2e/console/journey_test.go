@@ -86,7 +86,7 @@ func TestAnOperatorsDayInABrowser(t *testing.T) {
 	b.reads(".log", "the plugin is down")
 	h.AwaitProvider("first", func(p status.Provider) bool { return p.Available && p.Restarts == 1 })
 
-	// Revoke the key, and find both changes in the audit log.
+	// Revoke the key, and find both changes in the call log.
 	b.open("/keys?q=" + keyID)
 	b.tabTo("#keys button")
 	run(b, chromedp.KeyEvent(kb.Enter))

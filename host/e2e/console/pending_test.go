@@ -172,7 +172,7 @@ func TestTwoApproversAtOnceGiveOneDecision(t *testing.T) {
 			other.Settle()
 			log := h.Run("audit", "export")
 			if n := strings.Count(log, `"approval","outcome":"approval_approved"`) + strings.Count(log, `"approval","outcome":"approval_denied"`); n != 10 {
-				t.Errorf("the audit log has %d decisions", n)
+				t.Errorf("the call log has %d decisions", n)
 			}
 		})
 	}

@@ -120,6 +120,7 @@ func TestOthersTools(t *testing.T) {
 	t.Run("FilesAreOnlyDownloadedAndOnlyByWhoCalled", func(t *testing.T) {
 		const try = "/try?tenant=default&capability=desk_edit_ticket"
 		form := o.send(try, url.Values{"arg-body": {"{}"}}).pressing(t, "confirm")
+		form.Del("once") // So that another key can send it too.
 		files := o.send(try, form).links("/try/default/")
 		if len(files) != 4 {
 			t.Fatalf("the files are %v", files)

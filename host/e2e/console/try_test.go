@@ -92,6 +92,7 @@ func TestTry(t *testing.T) {
 	// shop_label is idempotent, so only the confirmation's id keeps it from running again.
 	t.Run("AConfirmationSentManyTimesActsOnce", func(t *testing.T) {
 		form := o.expect(http.StatusOK, try+"shop_label", url.Values{"arg-order": {markup}}).pressing(t, "confirm")
+		form.Del("once") // As if it were confirmed on several pages.
 		var clicks sync.WaitGroup
 		for range 8 {
 			clicks.Go(func() { o.send(try+"shop_label", form) })
@@ -112,7 +113,7 @@ func TestTry(t *testing.T) {
 			t.Error("the caller is offered the button, or the other admin is not")
 		}
 		o.expect(http.StatusForbidden, path, approve).has(t, "cannot approve your own call")
-		o.send(try+"shop_refund", waiting.pressing(t, "again")).has(t, "It needs approval")
+		waiting = o.send(try+"shop_refund", waiting.pressing(t, "again")).has(t, "It needs approval")
 		other.expect(http.StatusOK, path, approve)
 		if o.send(try+"shop_refund", waiting.pressing(t, "again")).has(t, "shop answered"); requests.Load() != before+1 {
 			t.Errorf("the upstream had %d more requests", requests.Load()-before)
