@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -128,7 +129,6 @@ func (s *site) everyFormActsOnce(t *testing.T, b *browser, screen string) {
 
 	s.one.Client().WithToken()
 	b.open("/sign-ins")
-	b.look("sign-ins")
 	b.press("#sign-ins .quiet")
 	once("dialog[open] .primary", "Revoked the sign-in sin_")
 }
@@ -429,10 +429,12 @@ func (s *site) aSignInEndsOnEveryHost(t *testing.T) {
 		s.at(t, addresses[(i+1)%3]).send("/sign-out", url.Values{}, "Cookie", leaving)
 		isOut(leaving)
 	}
-	s.at(t, addresses[1]).send("/keys/"+key.ID+"/revoke", url.Values{}, "Cookie", cookies[0])
+	o, form := s.at(t, addresses[1]), url.Values{"once": {fmt.Sprint(time.Now().Unix(), ".MARK")}}
+	o.send("/keys/"+key.ID+"/revoke", form, "Cookie", cookies[0])
 	for _, cookie := range cookies {
 		isOut(cookie)
 	}
+	o.send("/keys/"+key.ID+"/revoke", form, "Cookie", cookies[0]).has(t, "already been sent")
 }
 
 func (s *site) aDownloadSaysThatTheSignInHasEnded(t *testing.T, b *browser, _ string) {

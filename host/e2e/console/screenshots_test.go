@@ -3,13 +3,16 @@ package console_test
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/chromium"
 	"github.com/caphost/caphost/host/internal/harness/must"
@@ -66,6 +69,7 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 	b.open("/keys")
 	run(b, chromedp.Click(chromedp.CSS("#keys button")))
 	b.look("full-revoke")
+	b.tourOfActions(h)
 
 	h.Reconfigure(installation + `plugin "weather" { command = ["./bin/weather"] }`)
 	h.Reconfigure(installation + `plugin "weather" { comand = ["./bin/weather"] }`)
@@ -74,6 +78,32 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 		b.reads("main", "down")
 		b.look("trouble-" + p[0])
 	}
+}
+
+// tourOfActions goes through the pages that only actions, stored tenants and sign-ins have.
+func (b *browser) tourOfActions(h *harness.Host) {
+	h.Reconfigure(installation + "oauth {}\n" + harness.Shop(b.t, "shop", "", needsApproval))
+	h.Admin().Expect(http.StatusCreated, http.MethodPut, "/tenants/support", `{"allow":["*"],"allow_actions":["*"]}`)
+	client := h.NewClient("support")
+	client.WithToken()
+	approval := client.Expect(call.ApprovalRequired, harness.HTTP, "shop_refund", `{"invocation_id":"1","order":"A-1042","amount":25}`).Approval.ID
+	unknown := client.Expect(call.OutcomeUnknown, harness.HTTP, "shop_label", `{"invocation_id":"2","order":"B-7","do":"fail"}`).Execution.ID
+	for _, p := range [][2]string{
+		{"stored-tenant", "/tenants/support"}, {"sign-ins", "/sign-ins"}, {"pending", "/pending"},
+		{"resolve", "/pending/actions/" + unknown}, {"approval", "/pending/approvals/" + approval},
+	} {
+		b.open(p[1])
+		b.look("full-" + p[0])
+	}
+	b.follow("[value=approved]")
+	b.look("full-verdict")
+	b.open("/try?tenant=support&capability=shop_restock")
+	b.fill("#arg-millis", "500000")
+	b.follow("#call")
+	b.look("full-confirm")
+	b.follow("#confirm")
+	b.look("full-running")
+	must.Get(client.Do(http.MethodPost, "/v1/executions/"+path.Base(b.address())+"/cancel", ""))
 }
 
 // inflate multiplies the sums of a host that is not running, so that its figures are as long as a busy one's.

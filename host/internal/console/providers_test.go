@@ -22,7 +22,7 @@ func TestAThousandCapabilitiesComeAPageAtATime(t *testing.T) {
 			t.Fatal(err)
 		}
 		l := listOffers(&visit{Request: &http.Request{Form: address.Query()}}, p)
-		if seen, next = append(seen, l.Page...), l.Next; len(l.Page) != pageSize || len(seen) > len(p.Offers) {
+		if seen, next = append(seen, l.Page...), l.Pages.Next; len(l.Page) != pageSize || len(seen) > len(p.Offers) {
 			t.Fatalf("%s has %d, which makes %d", address, len(l.Page), len(seen))
 		}
 	}
