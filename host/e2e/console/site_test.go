@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -57,6 +58,12 @@ func newSite(t *testing.T, config string) *site {
 		r.SetXForwarded()
 		r.Out.Host = r.In.Host
 	}}
+	proxy.ModifyResponse = func(r *http.Response) error {
+		if strings.HasPrefix(r.Request.URL.Path, "/static/") { // Fetching them for each page is slow.
+			r.Header.Set("Cache-Control", "max-age=600")
+		}
+		return nil
+	}
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPost || !s.slow.Swap(false) {
 			proxy.ServeHTTP(w, r)
