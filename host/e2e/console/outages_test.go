@@ -136,11 +136,11 @@ func TestOutages(t *testing.T) {
 	})
 
 	step("APluginThatDiedAndCameBackShows", func(_ *testing.T, b *browser) {
+		repeat(20, "", `{"provider":"second"}`) // Its earlier failures no longer count.
 		client.Expect(call.OutcomeUnknown, harness.HTTP, "echo", `{"provider":"second","do":"exit"}`)
 		h.AwaitProvider("second", func(p status.Provider) bool { return p.Restarts == 1 && p.Available })
-		repeat(20, "", `{"provider":"second"}`)
 		b.open("/")
-		b.reads(`[data-provider="second"]`, "has recovered")
+		b.reads(`[data-provider="second"]`, "has recovered", "it was not serving", "exit status 3")
 		client.Expect(call.InvalidArgument, harness.HTTP, "echo", `{"provider":"first","millis":-1}`)
 	})
 
