@@ -28,7 +28,7 @@ func TestTwoHostsShareASignInAndShowTheLedgerAway(t *testing.T) {
 	o.shows("/keys", "key_created")
 
 	server.Stop()
-	o.shows("/", "The ledger is away", "first running –")
+	o.shows("/", "The ledger is unavailable", "first running –")
 	o.shows("/providers/first", "Restarts 0")
 	o.expect(http.StatusServiceUnavailable, "/calls", nil)
 	o.expect(http.StatusServiceUnavailable, "/keys", url.Values{"tenant": {"default"}})

@@ -41,7 +41,7 @@ func (t *Traffic) Count(e *Entry) {
 	if e.Cached {
 		t.Cached++
 	}
-	// The duration of a call whose host died is how long that host was away.
+	// The duration of a call whose host died is how long that host was unavailable.
 	if e.Status != string(call.Unknown) {
 		i, _ := slices.BinarySearch(LatencyBounds[:len(LatencyBounds)-1], e.DurationMS)
 		t.Latency[i]++

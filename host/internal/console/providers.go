@@ -21,7 +21,7 @@ type provider struct {
 	unread  bool
 }
 
-// Count writes a figure of Traffic, which must not pass for zero if the store was away.
+// Count writes a figure of Traffic, which must not pass for zero if the store was unavailable.
 func (p provider) Count(n int64) string {
 	if p.unread {
 		return none
