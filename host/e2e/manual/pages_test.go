@@ -60,3 +60,17 @@ func TestTheChinesePagesAreLevelWithTheEnglish(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualHasOneWordForEachThing(t *testing.T) {
+	preferred := map[string]string{
+		`audit\s+log`: "call log", `rest(ing|ed)`: "open", `(is|are|was)\s+away`: "unavailable", `pass(es|ed)?\s+over`: "skips",
+		`embedded\s+store`: "embedded ledger", `company's\s+provider`: "identity provider",
+	}
+	for name, text := range pages(t) {
+		for pattern, word := range preferred {
+			if found := regexp.MustCompile(`(?i)\b` + pattern + `\b`).FindString(text); found != "" {
+				t.Errorf("%s has %q; write %q", name, found, word)
+			}
+		}
+	}
+}
