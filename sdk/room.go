@@ -4,11 +4,12 @@ import (
 	"context"
 
 	"github.com/caphost/caphost/sdk/budget"
+	"github.com/caphost/caphost/sdk/protocol"
 )
 
 // unasked is the largest result that is just sent. gRPC queues without limit, so
 // thousands of larger ones would outrun its one writer and fill the process.
-const unasked = 16 << 10
+const unasked = protocol.MaxPart
 
 // ready is the bytes of the large results that wait for the host to take them.
 var ready = budget.New(176<<20, budget.ThreeQuarters)

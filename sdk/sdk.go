@@ -56,7 +56,7 @@ func Health(check func(context.Context) error) Part {
 // build derives the schemas, and reports every mistake in the parts.
 func (p Plugin) build() (*server, error) {
 	s := &server{
-		description: &protocol.DescribeResponse{Name: p.name, Converses: true, Streams: true, Cancels: true},
+		description: &protocol.DescribeResponse{Name: p.name, Converses: true, Streams: true, Batches: true, Cancels: true},
 		handlers:    map[string]handler{},
 	}
 	var mistakes []error

@@ -29,6 +29,7 @@ type server struct {
 	latest      *protocol.Capability // the one that was added last, for Part.With
 	derived     []derivation         // by Part.Also
 	acting      sync.Map             // execution id to context.CancelFunc
+	batched     sync.Map             // a call's number on Batches to its *batchedCall
 	handlers    map[string]handler
 	configure   func(context.Context, Setup, []byte) (Limits, error)
 	health      func(context.Context) error
@@ -87,25 +88,6 @@ func (s *server) outsideCall(ctx context.Context) context.Context {
 
 func (s *server) Call(ctx context.Context, r *protocol.CallRequest) (*protocol.CallResponse, error) {
 	return s.run(ctx, activeCall{request: r}, nil, nil), nil
-}
-
-func (s *server) Calls(stream protocol.Provider_CallsServer) error {
-	// After a failed send, it is the answer's that tells why.
-	progress := func(p *protocol.Progress) { _ = stream.Send(&protocol.CallResponse{Progress: p}) }
-	askForRoom := func(size uint32) error {
-		_ = stream.Send(&protocol.CallResponse{Room: size})
-		_, err := stream.Recv()
-		return err
-	}
-	for {
-		request, err := stream.Recv()
-		if err == nil {
-			err = stream.Send(s.run(stream.Context(), activeCall{request: request}, progress, askForRoom))
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 func (s *server) Cancel(_ context.Context, r *protocol.CancelRequest) (*protocol.CancelResponse, error) {

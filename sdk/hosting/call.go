@@ -85,6 +85,8 @@ func (p *Process) Call(ctx context.Context, request *protocol.CallRequest, hooks
 	switch {
 	case p.converses && len(request.GetSiblings()) > 0:
 		response, err = p.converse(ctx, request, hooks)
+	case p.batches != nil && len(request.GetArguments()) <= protocol.MaxPart/2:
+		response, err = p.batches.call(ctx, request, p.progress(hooks.Progress), hooks.Room)
 	case p.streams != nil:
 		response, err = p.streams.call(ctx, request, p.progress(hooks.Progress), hooks.Room)
 	default:

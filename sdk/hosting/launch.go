@@ -166,7 +166,9 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 		return fmt.Errorf("it could not describe itself: %.2000s%s", p.child.log.clean(status.Convert(err).Message()), p.child.log.lastWords())
 	}
 	if p.converses, p.cancels = described.GetConverses(), described.GetCancels(); described.GetStreams() {
-		p.streams = &streams{provider: p.provider}
+		if p.streams = (&streams{provider: p.provider}); described.GetBatches() {
+			p.batches = openBatches(p.streams)
+		}
 	}
 	description, err := readDescription(described)
 	if err != nil {

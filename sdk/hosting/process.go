@@ -30,6 +30,7 @@ type Process struct {
 	listed             atomic.Uint64 // the revision of its listing
 	converses, cancels bool
 	streams            *streams // nil if the plugin takes only single calls
+	batches            *batches // nil if it takes no batches
 }
 
 // Limits are a provider's own defaults. Zero means none.

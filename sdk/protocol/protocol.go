@@ -26,6 +26,8 @@ const (
 	MaxResult    = 8 << 20
 	// LargeResult is the size beyond which a result is stored apart.
 	LargeResult = 64 << 10
+	// MaxPart bounds a message on Batches, where all calls wait behind it.
+	MaxPart = 16 << 10
 	// MaxDetail bounds the detail of a rejection.
 	MaxDetail = 4 << 10
 	// MaxMessage bounds a gRPC message in either direction.

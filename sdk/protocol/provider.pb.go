@@ -96,8 +96,10 @@ type DescribeResponse struct {
 	PathSettings []string `protobuf:"bytes,9,rep,name=path_settings,json=pathSettings,proto3" json:"path_settings,omitempty"`
 	// Settings that are a program and its arguments, which the sandbox lets it run.
 	CommandSettings []string `protobuf:"bytes,10,rep,name=command_settings,json=commandSettings,proto3" json:"command_settings,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Whether Batches is implemented.
+	Batches       bool `protobuf:"varint,11,opt,name=batches,proto3" json:"batches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -198,6 +200,13 @@ func (x *DescribeResponse) GetCommandSettings() []string {
 		return x.CommandSettings
 	}
 	return nil
+}
+
+func (x *DescribeResponse) GetBatches() bool {
+	if x != nil {
+		return x.Batches
+	}
+	return false
 }
 
 type Capability struct {
@@ -907,6 +916,9 @@ type CallRequest struct {
 	Subject string `protobuf:"bytes,17,opt,name=subject,proto3" json:"subject,omitempty"`
 	// Who verified that person. Empty if the caller only asserted the subject.
 	SubjectIssuer string `protobuf:"bytes,18,opt,name=subject_issuer,json=subjectIssuer,proto3" json:"subject_issuer,omitempty"`
+	// On Calls, a request that has this is no new call: it takes up the one with
+	// that number, which the plugin has moved off Batches.
+	Resumes       uint64 `protobuf:"varint,19,opt,name=resumes,proto3" json:"resumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1060,6 +1072,131 @@ func (x *CallRequest) GetSubjectIssuer() string {
 	return ""
 }
 
+func (x *CallRequest) GetResumes() uint64 {
+	if x != nil {
+		return x.Resumes
+	}
+	return 0
+}
+
+type Batch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parts         []*Part                `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_provider_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Batch) GetParts() []*Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+type Part struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The host numbers its calls from 1.
+	Number uint64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// An encoded CallRequest from the host, or the CallResponse that answers it.
+	// As bytes, one that cannot be read costs no other call.
+	Message []byte `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// From the host, in place of a message: it no longer waits for that call.
+	Cancel bool `protobuf:"varint,3,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	// From the plugin, in place of a message: the call needs a stream of its own,
+	// for progress or for an answer of over 16 KiB. The host then sends `resumes`.
+	Move          bool `protobuf:"varint,4,opt,name=move,proto3" json:"move,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Part) Reset() {
+	*x = Part{}
+	mi := &file_provider_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Part) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Part) ProtoMessage() {}
+
+func (x *Part) ProtoReflect() protoreflect.Message {
+	mi := &file_provider_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Part.ProtoReflect.Descriptor instead.
+func (*Part) Descriptor() ([]byte, []int) {
+	return file_provider_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Part) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Part) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *Part) GetCancel() bool {
+	if x != nil {
+		return x.Cancel
+	}
+	return false
+}
+
+func (x *Part) GetMove() bool {
+	if x != nil {
+		return x.Move
+	}
+	return false
+}
+
 type CallResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object that satisfies the output schema, of at most 8 MiB.
@@ -1081,7 +1218,7 @@ type CallResponse struct {
 
 func (x *CallResponse) Reset() {
 	*x = CallResponse{}
-	mi := &file_provider_proto_msgTypes[11]
+	mi := &file_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1230,7 @@ func (x *CallResponse) String() string {
 func (*CallResponse) ProtoMessage() {}
 
 func (x *CallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[11]
+	mi := &file_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1243,7 @@ func (x *CallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResponse.ProtoReflect.Descriptor instead.
 func (*CallResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{11}
+	return file_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CallResponse) GetResult() []byte {
@@ -1165,7 +1302,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_provider_proto_msgTypes[12]
+	mi := &file_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1314,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[12]
+	mi := &file_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1327,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{12}
+	return file_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Attachment) GetMediaType() string {
@@ -1241,7 +1378,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_provider_proto_msgTypes[13]
+	mi := &file_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1390,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[13]
+	mi := &file_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1403,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{13}
+	return file_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Progress) GetDone() float64 {
@@ -1323,7 +1460,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_provider_proto_msgTypes[14]
+	mi := &file_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1472,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[14]
+	mi := &file_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1485,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{14}
+	return file_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Failure) GetCode() string {
@@ -1431,7 +1568,7 @@ type Sibling struct {
 
 func (x *Sibling) Reset() {
 	*x = Sibling{}
-	mi := &file_provider_proto_msgTypes[15]
+	mi := &file_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1443,7 +1580,7 @@ func (x *Sibling) String() string {
 func (*Sibling) ProtoMessage() {}
 
 func (x *Sibling) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[15]
+	mi := &file_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1456,7 +1593,7 @@ func (x *Sibling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sibling.ProtoReflect.Descriptor instead.
 func (*Sibling) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{15}
+	return file_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Sibling) GetCapability() string {
@@ -1488,7 +1625,7 @@ type ConverseRequest struct {
 
 func (x *ConverseRequest) Reset() {
 	*x = ConverseRequest{}
-	mi := &file_provider_proto_msgTypes[16]
+	mi := &file_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1500,7 +1637,7 @@ func (x *ConverseRequest) String() string {
 func (*ConverseRequest) ProtoMessage() {}
 
 func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[16]
+	mi := &file_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1513,7 +1650,7 @@ func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
 func (*ConverseRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{16}
+	return file_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ConverseRequest) GetMessage() isConverseRequest_Message {
@@ -1589,7 +1726,7 @@ type ConverseResponse struct {
 
 func (x *ConverseResponse) Reset() {
 	*x = ConverseResponse{}
-	mi := &file_provider_proto_msgTypes[17]
+	mi := &file_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1601,7 +1738,7 @@ func (x *ConverseResponse) String() string {
 func (*ConverseResponse) ProtoMessage() {}
 
 func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[17]
+	mi := &file_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1751,7 @@ func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
 func (*ConverseResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{17}
+	return file_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConverseResponse) GetMessage() isConverseResponse_Message {
@@ -1703,7 +1840,7 @@ type SiblingCall struct {
 
 func (x *SiblingCall) Reset() {
 	*x = SiblingCall{}
-	mi := &file_provider_proto_msgTypes[18]
+	mi := &file_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +1852,7 @@ func (x *SiblingCall) String() string {
 func (*SiblingCall) ProtoMessage() {}
 
 func (x *SiblingCall) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[18]
+	mi := &file_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +1865,7 @@ func (x *SiblingCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiblingCall.ProtoReflect.Descriptor instead.
 func (*SiblingCall) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{18}
+	return file_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SiblingCall) GetId() uint32 {
@@ -1769,7 +1906,7 @@ type SiblingReply struct {
 
 func (x *SiblingReply) Reset() {
 	*x = SiblingReply{}
-	mi := &file_provider_proto_msgTypes[19]
+	mi := &file_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1781,7 +1918,7 @@ func (x *SiblingReply) String() string {
 func (*SiblingReply) ProtoMessage() {}
 
 func (x *SiblingReply) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[19]
+	mi := &file_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1794,7 +1931,7 @@ func (x *SiblingReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiblingReply.ProtoReflect.Descriptor instead.
 func (*SiblingReply) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{19}
+	return file_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SiblingReply) GetId() uint32 {
@@ -1820,7 +1957,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_provider_proto_msgTypes[20]
+	mi := &file_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1969,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[20]
+	mi := &file_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1982,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{20}
+	return file_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CancelRequest) GetExecutionId() string {
@@ -1863,7 +2000,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_provider_proto_msgTypes[21]
+	mi := &file_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +2012,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[21]
+	mi := &file_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +2025,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{21}
+	return file_provider_proto_rawDescGZIP(), []int{23}
 }
 
 type HealthRequest struct {
@@ -1899,7 +2036,7 @@ type HealthRequest struct {
 
 func (x *HealthRequest) Reset() {
 	*x = HealthRequest{}
-	mi := &file_provider_proto_msgTypes[22]
+	mi := &file_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +2048,7 @@ func (x *HealthRequest) String() string {
 func (*HealthRequest) ProtoMessage() {}
 
 func (x *HealthRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[22]
+	mi := &file_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +2061,7 @@ func (x *HealthRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthRequest.ProtoReflect.Descriptor instead.
 func (*HealthRequest) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{22}
+	return file_provider_proto_rawDescGZIP(), []int{24}
 }
 
 type HealthResponse struct {
@@ -1939,7 +2076,7 @@ type HealthResponse struct {
 
 func (x *HealthResponse) Reset() {
 	*x = HealthResponse{}
-	mi := &file_provider_proto_msgTypes[23]
+	mi := &file_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1951,7 +2088,7 @@ func (x *HealthResponse) String() string {
 func (*HealthResponse) ProtoMessage() {}
 
 func (x *HealthResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_provider_proto_msgTypes[23]
+	mi := &file_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1964,7 +2101,7 @@ func (x *HealthResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthResponse.ProtoReflect.Descriptor instead.
 func (*HealthResponse) Descriptor() ([]byte, []int) {
-	return file_provider_proto_rawDescGZIP(), []int{23}
+	return file_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *HealthResponse) GetProblem() []byte {
@@ -1987,7 +2124,7 @@ const file_provider_proto_rawDesc = "" +
 	"\n" +
 	"\x0eprovider.proto\x12\x13caphost.provider.v1\"8\n" +
 	"\x0fDescribeRequest\x12%\n" +
-	"\x0ekeeps_policies\x18\x01 \x01(\bR\rkeepsPolicies\"\x87\x03\n" +
+	"\x0ekeeps_policies\x18\x01 \x01(\bR\rkeepsPolicies\"\xa1\x03\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12C\n" +
 	"\fcapabilities\x18\x02 \x03(\v2\x1f.caphost.provider.v1.CapabilityR\fcapabilities\x12'\n" +
@@ -1999,7 +2136,8 @@ const file_provider_proto_rawDesc = "" +
 	"\x05lists\x18\b \x01(\bR\x05lists\x12#\n" +
 	"\rpath_settings\x18\t \x03(\tR\fpathSettings\x12)\n" +
 	"\x10command_settings\x18\n" +
-	" \x03(\tR\x0fcommandSettings\"\xbb\x02\n" +
+	" \x03(\tR\x0fcommandSettings\x12\x18\n" +
+	"\abatches\x18\v \x01(\bR\abatches\"\xbb\x02\n" +
 	"\n" +
 	"Capability\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -2068,7 +2206,7 @@ const file_provider_proto_rawDesc = "" +
 	"\vrate_per_ms\x18\x03 \x01(\rR\tratePerMs\x12 \n" +
 	"\vconcurrency\x18\x04 \x01(\rR\vconcurrency\x12*\n" +
 	"\x11cache_ttl_seconds\x18\x05 \x01(\rR\x0fcacheTtlSeconds\x12\x12\n" +
-	"\x04free\x18\x06 \x01(\bR\x04free\"\xb3\x05\n" +
+	"\x04free\x18\x06 \x01(\bR\x04free\"\xcd\x05\n" +
 	"\vCallRequest\x12\x1e\n" +
 	"\n" +
 	"capability\x18\x01 \x01(\tR\n" +
@@ -2094,10 +2232,18 @@ const file_provider_proto_rawDesc = "" +
 	"\vgrants_room\x18\x10 \x01(\bR\n" +
 	"grantsRoom\x12\x18\n" +
 	"\asubject\x18\x11 \x01(\tR\asubject\x12%\n" +
-	"\x0esubject_issuer\x18\x12 \x01(\tR\rsubjectIssuer\x1a>\n" +
+	"\x0esubject_issuer\x18\x12 \x01(\tR\rsubjectIssuer\x12\x18\n" +
+	"\aresumes\x18\x13 \x01(\x04R\aresumes\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +
+	"\x05Batch\x12/\n" +
+	"\x05parts\x18\x01 \x03(\v2\x19.caphost.provider.v1.PartR\x05parts\"d\n" +
+	"\x04Part\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\fR\amessage\x12\x16\n" +
+	"\x06cancel\x18\x03 \x01(\bR\x06cancel\x12\x12\n" +
+	"\x04move\x18\x04 \x01(\bR\x04move\"\x95\x02\n" +
 	"\fCallResponse\x12\x16\n" +
 	"\x06result\x18\x01 \x01(\fR\x06result\x126\n" +
 	"\afailure\x18\x02 \x01(\v2\x1c.caphost.provider.v1.FailureR\afailure\x12\x19\n" +
@@ -2162,13 +2308,14 @@ const file_provider_proto_rawDesc = "" +
 	"\rHealthRequest\"F\n" +
 	"\x0eHealthResponse\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\fR\aproblem\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x04R\brevision2\xae\x05\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision2\xf5\x05\n" +
 	"\bProvider\x12W\n" +
 	"\bDescribe\x12$.caphost.provider.v1.DescribeRequest\x1a%.caphost.provider.v1.DescribeResponse\x12Z\n" +
 	"\tConfigure\x12%.caphost.provider.v1.ConfigureRequest\x1a&.caphost.provider.v1.ConfigureResponse\x12K\n" +
 	"\x04List\x12 .caphost.provider.v1.ListRequest\x1a!.caphost.provider.v1.ListResponse\x12K\n" +
 	"\x04Call\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse\x12P\n" +
-	"\x05Calls\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse(\x010\x01\x12[\n" +
+	"\x05Calls\x12 .caphost.provider.v1.CallRequest\x1a!.caphost.provider.v1.CallResponse(\x010\x01\x12E\n" +
+	"\aBatches\x12\x1a.caphost.provider.v1.Batch\x1a\x1a.caphost.provider.v1.Batch(\x010\x01\x12[\n" +
 	"\bConverse\x12$.caphost.provider.v1.ConverseRequest\x1a%.caphost.provider.v1.ConverseResponse(\x010\x01\x12Q\n" +
 	"\x06Cancel\x12\".caphost.provider.v1.CancelRequest\x1a#.caphost.provider.v1.CancelResponse\x12Q\n" +
 	"\x06Health\x12\".caphost.provider.v1.HealthRequest\x1a#.caphost.provider.v1.HealthResponseB/Z-github.com/caphost/caphost/sdk/protocolb\x06proto3"
@@ -2185,7 +2332,7 @@ func file_provider_proto_rawDescGZIP() []byte {
 	return file_provider_proto_rawDescData
 }
 
-var file_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_provider_proto_goTypes = []any{
 	(*DescribeRequest)(nil),   // 0: caphost.provider.v1.DescribeRequest
 	(*DescribeResponse)(nil),  // 1: caphost.provider.v1.DescribeResponse
@@ -2198,22 +2345,24 @@ var file_provider_proto_goTypes = []any{
 	(*ConfigureResponse)(nil), // 8: caphost.provider.v1.ConfigureResponse
 	(*Limits)(nil),            // 9: caphost.provider.v1.Limits
 	(*CallRequest)(nil),       // 10: caphost.provider.v1.CallRequest
-	(*CallResponse)(nil),      // 11: caphost.provider.v1.CallResponse
-	(*Attachment)(nil),        // 12: caphost.provider.v1.Attachment
-	(*Progress)(nil),          // 13: caphost.provider.v1.Progress
-	(*Failure)(nil),           // 14: caphost.provider.v1.Failure
-	(*Sibling)(nil),           // 15: caphost.provider.v1.Sibling
-	(*ConverseRequest)(nil),   // 16: caphost.provider.v1.ConverseRequest
-	(*ConverseResponse)(nil),  // 17: caphost.provider.v1.ConverseResponse
-	(*SiblingCall)(nil),       // 18: caphost.provider.v1.SiblingCall
-	(*SiblingReply)(nil),      // 19: caphost.provider.v1.SiblingReply
-	(*CancelRequest)(nil),     // 20: caphost.provider.v1.CancelRequest
-	(*CancelResponse)(nil),    // 21: caphost.provider.v1.CancelResponse
-	(*HealthRequest)(nil),     // 22: caphost.provider.v1.HealthRequest
-	(*HealthResponse)(nil),    // 23: caphost.provider.v1.HealthResponse
-	nil,                       // 24: caphost.provider.v1.ListResponse.SharedEntry
-	nil,                       // 25: caphost.provider.v1.ConfigureRequest.CredentialsEntry
-	nil,                       // 26: caphost.provider.v1.CallRequest.CredentialsEntry
+	(*Batch)(nil),             // 11: caphost.provider.v1.Batch
+	(*Part)(nil),              // 12: caphost.provider.v1.Part
+	(*CallResponse)(nil),      // 13: caphost.provider.v1.CallResponse
+	(*Attachment)(nil),        // 14: caphost.provider.v1.Attachment
+	(*Progress)(nil),          // 15: caphost.provider.v1.Progress
+	(*Failure)(nil),           // 16: caphost.provider.v1.Failure
+	(*Sibling)(nil),           // 17: caphost.provider.v1.Sibling
+	(*ConverseRequest)(nil),   // 18: caphost.provider.v1.ConverseRequest
+	(*ConverseResponse)(nil),  // 19: caphost.provider.v1.ConverseResponse
+	(*SiblingCall)(nil),       // 20: caphost.provider.v1.SiblingCall
+	(*SiblingReply)(nil),      // 21: caphost.provider.v1.SiblingReply
+	(*CancelRequest)(nil),     // 22: caphost.provider.v1.CancelRequest
+	(*CancelResponse)(nil),    // 23: caphost.provider.v1.CancelResponse
+	(*HealthRequest)(nil),     // 24: caphost.provider.v1.HealthRequest
+	(*HealthResponse)(nil),    // 25: caphost.provider.v1.HealthResponse
+	nil,                       // 26: caphost.provider.v1.ListResponse.SharedEntry
+	nil,                       // 27: caphost.provider.v1.ConfigureRequest.CredentialsEntry
+	nil,                       // 28: caphost.provider.v1.CallRequest.CredentialsEntry
 }
 var file_provider_proto_depIdxs = []int32{
 	2,  // 0: caphost.provider.v1.DescribeResponse.capabilities:type_name -> caphost.provider.v1.Capability
@@ -2221,45 +2370,48 @@ var file_provider_proto_depIdxs = []int32{
 	6,  // 2: caphost.provider.v1.Capability.policy:type_name -> caphost.provider.v1.Policy
 	2,  // 3: caphost.provider.v1.ListResponse.queries:type_name -> caphost.provider.v1.Capability
 	2,  // 4: caphost.provider.v1.ListResponse.actions:type_name -> caphost.provider.v1.Capability
-	24, // 5: caphost.provider.v1.ListResponse.shared:type_name -> caphost.provider.v1.ListResponse.SharedEntry
+	26, // 5: caphost.provider.v1.ListResponse.shared:type_name -> caphost.provider.v1.ListResponse.SharedEntry
 	5,  // 6: caphost.provider.v1.ListResponse.skipped:type_name -> caphost.provider.v1.Skipped
-	14, // 7: caphost.provider.v1.ListResponse.failure:type_name -> caphost.provider.v1.Failure
-	25, // 8: caphost.provider.v1.ConfigureRequest.credentials:type_name -> caphost.provider.v1.ConfigureRequest.CredentialsEntry
+	16, // 7: caphost.provider.v1.ListResponse.failure:type_name -> caphost.provider.v1.Failure
+	27, // 8: caphost.provider.v1.ConfigureRequest.credentials:type_name -> caphost.provider.v1.ConfigureRequest.CredentialsEntry
 	9,  // 9: caphost.provider.v1.ConfigureResponse.limits:type_name -> caphost.provider.v1.Limits
-	14, // 10: caphost.provider.v1.ConfigureResponse.failure:type_name -> caphost.provider.v1.Failure
-	15, // 11: caphost.provider.v1.CallRequest.siblings:type_name -> caphost.provider.v1.Sibling
-	26, // 12: caphost.provider.v1.CallRequest.credentials:type_name -> caphost.provider.v1.CallRequest.CredentialsEntry
-	14, // 13: caphost.provider.v1.CallResponse.failure:type_name -> caphost.provider.v1.Failure
-	13, // 14: caphost.provider.v1.CallResponse.progress:type_name -> caphost.provider.v1.Progress
-	12, // 15: caphost.provider.v1.CallResponse.attachments:type_name -> caphost.provider.v1.Attachment
-	10, // 16: caphost.provider.v1.ConverseRequest.call:type_name -> caphost.provider.v1.CallRequest
-	19, // 17: caphost.provider.v1.ConverseRequest.reply:type_name -> caphost.provider.v1.SiblingReply
-	18, // 18: caphost.provider.v1.ConverseResponse.sibling:type_name -> caphost.provider.v1.SiblingCall
-	11, // 19: caphost.provider.v1.ConverseResponse.done:type_name -> caphost.provider.v1.CallResponse
-	13, // 20: caphost.provider.v1.ConverseResponse.progress:type_name -> caphost.provider.v1.Progress
-	15, // 21: caphost.provider.v1.SiblingCall.sibling:type_name -> caphost.provider.v1.Sibling
-	11, // 22: caphost.provider.v1.SiblingReply.response:type_name -> caphost.provider.v1.CallResponse
-	0,  // 23: caphost.provider.v1.Provider.Describe:input_type -> caphost.provider.v1.DescribeRequest
-	7,  // 24: caphost.provider.v1.Provider.Configure:input_type -> caphost.provider.v1.ConfigureRequest
-	3,  // 25: caphost.provider.v1.Provider.List:input_type -> caphost.provider.v1.ListRequest
-	10, // 26: caphost.provider.v1.Provider.Call:input_type -> caphost.provider.v1.CallRequest
-	10, // 27: caphost.provider.v1.Provider.Calls:input_type -> caphost.provider.v1.CallRequest
-	16, // 28: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
-	20, // 29: caphost.provider.v1.Provider.Cancel:input_type -> caphost.provider.v1.CancelRequest
-	22, // 30: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
-	1,  // 31: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
-	8,  // 32: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
-	4,  // 33: caphost.provider.v1.Provider.List:output_type -> caphost.provider.v1.ListResponse
-	11, // 34: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
-	11, // 35: caphost.provider.v1.Provider.Calls:output_type -> caphost.provider.v1.CallResponse
-	17, // 36: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
-	21, // 37: caphost.provider.v1.Provider.Cancel:output_type -> caphost.provider.v1.CancelResponse
-	23, // 38: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
-	31, // [31:39] is the sub-list for method output_type
-	23, // [23:31] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	16, // 10: caphost.provider.v1.ConfigureResponse.failure:type_name -> caphost.provider.v1.Failure
+	17, // 11: caphost.provider.v1.CallRequest.siblings:type_name -> caphost.provider.v1.Sibling
+	28, // 12: caphost.provider.v1.CallRequest.credentials:type_name -> caphost.provider.v1.CallRequest.CredentialsEntry
+	12, // 13: caphost.provider.v1.Batch.parts:type_name -> caphost.provider.v1.Part
+	16, // 14: caphost.provider.v1.CallResponse.failure:type_name -> caphost.provider.v1.Failure
+	15, // 15: caphost.provider.v1.CallResponse.progress:type_name -> caphost.provider.v1.Progress
+	14, // 16: caphost.provider.v1.CallResponse.attachments:type_name -> caphost.provider.v1.Attachment
+	10, // 17: caphost.provider.v1.ConverseRequest.call:type_name -> caphost.provider.v1.CallRequest
+	21, // 18: caphost.provider.v1.ConverseRequest.reply:type_name -> caphost.provider.v1.SiblingReply
+	20, // 19: caphost.provider.v1.ConverseResponse.sibling:type_name -> caphost.provider.v1.SiblingCall
+	13, // 20: caphost.provider.v1.ConverseResponse.done:type_name -> caphost.provider.v1.CallResponse
+	15, // 21: caphost.provider.v1.ConverseResponse.progress:type_name -> caphost.provider.v1.Progress
+	17, // 22: caphost.provider.v1.SiblingCall.sibling:type_name -> caphost.provider.v1.Sibling
+	13, // 23: caphost.provider.v1.SiblingReply.response:type_name -> caphost.provider.v1.CallResponse
+	0,  // 24: caphost.provider.v1.Provider.Describe:input_type -> caphost.provider.v1.DescribeRequest
+	7,  // 25: caphost.provider.v1.Provider.Configure:input_type -> caphost.provider.v1.ConfigureRequest
+	3,  // 26: caphost.provider.v1.Provider.List:input_type -> caphost.provider.v1.ListRequest
+	10, // 27: caphost.provider.v1.Provider.Call:input_type -> caphost.provider.v1.CallRequest
+	10, // 28: caphost.provider.v1.Provider.Calls:input_type -> caphost.provider.v1.CallRequest
+	11, // 29: caphost.provider.v1.Provider.Batches:input_type -> caphost.provider.v1.Batch
+	18, // 30: caphost.provider.v1.Provider.Converse:input_type -> caphost.provider.v1.ConverseRequest
+	22, // 31: caphost.provider.v1.Provider.Cancel:input_type -> caphost.provider.v1.CancelRequest
+	24, // 32: caphost.provider.v1.Provider.Health:input_type -> caphost.provider.v1.HealthRequest
+	1,  // 33: caphost.provider.v1.Provider.Describe:output_type -> caphost.provider.v1.DescribeResponse
+	8,  // 34: caphost.provider.v1.Provider.Configure:output_type -> caphost.provider.v1.ConfigureResponse
+	4,  // 35: caphost.provider.v1.Provider.List:output_type -> caphost.provider.v1.ListResponse
+	13, // 36: caphost.provider.v1.Provider.Call:output_type -> caphost.provider.v1.CallResponse
+	13, // 37: caphost.provider.v1.Provider.Calls:output_type -> caphost.provider.v1.CallResponse
+	11, // 38: caphost.provider.v1.Provider.Batches:output_type -> caphost.provider.v1.Batch
+	19, // 39: caphost.provider.v1.Provider.Converse:output_type -> caphost.provider.v1.ConverseResponse
+	23, // 40: caphost.provider.v1.Provider.Cancel:output_type -> caphost.provider.v1.CancelResponse
+	25, // 41: caphost.provider.v1.Provider.Health:output_type -> caphost.provider.v1.HealthResponse
+	33, // [33:42] is the sub-list for method output_type
+	24, // [24:33] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_provider_proto_init() }
@@ -2268,14 +2420,14 @@ func file_provider_proto_init() {
 		return
 	}
 	file_provider_proto_msgTypes[6].OneofWrappers = []any{}
-	file_provider_proto_msgTypes[11].OneofWrappers = []any{}
-	file_provider_proto_msgTypes[12].OneofWrappers = []any{}
-	file_provider_proto_msgTypes[16].OneofWrappers = []any{
+	file_provider_proto_msgTypes[13].OneofWrappers = []any{}
+	file_provider_proto_msgTypes[14].OneofWrappers = []any{}
+	file_provider_proto_msgTypes[18].OneofWrappers = []any{
 		(*ConverseRequest_Call)(nil),
 		(*ConverseRequest_Reply)(nil),
 		(*ConverseRequest_Granted)(nil),
 	}
-	file_provider_proto_msgTypes[17].OneofWrappers = []any{
+	file_provider_proto_msgTypes[19].OneofWrappers = []any{
 		(*ConverseResponse_Sibling)(nil),
 		(*ConverseResponse_Done)(nil),
 		(*ConverseResponse_Progress)(nil),
@@ -2287,7 +2439,7 @@ func file_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_provider_proto_rawDesc), len(file_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,6 +30,7 @@ const (
 	Provider_List_FullMethodName      = "/caphost.provider.v1.Provider/List"
 	Provider_Call_FullMethodName      = "/caphost.provider.v1.Provider/Call"
 	Provider_Calls_FullMethodName     = "/caphost.provider.v1.Provider/Calls"
+	Provider_Batches_FullMethodName   = "/caphost.provider.v1.Provider/Batches"
 	Provider_Converse_FullMethodName  = "/caphost.provider.v1.Provider/Converse"
 	Provider_Cancel_FullMethodName    = "/caphost.provider.v1.Provider/Cancel"
 	Provider_Health_FullMethodName    = "/caphost.provider.v1.Provider/Health"
@@ -54,6 +55,10 @@ type ProviderClient interface {
 	// response, and opens more streams for concurrent calls. It cancels a call
 	// by cancelling its stream, which the plugin must otherwise keep open.
 	Calls(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CallRequest, CallResponse], error)
+	// Batches carries all small calls at once, for a plugin that sets `batches` and
+	// `streams`, and saves what gRPC spends on each message. Each call gets exactly
+	// one Part in return, even if it is cancelled. The stream must stay open.
+	Batches(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Batch, Batch], error)
 	// Converse replaces Call for a plugin that sets `converses` and that the
 	// operator allows to call siblings. One stream carries one call and its
 	// children, so the right to make children ends with the parent.
@@ -127,9 +132,22 @@ func (c *providerClient) Calls(ctx context.Context, opts ...grpc.CallOption) (gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Provider_CallsClient = grpc.BidiStreamingClient[CallRequest, CallResponse]
 
+func (c *providerClient) Batches(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Batch, Batch], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[1], Provider_Batches_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Batch, Batch]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_BatchesClient = grpc.BidiStreamingClient[Batch, Batch]
+
 func (c *providerClient) Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[1], Provider_Converse_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[2], Provider_Converse_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -179,6 +197,10 @@ type ProviderServer interface {
 	// response, and opens more streams for concurrent calls. It cancels a call
 	// by cancelling its stream, which the plugin must otherwise keep open.
 	Calls(grpc.BidiStreamingServer[CallRequest, CallResponse]) error
+	// Batches carries all small calls at once, for a plugin that sets `batches` and
+	// `streams`, and saves what gRPC spends on each message. Each call gets exactly
+	// one Part in return, even if it is cancelled. The stream must stay open.
+	Batches(grpc.BidiStreamingServer[Batch, Batch]) error
 	// Converse replaces Call for a plugin that sets `converses` and that the
 	// operator allows to call siblings. One stream carries one call and its
 	// children, so the right to make children ends with the parent.
@@ -213,6 +235,9 @@ func (UnimplementedProviderServer) Call(context.Context, *CallRequest) (*CallRes
 }
 func (UnimplementedProviderServer) Calls(grpc.BidiStreamingServer[CallRequest, CallResponse]) error {
 	return status.Error(codes.Unimplemented, "method Calls not implemented")
+}
+func (UnimplementedProviderServer) Batches(grpc.BidiStreamingServer[Batch, Batch]) error {
+	return status.Error(codes.Unimplemented, "method Batches not implemented")
 }
 func (UnimplementedProviderServer) Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error {
 	return status.Error(codes.Unimplemented, "method Converse not implemented")
@@ -323,6 +348,13 @@ func _Provider_Calls_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Provider_CallsServer = grpc.BidiStreamingServer[CallRequest, CallResponse]
 
+func _Provider_Batches_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ProviderServer).Batches(&grpc.GenericServerStream[Batch, Batch]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_BatchesServer = grpc.BidiStreamingServer[Batch, Batch]
+
 func _Provider_Converse_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(ProviderServer).Converse(&grpc.GenericServerStream[ConverseRequest, ConverseResponse]{ServerStream: stream})
 }
@@ -402,6 +434,12 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Calls",
 			Handler:       _Provider_Calls_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Batches",
+			Handler:       _Provider_Batches_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
