@@ -49,7 +49,7 @@ type process struct {
 }
 
 func startProcess(s *session) (*process, error) {
-	command := s.target.command
+	command := s.target.words()
 	program, err := exec.LookPath(command[0])
 	if err != nil {
 		return nil, notFound(command, err)

@@ -67,7 +67,7 @@ type session struct {
 // startSession returns at once. previous may be nil.
 func startSession(t target, previous *session, changed func()) *session {
 	s := &session{
-		target: t, secrets: redact.New(t.secrets...), log: sdk.Logger(context.Background()), changed: changed,
+		target: t, secrets: t.redactor(), log: sdk.Logger(context.Background()), changed: changed,
 		ready: make(chan struct{}), gone: make(chan struct{}), requests: rate.NewLimiter(10, 100), lines: rate.NewLimiter(100, 500),
 	}
 	s.life, s.end = context.WithCancelCause(context.Background())

@@ -121,17 +121,17 @@ func (s settings) lacking(ctx context.Context) []string {
 // target is a server as one tenant reaches it.
 type target struct {
 	setup   sdk.Setup
-	command []string
+	command []string // with its placeholders
 	url     string
 	// values are the command's variables, or the url's headers.
 	values  map[string]string
-	secrets []string
+	credentials []string
 }
 
 // fill gives the settings ctx's credentials. A value that needs one which is
 // lacking is left out, since many servers list their tools without.
 func (s settings) fill(ctx context.Context, setup sdk.Setup, tenant string) (target, error) {
-	t := target{setup: setup, url: s.URL, values: map[string]string{}}
+	t := target{setup: setup, command: s.Command, url: s.URL, values: map[string]string{}}
 	whole := true
 	value := func(name string) string {
 		switch name {
@@ -141,7 +141,7 @@ func (s settings) fill(ctx context.Context, setup sdk.Setup, tenant string) (tar
 			return cmp.Or(tenant, setup.Tenant, noTenant)
 		}
 		credential := sdk.Credential(ctx, name).Reveal()
-		t.secrets, whole = append(t.secrets, credential), whole && credential != ""
+		t.credentials, whole = append(t.credentials, credential), whole && credential != ""
 		return credential
 	}
 	for name, template := range s.templates() {
@@ -155,11 +155,28 @@ func (s settings) fill(ctx context.Context, setup sdk.Setup, tenant string) (tar
 				return t, &sdk.Error{NotRun: true, Message: fmt.Sprintf("the header %s would hold a line break or another control character; the operator should correct it or its credential", name)}
 			}
 		}
-		t.values[name], t.secrets = filled, append(t.secrets, redact.Find(name, filled)...)
+		t.values[name] = filled
 	}
-	for i, word := range s.Command {
-		t.command, t.secrets = append(t.command, connector.Fill(word, value)), append(t.secrets, redact.FindArgument(s.Command, i)...)
-	}
-	t.secrets = append(t.secrets, redact.Find("", s.URL)...)
 	return t, nil
+}
+
+// words returns the command as it is run. It can have no credentials.
+func (t target) words() (words []string) {
+	builtIns := map[string]string{stateName: t.setup.StateDir, tenantName: cmp.Or(t.setup.Tenant, noTenant)}
+	for _, word := range t.command {
+		words = append(words, connector.Fill(word, func(name string) string { return builtIns[name] }))
+	}
+	return words
+}
+
+// redactor removes the credentials, and all else that looks secret.
+func (t target) redactor() *redact.Redactor {
+	secrets := slices.Concat(t.credentials, redact.Find("", t.url))
+	for name, value := range t.values {
+		secrets = append(secrets, redact.Find(name, value)...)
+	}
+	for i := range t.command {
+		secrets = append(secrets, redact.FindArgument(t.command, i)...)
+	}
+	return redact.New(secrets...)
 }

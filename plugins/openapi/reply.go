@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -26,17 +26,21 @@ import (
 
 // reply is a result, and the detail of a rejection.
 type reply struct {
-	Status  int               `json:"status"`
-	Body    json.RawMessage   `json:"body,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
+	Status  int
+	Body    []byte // compact JSON, or nil
+	Headers map[string]string
 }
 
 func (r reply) encode(redactor *redact.Redactor) json.RawMessage {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(r) // Body is valid.
-	return redactor.JSON(bytes.TrimSpace(out.Bytes()))
+	out := fmt.Appendf(make([]byte, 0, len(r.Body)+32), `{"status":%d`, r.Status)
+	if len(r.Body) > 0 { // An encoder would read all of it again.
+		out = append(append(out, `,"body":`...), r.Body...)
+	}
+	if len(r.Headers) > 0 {
+		headers, _ := jsonv2.Marshal(r.Headers, jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+		out = append(append(out, `,"headers":`...), headers...)
+	}
+	return redactor.JSON(append(out, '}'))
 }
 
 var (
