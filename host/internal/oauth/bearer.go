@@ -3,10 +3,13 @@ package oauth
 import (
 	"context"
 	"errors"
+	"math"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/caphost/caphost/host/internal/access"
 	"github.com/caphost/caphost/host/internal/call"
@@ -35,25 +38,39 @@ type bearer struct {
 // bearers remembers tokens, so that a call costs no look-up and known callers
 // stay known while the store is away.
 type bearers struct {
-	known   *otter.Cache[access.Hash, *bearer]
+	known   *lru.Cache[access.Hash, *bearer]
+	bytes   atomic.Int64 // about what those take
+	adding  sync.Mutex
 	lookups chan struct{}
 	// These belong to Refresh.
 	polled, swept time.Time
 }
 
+// maxBearerBytes bounds the tokens that are remembered. One beyond it costs a look-up.
+const maxBearerBytes = 64 << 20
+
+func (b *bearer) size() int64 { return int64(800 + len(b.ClientID) + len(b.Sealed) + 64*len(b.Groups)) }
+
 func newBearers() *bearers {
-	return &bearers{lookups: make(chan struct{}, maxLookups), polled: time.Now(), known: otter.Must(&otter.Options[access.Hash, *bearer]{
-		MaximumWeight: 64 << 20,
-		Weigher: func(_ access.Hash, b *bearer) uint32 {
-			return uint32(800 + len(b.ClientID) + len(b.Sealed) + 64*len(b.Groups))
-		},
-	})}
+	b := &bearers{lookups: make(chan struct{}, maxLookups), polled: time.Now()}
+	b.known, _ = lru.NewWithEvict(math.MaxInt, func(_ access.Hash, gone *bearer) { b.bytes.Add(-gone.size()) }) // It fails only for no size.
+	return b
+}
+
+func (b *bearers) remember(token access.Hash, known *bearer) {
+	b.adding.Lock()
+	defer b.adding.Unlock()
+	b.known.Remove(token) // Replacing it would not give its bytes back.
+	b.known.Add(token, known)
+	for b.bytes.Add(known.size()); b.bytes.Load() > maxBearerBytes; {
+		b.known.RemoveOldest()
+	}
 }
 
 func (b *bearers) forget(gone func(*bearer) bool) {
-	for token, known := range b.known.All() {
-		if gone(known) {
-			b.known.Invalidate(token)
+	for _, token := range b.known.Keys() {
+		if known, ok := b.known.Peek(token); ok && gone(known) {
+			b.known.Remove(token)
 		}
 	}
 }
@@ -82,7 +99,7 @@ func (s *Server) find(ctx context.Context, by Lookup) (in *SignIn, err error) {
 // bearer returns a token of ours that has neither expired nor been revoked, or ErrNoSignIn.
 func (s *Server) bearer(ctx context.Context, token string) (*bearer, error) {
 	digest := hash(token)
-	b, known := s.bearers.known.GetIfPresent(digest)
+	b, known := s.bearers.known.Get(digest)
 	if !known {
 		b = &bearer{}
 		err := s.bearers.lookUp(ctx, func(ctx context.Context) (err error) {
@@ -97,7 +114,7 @@ func (s *Server) bearer(ctx context.Context, token string) (*bearer, error) {
 		return nil, ErrNoSignIn
 	}
 	if !known {
-		s.bearers.known.Set(digest, b)
+		s.bearers.remember(digest, b)
 	}
 	return b, nil
 }
@@ -106,7 +123,7 @@ func (s *Server) bearer(ctx context.Context, token string) (*bearer, error) {
 // every access.RefreshEvery, from one goroutine.
 func (s *Server) Refresh(ctx context.Context) error {
 	b, began := s.bearers, time.Now().Round(0) // The wall clock, which goes on while a machine sleeps.
-	if b.known.EstimatedSize() == 0 {
+	if b.known.Len() == 0 {
 		b.polled = began
 		return nil
 	}
@@ -167,7 +184,7 @@ func (s *Server) principal(ctx context.Context, current *setup, in *SignIn) (cal
 // outside checks a token that the provider itself issued.
 func (s *Server) outside(ctx context.Context, c *company, token string) (*bearer, error) {
 	digest, now := hash(token), s.host.Now()
-	if b, known := s.bearers.known.GetIfPresent(digest); known && b.checkedBy == c && now.Before(b.expires) {
+	if b, known := s.bearers.known.Get(digest); known && b.checkedBy == c && now.Before(b.expires) {
 		return b, nil
 	}
 	refuse := func(why string) (*bearer, error) { return nil, call.Errorf(call.Unauthenticated, "this JWT %s", why) }
@@ -187,6 +204,6 @@ func (s *Server) outside(ctx context.Context, c *company, token string) (*bearer
 		return refuse("names groups of several tenants; sign in through this host to choose one")
 	}
 	b := &bearer{in, earliest(checked.Expiry, now.Add(keepJWT)), c}
-	s.bearers.known.Set(digest, b)
+	s.bearers.remember(digest, b)
 	return b, nil
 }

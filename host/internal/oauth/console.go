@@ -101,7 +101,7 @@ func (s *Server) Operator(ctx context.Context, token string) (*SignIn, access.Ro
 		}
 		if err == nil { // If not, the store is away, which is when the console is most needed.
 			in = fresh
-			s.bearers.known.Set(hash(token), &bearer{SignIn: in, expires: b.expires})
+			s.bearers.remember(hash(token), &bearer{SignIn: in, expires: b.expires})
 		}
 	}
 	role := current.role(in)

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 )
 
@@ -85,7 +85,7 @@ func (n Network) dialPublic(ctx context.Context, network, address string) (conn 
 type documents struct {
 	http    *http.Client
 	now     func() time.Time
-	known   *otter.Cache[string, document]
+	known   *lru.Cache[string, document]
 	flights singleflight.Group
 	fetches chan struct{}
 }
@@ -97,8 +97,9 @@ type document struct {
 }
 
 func newDocuments(network Network, now func() time.Time) *documents {
+	known, _ := lru.New[string, document](maxDocuments) // It fails only for no size.
 	return &documents{
-		now: now, fetches: make(chan struct{}, maxFetches), known: otter.Must(&otter.Options[string, document]{MaximumSize: maxDocuments}),
+		now: now, fetches: make(chan struct{}, maxFetches), known: known,
 		http: &http.Client{
 			Timeout:       documentTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -119,7 +120,7 @@ func (d *documents) get(ctx context.Context, id string, admit func() bool) (*cli
 		len(u.Path) < 2 || path.Clean(u.Path) != strings.TrimSuffix(u.Path, "/") {
 		return nil, errors.New("its client_id must be an https URL with a plain path, and no user or fragment")
 	}
-	if known, ok := d.known.GetIfPresent(id); ok && d.now().Before(known.expires) {
+	if known, ok := d.known.Get(id); ok && d.now().Before(known.expires) {
 		return known.client, known.problem
 	}
 	if !admit() {
@@ -137,7 +138,7 @@ func (d *documents) get(ctx context.Context, id string, admit func() bool) (*cli
 		if err != nil {
 			keep, err = keepFailure, fmt.Errorf("the document at its client_id cannot be used: %w", err)
 		}
-		d.known.Set(id, document{c, err, d.now().Add(keep)})
+		d.known.Add(id, document{c, err, d.now().Add(keep)})
 		return c, err
 	})
 	if err != nil {
