@@ -127,6 +127,15 @@ func puppet() sdk.Plugin {
 						return text{}, err
 					}
 				}
+			case "repeat":
+				count, piece, _ := strings.Cut(rest, " ")
+				n, _ := strconv.Atoi(count)
+				return text{strings.Repeat(piece, n)}, nil
+			case "wait":
+				sdk.Progress(ctx, 1, 2, "")
+				fmt.Println("waiting", rest)
+				<-ctx.Done()
+				fmt.Println("stopped", rest)
 			case "quit":
 				fmt.Println("out")
 				fmt.Fprintln(os.Stderr, "err")
