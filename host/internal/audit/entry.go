@@ -97,7 +97,7 @@ func Consumer(store Store) events.Consumer {
 		additions := make([]Addition, len(deliveries))
 		for i := range deliveries {
 			facts := &deliveries[i].Event.Data
-			additions[i] = Addition{deliveries[i].Receipt, entry(&deliveries[i].Event), call.Owner(facts.Subject, facts.KeyID, facts.KeyNarrowed), facts.ArgumentsRecorded}
+			additions[i] = Addition{deliveries[i].Receipt, entry(deliveries[i].Event), call.Owner(facts.Subject, facts.KeyID, facts.KeyNarrowed), facts.ArgumentsRecorded}
 		}
 		return store.AppendCalls(ctx, additions)
 	}}

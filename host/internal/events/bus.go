@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/upkeep"
 )
 
@@ -145,11 +146,13 @@ func (b *Bus) session(ctx context.Context) (err error) {
 	b.report(conn, server, nil)
 
 	group, groupCtx := errgroup.WithContext(ctx)
+	recent := func(string) *ledger.Event { return nil }
 	if b.Relay != nil {
+		recent = b.Relay.Ledger.Recent
 		group.Go(func() error { return b.Relay.run(groupCtx, s, b.Upkeep) })
 	}
 	for _, c := range b.Consumers {
-		group.Go(func() error { return c.run(groupCtx, s.consumers[c.Name], b.Log, b.Upkeep) })
+		group.Go(func() error { return c.run(groupCtx, s.consumers[c.Name], recent, b.Log, b.Upkeep) })
 	}
 	err = group.Wait()
 	_ = conn.FlushTimeout(time.Second) // the last acknowledgements

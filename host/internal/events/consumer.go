@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,13 +16,15 @@ import (
 
 const (
 	batchSize = 512
-	batchWait = 200 * time.Millisecond
+	firstWait = 200 * time.Millisecond
+	// burstWait is about how long the relay takes to publish what it has gathered.
+	burstWait = 20 * time.Millisecond
 )
 
 // Delivery is an event with its place in the outbox.
 type Delivery struct {
 	Receipt ledger.Receipt
-	Event   ledger.Event
+	Event   *ledger.Event // not to be changed
 }
 
 // Consumer stores events. Store is given an event again until it has returned
@@ -32,37 +35,59 @@ type Consumer struct {
 	Store func(ctx context.Context, deliveries []Delivery) error
 }
 
-func (c Consumer) run(ctx context.Context, from jetstream.Consumer, log hclog.Logger, board *upkeep.Board) error {
+// run stores what is delivered. recent spares it decoding an event, unless that returns nil.
+func (c Consumer) run(ctx context.Context, from jetstream.Consumer, recent func(id string) *ledger.Event, log hclog.Logger, board *upkeep.Board) error {
 	report := func(err error) { board.Report(ctx, upkeep.Task(c.Name), err) }
-	deliveries := make([]Delivery, 0, batchSize)
 	for ctx.Err() == nil {
-		batch, err := from.Fetch(batchSize, jetstream.FetchMaxWait(batchWait))
-		if err != nil {
-			return fmt.Errorf("fetching for %s: %w", c.Name, err)
+		messages, err := fetch(ctx, from)
+		if len(messages) == 0 && err == nil {
+			report(nil)
+			continue
 		}
-		var last jetstream.Msg
-		deliveries = deliveries[:0]
-		for last = range batch.Messages() {
-			receipt, ours := ledger.ParseReceipt(last.Headers().Get(receiptHeader))
-			deliveries = append(deliveries, Delivery{Receipt: receipt})
-			if err := json.Unmarshal(last.Data(), &deliveries[len(deliveries)-1].Event); err != nil || !ours {
-				deliveries = deliveries[:len(deliveries)-1]
-				log.Warn("skipped a message that is no event of this ledger", "consumer", c.Name, "subject", last.Subject())
+		deliveries := make([]Delivery, 0, len(messages))
+		for _, m := range messages {
+			receipt, ours := ledger.ParseReceipt(m.Headers().Get(receiptHeader))
+			event := recent(m.Headers().Get(jetstream.MsgIDHeader))
+			if event == nil {
+				event = new(ledger.Event)
+				ours = ours && json.Unmarshal(m.Data(), event) == nil
+			}
+			if ours {
+				deliveries = append(deliveries, Delivery{receipt, event})
+			} else {
+				log.Warn("skipped a message that is no event of this ledger", "consumer", c.Name, "subject", m.Subject())
 			}
 		}
-		if last == nil {
-			report(nil)
-		} else if c.store(ctx, deliveries, report) {
-			err = last.Ack()
-		}
-		if err == nil {
-			err = batch.Error()
+		if len(messages) > 0 && c.store(ctx, deliveries, report) {
+			err = errors.Join(err, messages[len(messages)-1].Ack())
 		}
 		if err != nil {
 			return fmt.Errorf("consuming for %s: %w", c.Name, err)
 		}
 	}
 	return nil
+}
+
+// fetch waits a while for one message, and then takes those that came with it.
+// A request that stayed open would wake the server and this process for each.
+func fetch(ctx context.Context, from jetstream.Consumer) (messages []jetstream.Msg, _ error) {
+	take := func(batch jetstream.MessageBatch, err error) error {
+		if err != nil {
+			return err
+		}
+		for m := range batch.Messages() {
+			messages = append(messages, m)
+		}
+		return batch.Error()
+	}
+	err := take(from.Fetch(1, jetstream.FetchMaxWait(firstWait)))
+	if err == nil && messages != nil {
+		if first, _ := messages[0].Metadata(); first == nil || first.NumPending < batchSize {
+			sleep(ctx, burstWait)
+		}
+		err = take(from.FetchNoWait(batchSize))
+	}
+	return messages, err
 }
 
 // store reports whether the deliveries were dealt with before ctx ended.

@@ -24,8 +24,7 @@ type Reply struct {
 // The result goes out as the plugin wrote it, and "attachments" follows it. What is empty is left out.
 // A large result is left out too, and belongs at the offset that is returned.
 func (r *Reply) AppendJSON(dst []byte) (_ []byte, resultAt int) {
-	execution, _ := json.Marshal(&r.Execution, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
-	dst = append(append(dst, `{"execution":`...), execution...)
+	dst = call.Object(append(dst, '{')).Execution(&r.Execution)
 	if len(r.Result) > 0 || r.Large.Seq != 0 {
 		dst = append(append(dst, `,"result":`...), r.Result...)
 	}
@@ -35,7 +34,7 @@ func (r *Reply) AppendJSON(dst []byte) (_ []byte, resultAt int) {
 	if r.Error != nil {
 		alone := *r.Error
 		alone.Execution = nil
-		text, _ := json.Marshal(&alone, jsontext.AllowInvalidUTF8(true))
+		text, _ := json.Marshal(&alone, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
 		dst = append(append(dst, `,"error":`...), text...)
 	}
 	return append(dst, '}'), resultAt

@@ -112,6 +112,22 @@ func (r *Record) event() *Event {
 // Message returns the event ready for the outbox.
 func (e *Event) Message() Message {
 	data, _ := json.Marshal(e, jsontext.AllowInvalidUTF8(true)) // No field can fail to encode.
+	return e.message(data)
+}
+
+// executionMessage is Message, faster, for an event that Record.event made.
+func (e *Event) executionMessage() Message {
+	f := &e.Data
+	return e.message(append(make(call.Object, 0, 896), '{').
+		Text("specversion", e.SpecVersion).Text("id", e.ID).Text("source", e.Source).Text("type", e.Type).Time("time", e.Time).
+		TextIfAny("traceparent", e.Traceparent).TextIfAny("tracestate", e.Tracestate).
+		Open("data").Text("request_id", f.RequestID).Text("tenant", f.Tenant).TextIfAny("key_id", f.KeyID).TextIfAny("transport", f.Transport).
+		TextIfAny("capability", f.Capability).TextIfAny("provider", f.Provider).TextIfAny("error_code", string(f.ErrorCode)).
+		TextIfAny("arguments_digest", f.ArgumentsDigest).Subject(f.Subject).
+		Flag("key_narrowed", f.KeyNarrowed).Flag("arguments_recorded", f.ArgumentsRecorded).Execution(f.Execution).Close().Close())
+}
+
+func (e *Event) message(data []byte) Message {
 	// No tenant can be called "$admin", and an admin key belongs to none.
 	return Message{ID: e.ID, Subject: e.Type + "." + cmp.Or(e.Data.Tenant, "$admin"), Data: data}
 }

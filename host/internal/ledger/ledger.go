@@ -52,6 +52,7 @@ type Ledger struct {
 	writes      chan *pending
 	written     chan struct{}
 	unavailable atomic.Bool
+	recent      recent
 
 	renewing sync.Mutex
 	renewed  atomic.Pointer[time.Time] // when the latest lease was asked for
@@ -158,7 +159,7 @@ func (l *Ledger) QuotaUsed(tenant, period string) (int64, error) {
 
 // Claim records a running execution. Its provider may run only on Written.
 func (l *Ledger) Claim(r *Record, charge Charge, guard Guard) (Verdict, error) {
-	return l.reserve(Write{Op: OpClaim, Charge: charge, Guard: guard, Message: r.event().Message(), Sent: Sent{r.RequestID, r.Recorded}}, r)
+	return l.reserve(Write{Op: OpClaim, Charge: charge, Guard: guard, Message: r.event().executionMessage(), Sent: Sent{r.RequestID, r.Recorded}}, r)
 }
 
 // Attempt records that an execution goes on to the provider that r now names,
@@ -184,7 +185,8 @@ func (l *Ledger) reserve(w Write, r *Record) (Verdict, error) {
 // r, or a verdict of unknown that came first or took the place of an r that the
 // store would not take. After an error it may come to hold either.
 func (l *Ledger) Settle(r *Record) (*Record, error) {
-	w := Write{Op: OpSettle, Record: r, Message: r.event().Message()}
+	event := r.event()
+	w := Write{Op: OpSettle, Record: r, Message: event.executionMessage()}
 	verdict, err := l.write(r.Tenant, w)
 	for giveUp := time.Now().Add(settleTimeout); err != nil && !errors.Is(err, errClosed) && time.Now().Before(giveUp); {
 		// Alone, so that a row which the store cannot take fails no other.
@@ -193,6 +195,7 @@ func (l *Ledger) Settle(r *Record) (*Record, error) {
 		verdict = w.Verdict
 	}
 	if err == nil && verdict == Written {
+		l.recent.keep(event)
 		return r, nil
 	}
 	stored, findErr := l.find(r.Tenant, r.Execution.ID)

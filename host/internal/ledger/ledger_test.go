@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/harness/must"
 	"github.com/caphost/caphost/host/internal/ledger"
 	"github.com/caphost/caphost/host/internal/store"
 	"github.com/caphost/caphost/host/internal/store/sqlite"
@@ -298,5 +299,24 @@ func TestPausedHostCannotOverturnTheVerdict(t *testing.T) {
 			return errors.New("it has not joined again")
 		}
 		return nil
+	})
+}
+
+// Consumers store a recent event in place of the one that they are delivered.
+func TestARecentEventIsTheOneThatWasCommitted(t *testing.T) {
+	alone(t, func(t *testing.T, h *host) {
+		r, release := h.begin(t, "a")
+		defer release()
+		must.Get(h.succeed(r))
+		r.Execution.Replayed = true // The call may go on using its record.
+		parcels := must.Get(h.store.Unsent(t.Context(), h.Boot(), 10))
+		i := slices.IndexFunc(parcels, func(p ledger.Parcel) bool { return p.Messages[0].ID == r.Execution.ID+".succeeded" })
+		committed := parcels[i].Messages[0]
+		if got := h.Recent(committed.ID).Message(); string(got.Data) != string(committed.Data) {
+			t.Errorf("got  %s\nwant %s", got.Data, committed.Data)
+		}
+		if e := h.Recent(r.Execution.ID + ".unknown"); e != nil {
+			t.Errorf("an event that was never committed is at hand: %+v", e)
+		}
 	})
 }
