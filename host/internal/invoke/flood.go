@@ -53,9 +53,10 @@ func (iv *Invoker) flood(req *Request, refusal *call.Error) {
 }
 
 func (iv *Invoker) sumFloods(ctx context.Context) {
-	for ctx.Err() == nil {
+	for last := false; !last; {
 		select {
 		case <-ctx.Done():
+			last = true // If it ends during a write, what came meanwhile still gets its turn.
 		case <-time.After(time.Second):
 		}
 		iv.floods.mu.Lock()
