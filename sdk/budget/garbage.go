@@ -9,14 +9,15 @@ import (
 
 const (
 	// A process gathers between so much garbage and so much from one collection
-	// to the next, as long as that is 15% to 100% of what it holds.
+	// to the next, as long as that is 15% to 400% of what it holds.
+	// One that holds less than the least gathers at least what it holds.
 	leastGarbage, mostGarbage = 48 << 20, 96 << 20
 	// effort is the part of the machine that collecting may take, to stay near the least.
-	effort = 0.1
+	effort = 0.015
 )
 
-// LimitGarbage keeps a large heap from doubling between collections, as Go would
-// let it, for as long as that is cheap, and unless GOGC is set. A limit on memory
+// LimitGarbage keeps a large heap from doubling between collections, as Go would let it,
+// and lets a small one that is busy grow further, unless GOGC is set. A limit on memory
 // would not do: a process that needed more than the limit would do little but collect.
 func LimitGarbage() {
 	if os.Getenv("GOGC") == "" {
@@ -50,6 +51,6 @@ func afterCollection(last collection) {
 func (c collection) next(now collection, live uint64) int {
 	taken := (now.collecting - c.collecting) / max(now.all-c.all, 1e-3)
 	onePercent := float64(max(live, 1)) / 100
-	garbage := min(max(float64(c.percent)*onePercent*taken/effort, leastGarbage), mostGarbage)
-	return int(min(max(garbage/onePercent, 15), 100)) / 5 * 5
+	garbage := min(max(float64(c.percent)*onePercent*taken/effort, min(leastGarbage, 100*onePercent)), mostGarbage)
+	return int(min(max(garbage/onePercent, 15), 400)+0.5) / 5 * 5
 }

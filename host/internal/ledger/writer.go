@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
-	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -78,39 +78,34 @@ func (l *Ledger) write(tenant string, w Write) (Verdict, error) {
 	return p.Verdict, nil
 }
 
-// writeGroups is the one writer. It uses no timer: a group is whatever arrived
-// during the last commit, so a lone call waits for nobody and under load one
-// sync serves many.
+// writeGroups is the one writer. A group is what arrived during the last commit,
+// so a lone call waits for nobody, and under load one sync serves many.
 func (l *Ledger) writeGroups(ctx context.Context) {
 	var group []*pending
 	var writes []*Write
 	var who company
+	var load crowd
 	for {
-		var p *pending
 		select {
-		case p = <-l.writes:
+		case p := <-l.writes:
+			group = l.gather(append(group, p), &load)
 		case <-ctx.Done():
 			return
 		}
-		l.gather()
 		if l.leaseInDoubt() {
 			l.Upkeep.Report(ctx, upkeep.Lease, l.renew(ctx))
 		}
-		for ; ; p = <-l.writes {
-			if p.taken.CompareAndSwap(false, true) {
-				group, writes = append(group, p), append(writes, &p.Write)
-				who.saw(p.tenant)
-			}
-			if len(l.writes) == 0 || len(group) == maxGroup {
-				break
-			}
-		}
+		group = slices.DeleteFunc(group, func(p *pending) bool { return !p.taken.CompareAndSwap(false, true) })
 		if len(group) == 0 {
 			continue
 		}
+		for _, p := range group {
+			writes = append(writes, &p.Write)
+			who.saw(p.tenant)
+		}
 		began := time.Now()
 		err := l.commit(ctx, writes)
-		if err == nil {
+		if load.saw(len(group)+len(l.writes), time.Since(began)); err == nil {
 			l.Pools.Writes.Resize(who.places(time.Since(began)) * shares.WriteBytes)
 		} else if ctx.Err() != nil {
 			err = errClosed
@@ -121,15 +116,6 @@ func (l *Ledger) writeGroups(ctx context.Context) {
 		clear(group)
 		clear(writes)
 		group, writes = group[:0], writes[:0]
-	}
-}
-
-// gather lets the calls that are ready to run go first, for as long as that
-// adds to the group. Much of a commit's cost is the same for any number.
-func (l *Ledger) gather() {
-	for before, turns := -1, 0; len(l.writes) > before && turns < 8; turns++ {
-		before = len(l.writes)
-		runtime.Gosched()
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"sync"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	driver "modernc.org/sqlite"
 
 	"github.com/caphost/caphost/host/internal/store"
 )
@@ -38,7 +38,9 @@ type Engine struct {
 	turn   chan struct{} // holds a token while the writer is in use
 	writer *writer
 	// shrinking is whether the last Shrink found something to do. It needs the turn.
-	shrinking bool
+	shrinking     bool
+	transactions  int // needs the turn
+	checkpointing sync.Mutex
 
 	bulkTurn chan struct{} // holds a token while a bulk write has the turn, or waits for it
 	bulks    int           // how many there have been; it needs bulkTurn
@@ -54,12 +56,12 @@ func Open(ctx context.Context, path string) (_ *Engine, err error) {
 	if err := createPrivate(path, 0); err != nil {
 		return nil, err
 	}
+	_, _ = driver.Fdatasync(true) // It is as durable, and skips a timestamp. Systems without it keep their own.
 	e := &Engine{turn: make(chan struct{}, 1), bulkTurn: make(chan struct{}, 1)}
-	// A long WAL lets a checkpoint write each hot page once for many commits.
 	// The cache is small because many commits scan all of it.
 	pragmas := []string{
 		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)",
-		"cache_size(-12288)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)",
+		"cache_size(-4096)", writersCheckpoint, "journal_size_limit(67108864)", "temp_store(MEMORY)",
 	}
 	if info, err := os.Stat(path); err == nil && info.Size() == 0 { // Later it would be a write.
 		pragmas = append(pragmas, "auto_vacuum(INCREMENTAL)")
@@ -127,6 +129,7 @@ func (e *Engine) Write(ctx context.Context, durability store.Durability, fn func
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	defer e.checkpointIfDue()
 	return e.writer.transact(durability, fn)
 }
 
@@ -143,7 +146,7 @@ func (e *Engine) writeBulk(ctx context.Context, fn func(store.Tx) error) error {
 		return ctx.Err()
 	}
 	if e.bulks++; e.bulks%bulksPerCheckpoint == 0 {
-		_, _ = e.writeDB.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE)`) // The writer's own does what this could not.
+		e.checkpoint(ctx)
 	}
 	return e.Write(ctx, store.Lazy, fn)
 }
@@ -215,6 +218,8 @@ func (e *Engine) Backup(ctx context.Context, path string) error {
 func (e *Engine) Close() error {
 	e.turn <- struct{}{}
 	defer func() { <-e.turn }()
+	e.checkpointing.Lock()
+	defer e.checkpointing.Unlock()
 	// The last connection to close folds the WAL into the file.
 	return errors.Join(e.readDB.Close(), e.pollDB.Close(), e.writer.close(), e.writeDB.Close())
 }
