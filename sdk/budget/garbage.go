@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 const (
@@ -14,12 +15,15 @@ const (
 	leastGarbage, mostGarbage = 48 << 20, 96 << 20
 	// effort is the part of the machine that collecting may take, to stay near the least.
 	effort = 0.015
+	// started is when most processes have finished starting.
+	started = 1500 * time.Millisecond
 )
 
 // LimitGarbage keeps a large heap from doubling between collections, as Go would let it,
 // and lets a small one that is busy grow further, unless GOGC is set. A limit on memory
 // would not do: a process that needed more than the limit would do little but collect.
 func LimitGarbage() {
+	time.AfterFunc(started, debug.FreeOSMemory) // An idle process would keep what its start left behind for minutes.
 	if os.Getenv("GOGC") == "" {
 		afterCollection(collection{percent: 100})
 	}
