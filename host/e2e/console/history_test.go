@@ -90,7 +90,7 @@ func logEvents(t testing.TB, s *store.Store, zone *time.Location, history []*led
 	for _, parcel := range must.Get(s.Unsent(ctx, "boot_history", len(writes))) {
 		for i, message := range parcel.Messages {
 			if event := byID[message.ID]; event != nil {
-				sent[parcel.ID], deliveries = 1, append(deliveries, events.Delivery{Receipt: ledger.Receipt{Parcel: parcel.ID, Index: i}, Event: *event})
+				sent[parcel.ID], deliveries = 1, append(deliveries, events.Delivery{Receipt: ledger.Receipt{Parcel: parcel.ID, Index: i}, Event: event})
 			}
 		}
 	}
