@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -47,7 +46,7 @@ func TestStoredDataOpensWhole(t *testing.T) {
 
 // restore returns an installation with a format's configuration and data folder.
 func restore(t *testing.T, format string, env ...string) *harness.Host {
-	h := harness.New(t, must.Read(t, format, "plugins.hcl"), env...)
+	h := install(t, must.Read(t, format, "plugins.hcl"), false, env...)
 	archive, err := zip.OpenReader(filepath.Join(format, "data.zip"))
 	must.Succeed(t, err)
 	defer func() { _ = archive.Close() }()
@@ -65,7 +64,9 @@ func answers(t *testing.T, h *harness.Host) map[string]any {
 	}
 	var keys any
 	must.Succeed(t, json.Unmarshal([]byte(h.Run("key", "list", "--json")), &keys))
-	all["key list"] = keys
+	if all["key list"] = keys; hasCustomer(h) {
+		customerAnswers(h, all)
+	}
 	return all
 }
 
@@ -79,11 +80,12 @@ func check(t *testing.T, h *harness.Host, format string) {
 	client.Expect(call.OutcomeUnknown, harness.HTTP, "echo", heldCall)
 	client.Expect(call.ProviderUnavailable, harness.HTTP, "echo", `{"provider":"gone"}`)
 	client.Expect("", harness.HTTP, "echo", `{"invocation_id":"new"}`)
-	revoked := harness.Client{Host: h, Key: strings.TrimSpace(must.Read(t, h.DataDir, "revoked.key"))}
-	if r, err := revoked.Do(http.MethodGet, "/v1/usage", ""); err != nil || r.Status != http.StatusUnauthorized {
+	if r, err := clientWith(h, "revoked.key").Do(http.MethodGet, "/v1/usage", ""); err != nil || r.Status != http.StatusUnauthorized {
 		t.Errorf("a revoked key got %d (error: %v)", r.Status, err)
 	}
-	client.Books()
+	if client.Books(); hasCustomer(h) {
+		checkCustomer(t, h)
+	}
 	h.Run("audit", "verify")
 }
 

@@ -43,15 +43,20 @@ func recordFormat(t *testing.T) {
 	write := func(name string, data []byte) {
 		must.Succeed(t, os.WriteFile(filepath.Join(format, name), data, 0o644))
 	}
-	config := harness.Fixture("a", `calls = ["echo/b"]`) + harness.Fixture("b", `cache_ttl = "1h"`, "units = 3") + keep
+	config := harness.Fixture("a", `calls = ["echo/b"]`) + harness.Fixture("b", `cache_ttl = "1h"`, "units = 3") + forCustomer + keep
 	// Only the data folder then says what this provider offers.
 	write("plugins.hcl", []byte(config+harness.Fixture("gone", "enabled = false")))
 
-	h := harness.Start(t, config+harness.Fixture("gone"))
+	h := install(t, config+harness.Fixture("gone"), true)
+	h.Start()
+	addCustomer(h)
 	live(t, h)
 	var zipped bytes.Buffer
 	archive := zip.NewWriter(&zipped)
-	must.Succeed(t, errors.Join(os.Remove(filepath.Join(h.DataDir, "control.sock")), archive.AddFS(os.DirFS(h.DataDir)), archive.Close()))
+	for _, noData := range []string{"control.sock", "reserve"} {
+		must.Succeed(t, os.Remove(filepath.Join(h.DataDir, noData)))
+	}
+	must.Succeed(t, errors.Join(archive.AddFS(os.DirFS(h.DataDir)), archive.Close()))
 	write("data.zip", zipped.Bytes())
 
 	url := pgtest.Start(t).Database(t)
