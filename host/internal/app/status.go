@@ -90,6 +90,7 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 		})
 		s.Available = s.Available || o.Available && offered.Capability(o.Name).Offer(p.Name) != nil
 	}
+	s.Available = s.Available && state.Phase == supervisor.Running // The offers follow a moment behind.
 	s.Admission = provider.Gate.State(enabled)
 	s.Incident = incident(state, provider.Gate.Incident(enabled))
 	s.Assess()
