@@ -124,7 +124,7 @@ type target struct {
 	command []string // with its placeholders
 	url     string
 	// values are the command's variables, or the url's headers.
-	values  map[string]string
+	values      map[string]string
 	credentials []string
 }
 

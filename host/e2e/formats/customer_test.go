@@ -100,7 +100,7 @@ func checkCustomer(t *testing.T, h *harness.Host) {
 	if again := client.Expect("", harness.HTTP, "shop_refund", refunded); !again.Execution.Replayed {
 		t.Errorf("a refund ran again: %s", again)
 	}
-	if sent := client.Expect("", harness.HTTP, "lister_send", `{"invocation_id":"letter"}`); sent.Execution.Effect != call.Action {
+	if sent := client.Expect("", harness.HTTP, "send", `{"invocation_id":"letter"}`); sent.Execution.Effect != call.Action {
 		t.Errorf("a tool that was accepted as an action became a query: %s", sent)
 	}
 	clientWith(h, "narrow.key").Expect(call.NotFound, harness.HTTP, "shop_lookup", `{"order":"any"}`)

@@ -104,7 +104,7 @@ func lockCached(elem ...string) (entry string, unlock func(), err error) {
 // install builds a program of the source tree at root into the user's cache,
 // unless it is current there.
 func install(root, pkg string) (string, error) {
-	program, unlock, err := lockCached(fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))), path.Base(pkg))
+	program, unlock, err := lockCached(fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))), pkg, path.Base(pkg)) // Two packages may have one name.
 	if err != nil {
 		return "", err
 	}
