@@ -101,6 +101,27 @@ func TestDeclaredLimitsHoldUnlessTheOperatorLiftsThem(t *testing.T) {
 	c.Expect("", HTTP, "echo", `{"invocation_id":"b"}`)
 }
 
+func TestLimitsAreForgottenOnlyWithTheirProviderOrTenant(t *testing.T) {
+	t.Parallel()
+	const hourly = `rate_limit = "1/h"`
+	stays, goes := Fixture("open")+Everyone, Fixture("gone", hourly)+tenant("gone", hourly)
+	all := stays + goes + Fixture("off", hourly)
+	h := Start(t, all)
+	c, gone := h.Client(), h.NewClient("gone")
+	expect := func(ofGone, ofOff, ofTenant call.Code) {
+		t.Helper()
+		c.Expect(ofGone, HTTP, "echo", `{"provider":"gone"}`)
+		c.Expect(ofOff, HTTP, "echo", `{"provider":"off"}`)
+		gone.Expect(ofTenant, HTTP, "echo", `{"provider":"open"}`)
+	}
+	expect("", "", "")
+	h.Reload()
+	expect(call.ProviderBusy, call.ProviderBusy, call.RateLimited)
+	h.Reconfigure(stays + Fixture("off", hourly, "enabled = false"))
+	h.Reconfigure(all)
+	expect("", call.ProviderBusy, "")
+}
+
 func TestOneTenantCannotFillTheQueueOrStarveAnother(t *testing.T) {
 	t.Parallel()
 	h := Start(t, Fixture("one", "concurrency = 1", `max_wait = "5m"`)+Everyone+tenant("quiet")+`server { call_timeout = "10m" }`)

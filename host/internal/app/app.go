@@ -116,7 +116,7 @@ func Serve(ctx context.Context, opts Options) error {
 	h := &host{
 		Options: opts, log: NewLogger(cfg, opts.Log), startedAt: time.Now(), first: cfg,
 		started: make(chan struct{}), open: make(chan struct{}), rehosted: make(chan struct{}, 1),
-		gates: map[string]*admission.Gate{}, pins: map[string]pins.Record{},
+		pins: map[string]pins.Record{},
 	}
 	h.upkeep = upkeep.New(h.log)
 	h.config.Store(cfg)

@@ -71,13 +71,14 @@ func (h *host) publish() {
 	hosts := peers.Live
 	next := &invoke.Snapshot{CallTimeout: cfg.Server.CallTimeout, Retention: cfg.Ledger.Retention, OlderHosts: peers.Older > 0}
 
-	providers := make([]*catalog.Provider, len(cfg.Plugins))
+	providers, gates := make([]*catalog.Provider, len(cfg.Plugins)), make(map[string]*admission.Gate, len(cfg.Plugins))
 	starting := false
 	for i, p := range cfg.Plugins {
-		if h.gates[p.Name] == nil {
-			h.gates[p.Name] = admission.NewGate(p.Name, h.publish)
-		}
 		gate, state := h.gates[p.Name], h.supervisor.State(p.Name)
+		if gate == nil {
+			gate = admission.NewGate(p.Name, h.publish)
+		}
+		gates[p.Name] = gate
 		share := limits(p, state.Limits)
 		share.Rate = share.Rate.PacedShare(hosts)
 		gate.SetLimits(share)
@@ -93,6 +94,7 @@ func (h *host) publish() {
 		}
 		starting = starting || state.Phase == supervisor.Starting && time.Since(h.startedAt) < startTimeout
 	}
+	h.gates = gates // A removed provider's lasts only as long as its calls.
 	h.enrolAll(cfg, providers, hosts)
 	h.setTenants(next, providers)
 

@@ -165,6 +165,7 @@ func (h *host) enrolAll(cfg *config.Config, providers []*catalog.Provider, hosts
 			h.enrolStored(row, open, providers)
 		}
 	}
+	maps.DeleteFunc(r.limiters, func(name string, _ *admission.Limiter) bool { return r.tenants[name] == nil })
 }
 
 func (h *host) enrolStored(row store.Tenant, open func(store.Tenant) (manage.Opened, error), providers []*catalog.Provider) {
