@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"reflect"
 	"strings"
 
 	"github.com/caphost/caphost/host/internal/call"
@@ -19,14 +18,6 @@ var parameterDocs = map[string]string{
 	"q":      "Only those whose name has this in it.",
 	"tenant": "Only this tenant's.",
 	"status": "running, succeeded, failed or unknown. In the call log, also refused or an error code, and for changes key, sign_in, tenant, approval, resolution or tool.",
-}
-
-func bodyOf[T any]() *schema.Schema {
-	s, err := schema.For(reflect.TypeFor[T](), schema.In, nil)
-	if err != nil {
-		panic(err) // The types are ours, and tests render each.
-	}
-	return s
 }
 
 func (a *API) openAPI(r *request) error {

@@ -3,7 +3,6 @@ package catalog
 import (
 	"bytes"
 	"encoding/json"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -186,22 +185,3 @@ var successSchema = sync.OnceValue(func() *schema.Schema {
 	})
 	return s
 })
-
-const anyValue = "Any JSON value"
-
-// SchemaOf returns the schema of one of the host's own replies.
-func SchemaOf[T any]() *schema.Schema {
-	s, err := schema.For(reflect.TypeFor[T](), schema.Out, map[reflect.Type]schema.Schema{
-		reflect.TypeFor[call.Time]():       {Type: schema.String, Format: "date-time"},
-		reflect.TypeFor[json.RawMessage](): {Type: schema.Object, Title: anyValue},
-	})
-	if err != nil {
-		panic(err) // The types are ours, and tests render each.
-	}
-	s.Walk(func(_ string, s *schema.Schema) {
-		if s.Title == anyValue { // The subset has no way to say so.
-			s.Type = ""
-		}
-	})
-	return s
-}

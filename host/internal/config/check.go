@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/caphost/caphost/host/internal/sandbox"
 )
 
 // checker finds the mistakes that involve more than one setting.
@@ -163,31 +165,14 @@ func (c *checker) checkPaths(key string, written []string) {
 		}
 	}
 	for _, path := range paths {
-		granted := resolve(path)
+		granted := sandbox.Resolve(path)
 		for _, s := range c.secrets() {
 			// The folder of a link counts too: an editor may put the file itself there.
-			link := filepath.Join(resolve(filepath.Dir(s.path)), filepath.Base(s.path))
-			if target := resolve(s.path); within(granted, target) || within(granted, link) || within(target, granted) {
+			link := filepath.Join(sandbox.Resolve(filepath.Dir(s.path)), filepath.Base(s.path))
+			if target := sandbox.Resolve(s.path); sandbox.Within(granted, target) || sandbox.Within(granted, link) || sandbox.Within(target, granted) {
 				c.fail(key, "%s would expose %s; name a folder that holds only the plugin's own files", path, s.what)
 				break
 			}
 		}
 	}
-}
-
-// resolve follows the symbolic links in as much of a path as exists.
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(resolve(dir), filepath.Base(path))
-	}
-	return path
-}
-
-// within reports whether path is dir or lies beneath it.
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }

@@ -87,5 +87,6 @@ func (s sealer) open(tenant, provider string, box sealed) (values map[string]str
 	if err != nil {
 		return nil, errors.New("they were stored under another key; restore that admin.credentials_key, or store them again")
 	}
-	return values, json.Unmarshal(text, &values)
+	err = json.Unmarshal(text, &values)
+	return values, err
 }

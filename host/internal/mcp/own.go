@@ -2,21 +2,17 @@ package mcp
 
 import (
 	"errors"
-	"reflect"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/catalog"
 	"github.com/caphost/caphost/sdk/hosting/schema"
 )
 
 // ownInput returns the schema of the arguments of one of the host's own tools.
 func ownInput[T any]() *schema.Schema {
-	input, err := schema.For(reflect.TypeFor[T](), schema.In, map[reflect.Type]schema.Schema{reflect.TypeFor[jsontext.Value](): {Type: schema.Object}})
-	if err != nil {
-		panic(err) // The types are ours, and tests render each.
-	}
+	input := catalog.InputOf[T]()
 	input.Additional.Refused = true
 	return input
 }

@@ -21,15 +21,15 @@ var (
 func (g *granter) command(words, writable []string) {
 	if program, err := exec.LookPath(words[0]); err == nil {
 		g.program(program, maxInterpreters)
-		g.project(resolve(program))
+		g.project(Resolve(program))
 		switch filepath.Base(program) {
 		case "uvx": // It only starts uv, which looks for a Python.
-			g.program(filepath.Join(filepath.Dir(resolve(program)), "uv"), 0)
+			g.program(filepath.Join(filepath.Dir(Resolve(program)), "uv"), 0)
 			if python, err := exec.LookPath("python3"); err == nil {
 				g.program(python, 0)
 			}
 		case "npx": // It prefers what a script in the working directory would import.
-			g.project(resolve("npx.js"))
+			g.project(Resolve("npx.js"))
 		}
 	}
 	for _, word := range words[1:] {
@@ -39,10 +39,10 @@ func (g *granter) command(words, writable []string) {
 		info, err := os.Stat(word)
 		named, _ := filepath.Abs(word)
 		// Where the program may write, it could put a link to anything in the path's place.
-		if err != nil || slices.ContainsFunc(writable, func(dir string) bool { return within(dir, named) || within(resolve(dir), named) }) {
+		if err != nil || slices.ContainsFunc(writable, func(dir string) bool { return Within(dir, named) || Within(Resolve(dir), named) }) {
 			continue
 		}
-		switch path := resolve(word); {
+		switch path := Resolve(word); {
 		case info.Mode().IsRegular():
 			g.outside(path, read)
 			g.project(path)
@@ -60,7 +60,7 @@ func (g *granter) project(script string) {
 	}
 	home := ""
 	if account, err := user.Current(); err == nil {
-		home = resolve(account.HomeDir)
+		home = Resolve(account.HomeDir)
 	}
 	found := false
 	for below, dir := script, filepath.Dir(script); below != dir; below, dir = dir, filepath.Dir(dir) {
@@ -68,12 +68,12 @@ func (g *granter) project(script string) {
 		if found || !slices.ContainsFunc(manifests, func(name string) bool { return exists(filepath.Join(dir, name)) }) {
 			continue
 		}
-		if found = true; !g.covers(dir) && !within(dir, home) {
+		if found = true; !g.covers(dir) && !Within(dir, home) {
 			g.outside(dir, read)
 			continue
 		}
 		g.outside(filepath.Join(dir, "package.json"), read)
-		if !g.covers(below) && !within(below, home) {
+		if !g.covers(below) && !Within(below, home) {
 			g.outside(below, read)
 		}
 	}
@@ -86,5 +86,5 @@ func exists(path string) bool {
 
 // covers reports whether something protected lies beneath a resolved path.
 func (g *granter) covers(path string) bool {
-	return slices.ContainsFunc(g.protected, func(p string) bool { return within(path, p) })
+	return slices.ContainsFunc(g.protected, func(p string) bool { return Within(path, p) })
 }

@@ -58,10 +58,10 @@ func grantsFor(p plan, args []string) []grant {
 	var g granter
 	for _, path := range p.Protected {
 		// Where a link lies counts too: an editor may put the file itself there.
-		g.protected = append(g.protected, resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)))
+		g.protected = append(g.protected, Resolve(path), filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path)))
 	}
 	for _, path := range p.Divided {
-		g.divided = append(g.divided, resolve(path))
+		g.divided = append(g.divided, Resolve(path))
 	}
 	for _, pattern := range system {
 		paths, _ := filepath.Glob(pattern)
@@ -84,7 +84,7 @@ func grantsFor(p plan, args []string) []grant {
 		g.command(command, p.Write)
 	}
 	if p.Common != "" {
-		g.around(resolve(p.Common), read)
+		g.around(Resolve(p.Common), read)
 	}
 	for _, arg := range args {
 		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() {
@@ -95,7 +95,7 @@ func grantsFor(p plan, args []string) []grant {
 		g.outside(path, read|connect)
 	}
 	for _, path := range p.Write {
-		g.around(resolve(path), write)
+		g.around(Resolve(path), write)
 	}
 	return g.grants
 }
@@ -108,7 +108,7 @@ func (g *granter) program(path string, interpreters int) {
 		return
 	}
 	path, _ = filepath.Abs(path)
-	target := resolve(path)
+	target := Resolve(path)
 	if info, err := os.Stat(target); err != nil || !info.Mode().IsRegular() {
 		return
 	}
@@ -159,8 +159,8 @@ func (g *granter) outside(path string, a access) {
 	if _, err := os.Stat(path); err != nil {
 		return
 	}
-	path = resolve(path)
-	if !slices.ContainsFunc(g.protected, func(p string) bool { return within(p, path) }) {
+	path = Resolve(path)
+	if !slices.ContainsFunc(g.protected, func(p string) bool { return Within(p, path) }) {
 		g.around(path, a)
 	}
 }
@@ -170,7 +170,7 @@ func (g *granter) outside(path string, a access) {
 func (g *granter) around(path string, a access) {
 	switch {
 	case slices.Contains(g.protected, path), slices.Contains(g.divided, path):
-	case g.covers(path), slices.ContainsFunc(g.divided, func(p string) bool { return within(path, p) }):
+	case g.covers(path), slices.ContainsFunc(g.divided, func(p string) bool { return Within(path, p) }):
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
 			// A rule on a link would open what it points to.
@@ -181,24 +181,4 @@ func (g *granter) around(path string, a access) {
 	default:
 		g.grants = append(g.grants, grant{path, a})
 	}
-}
-
-// resolve makes a path absolute, and follows the links in as much of it as exists.
-func resolve(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(resolve(dir), filepath.Base(path))
-	}
-	return path
-}
-
-// within reports whether path is dir or lies beneath it.
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }
