@@ -197,10 +197,13 @@ func TestAnApproverIsToldOfAnEqualActionOutsideTheWindow(t *testing.T) {
 	const first, second = `{"invocation_id":"1","order":"A"}`, `{"invocation_id":"2","order":"A"}`
 	h.Run("approval", "approve", client.Expect(call.ApprovalRequired, harness.HTTP, "shop_refund", first).Approval.ID)
 	done := client.Expect("", harness.HTTP, "shop_refund", first).Execution.ID
-	client.Expect(call.ApprovalRequired, harness.HTTP, "shop_refund", second)
+	id := client.Expect(call.ApprovalRequired, harness.HTTP, "shop_refund", second).Approval.ID
 	o.shows("/pending", "sent before", done)
 	if list := h.Try("approval", "list").Stdout; !strings.Contains(list, "already sent, as "+done) {
 		t.Errorf("the list is %s", list)
+	}
+	if said := h.Try("approval", "approve", id).Stderr; !strings.Contains(said, "already sent, as "+done) {
+		t.Errorf("approving says %s", said)
 	}
 }
 

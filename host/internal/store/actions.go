@@ -95,8 +95,12 @@ func superseded(found map[string][]earlier) (ids []string) {
 
 // Match finds the earlier action that decides whether one with this fingerprint may run.
 func (s *Store) Match(ctx context.Context, fingerprint string, window time.Duration) (ledger.Match, error) {
+	return findMatch(s.reader(ctx), fingerprint, window)
+}
+
+func findMatch(query queryFunc, fingerprint string, window time.Duration) (ledger.Match, error) {
 	found := map[string][]earlier{}
-	err := s.engine.Query(ctx, stmt(selectEarlier+` = ?`, fingerprint), collectEarlier(found))
+	err := query(stmt(selectEarlier+` = ?`, fingerprint), collectEarlier(found))
 	return match(found[fingerprint], window), err
 }
 

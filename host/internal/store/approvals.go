@@ -35,7 +35,15 @@ func collectApprovals(all *[]ledger.Approval) func(Row) error {
 	}
 }
 
-func oneApproval(query func(Stmt, func(Row) error) error, s Stmt) (ledger.Approval, error) {
+// queryFunc reads rows, inside a transaction or outside one.
+type queryFunc func(Stmt, func(Row) error) error
+
+// reader reads outside a transaction.
+func (s *Store) reader(ctx context.Context) queryFunc {
+	return func(q Stmt, each func(Row) error) error { return s.engine.Query(ctx, q, each) }
+}
+
+func oneApproval(query queryFunc, s Stmt) (ledger.Approval, error) {
 	var found []ledger.Approval
 	if err := query(s, collectApprovals(&found)); err != nil || found == nil {
 		return ledger.Approval{}, cmp.Or(err, ledger.ErrNoApproval)
@@ -45,7 +53,7 @@ func oneApproval(query func(Stmt, func(Row) error) error, s Stmt) (ledger.Approv
 
 // Approval returns the one for a fingerprint, or ledger.ErrNoApproval.
 func (s *Store) Approval(ctx context.Context, fingerprint string) (ledger.Approval, error) {
-	return oneApproval(func(q Stmt, each func(Row) error) error { return s.engine.Query(ctx, q, each) }, liveApprovals(`fingerprint = ?`, fingerprint))
+	return oneApproval(s.reader(ctx), liveApprovals(`fingerprint = ?`, fingerprint))
 }
 
 // WaitingApproval returns one by its id, or ledger.ErrNoApproval.
@@ -73,11 +81,16 @@ func (s *Store) WaitingApprovalsBefore(ctx context.Context, before string, limit
 func (s *Store) waitingWhere(ctx context.Context, condition string, args ...any) (all []ledger.Approval, err error) {
 	err = s.engine.Query(ctx, liveApprovals(`status = ? AND `+condition, append([]any{string(call.Waiting)}, args...)...), collectApprovals(&all))
 	for i := 0; i < len(all) && err == nil; i++ {
-		var earlier ledger.Match
-		earlier, err = s.Match(ctx, all[i].Fingerprint, math.MaxInt64)
-		all[i].Earlier = earlier.ExecutionID
+		err = findEarlier(s.reader(ctx), &all[i])
 	}
 	return all, err
+}
+
+// findEarlier sets a.Earlier.
+func findEarlier(query queryFunc, a *ledger.Approval) error {
+	m, err := findMatch(query, a.Fingerprint, math.MaxInt64)
+	a.Earlier = m.ExecutionID
+	return err
 }
 
 // RequestApproval stores a as waiting, unless its fingerprint has an approval
@@ -127,6 +140,9 @@ func (s *Store) Decide(ctx context.Context, id string, decision call.ApprovalSta
 			return ledger.ErrOwnCall
 		case decision == call.Denied:
 			a.ExpiresAt = call.Time(time.Now().Add(ledger.DenialLifetime))
+		}
+		if err := findEarlier(tx.Query, &a); err != nil {
+			return err
 		}
 		a.Status, a.Reason, a.DecidedBy = decision, reason, cmp.Or(by.KeyID, by.Subject.Sub, by.Transport)
 		_, err = tx.Exec(append(approvalEvent(string(decision), &a, by),
