@@ -198,6 +198,11 @@ func TestTheAdminAPI(t *testing.T) {
 		has(t, h.Try("tenant", "set", "hasty", "--quota", "1/day").Stderr, want...)
 		has(t, h.Try("key", "create", "--tenant", "hasty", "--allow", "ecko/*").Stderr, want[0])
 		has(t, h.Try("usage", "--tenant", "Hasty").Stderr, `no tenant "Hasty"`)
+		for _, command := range [][]string{{"usage", "--tenant"}, {"usage", "--month"}, {"calls", "--tenant"}, {"sign-in", "list", "--tenant"}} {
+			got := h.Try(append(command, "")...)
+			has(t, got.Stderr, "warning: "+command[len(command)-1]+" is empty")
+			same(t, "the exit code with an empty filter", got.Code, 0)
+		}
 
 		// A script's unset variable must not give one customer everyone's calls.
 		for name, code := range map[string]int{"": 2, "Hasty": 1} {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/caphost/caphost/host/internal/app"
 	"github.com/caphost/caphost/host/internal/audit"
@@ -45,6 +46,16 @@ func warnOfTenant(ctx context.Context, cfg *config.Config, s *store.Store, name 
 	}
 }
 
+// warnOfEmpty names each filter that was given no value, as by a script's unset
+// variable. Scripts may rely on such a filter matching everything, so it is not refused.
+func warnOfEmpty(cmd *cobra.Command, _ []string) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if f.Value.String() == "" {
+			fmt.Fprintf(os.Stderr, "warning: --%s is empty, so it is ignored\n", f.Name)
+		}
+	})
+}
+
 func (c *cli) calls() *cobra.Command {
 	var f call.Filter
 	var days period
@@ -72,6 +83,7 @@ func (c *cli) calls() *cobra.Command {
 			return cells(e.Time, e.RequestID, e.Tenant, e.Transport, e.Capability, e.Provider, e.Outcome, e.DurationMS, e.Units)
 		})
 	})
+	cmd.PreRun = warnOfEmpty
 	flags := cmd.Flags()
 	flags.StringVar(&f.Tenant, "tenant", "", "only this tenant's")
 	flags.StringVar(&f.Capability, "capability", "", "only this capability's")
@@ -122,6 +134,7 @@ func (c *cli) usage() *cobra.Command {
 			return line + map[usage.Grouping]string{usage.ByKey: "\t" + cells(r.KeyID), usage.BySubject: "\t" + cells(r.Sub, r.Issuer)}[f.GroupBy]
 		})
 	})
+	cmd.PreRun = warnOfEmpty
 	cmd.Flags().StringVar(&f.Tenant, "tenant", "", "only this tenant's")
 	cmd.Flags().StringVar(&month, "month", "", "only this month's, as `YYYY-MM`")
 	cmd.Flags().StringVar(&by, "group-by", "", "split each row by `key` or subject")

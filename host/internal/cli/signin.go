@@ -33,6 +33,7 @@ func (c *cli) signInList() *cobra.Command {
 			return cells(in.ID, cmp.Or(in.Tenant, "(console)"), cmp.Or(in.KeyID, in.Person), in.CreatedAt, in.RefreshedAt, in.ExpiresAt, in.Destination(), in.ClientName)
 		})
 	})
+	cmd.PreRun = warnOfEmpty
 	cmd.Flags().StringVar(&filter.Tenant, "tenant", "", "only those to the tenant with this `name`")
 	cmd.Flags().StringVar(&filter.Who, "who", "", whoUsage)
 	return c.scriptable(cmd)
