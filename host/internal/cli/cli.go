@@ -20,16 +20,15 @@ import (
 	"github.com/caphost/caphost/sdk"
 )
 
-// cli is what the commands share: the bundled plugins, and the common flags.
+// cli is what the commands share: the common flags.
 type cli struct {
-	bundled []sdk.Plugin
 	options config.Options
 	json    bool
 }
 
 // Main runs the command in os.Args. It returns 0, 1 for a failure, or 2 for wrong usage.
 func Main(bundled ...sdk.Plugin) int {
-	c := &cli{bundled: bundled, options: config.Options{Environ: os.Environ()}}
+	c := &cli{options: config.Options{Environ: os.Environ()}}
 	for _, p := range bundled {
 		if len(os.Args) == 3 && os.Args[1] == app.BundledWord && os.Args[2] == p.Name() {
 			sdk.Serve(p)

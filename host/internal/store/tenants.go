@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/caphost/caphost/host/internal/access"
-	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/ledger"
 )
 
@@ -151,33 +150,4 @@ func (s *Store) noOlderHosts(tx Tx) error {
 		return cmp.Or(err, ErrOlderHosts)
 	}
 	return nil
-}
-
-// TenantExecution is an execution in a list of several tenants'.
-type TenantExecution struct {
-	Tenant string `json:"tenant" doc:"Who called."`
-	KeyID  string `json:"key_id" doc:"The key that was used."`
-	call.Execution
-}
-
-// AllExecutions is Executions for an operator, whose filter need have no tenant.
-func (s *Store) AllExecutions(ctx context.Context, f call.Filter) ([]TenantExecution, error) {
-	return list[TenantExecution]{
-		table: "executions", columns: executionColumns + ", tenant, key_id", idColumn: "id", kind: call.ExecutionID, status: byStatus,
-		id: func(e *TenantExecution) string { return e.ID },
-		scan: func(row Row) (e TenantExecution, err error) {
-			err = scanExecution(row, &e.Execution, &e.Tenant, &e.KeyID)
-			return e, err
-		},
-	}.page(ctx, s, f)
-}
-
-// TenantOf returns whose execution has an id, or ledger.ErrNotFound.
-func (s *Store) TenantOf(ctx context.Context, executionID string) (tenant string, err error) {
-	query := hop("tenant", stmt(`executions WHERE TRUE`))
-	query = stmt(query.SQL+` AND (SELECT id FROM executions WHERE tenant = name AND id = ?) IS NOT NULL LIMIT 1`, executionID)
-	if err = s.engine.Query(ctx, query, into(&tenant)); err == nil && tenant == "" {
-		err = ledger.ErrNotFound
-	}
-	return tenant, err
 }
