@@ -33,5 +33,9 @@ func TestOnlyACrowdIsWaitedForAndNotForLong(t *testing.T) {
 		load.saw(1, 200*time.Microsecond)
 		expect(1, 300*time.Microsecond)
 		expect(1, 0)
+
+		load.saw(40, time.Second)
+		time.Sleep(2 * crowdGone)
+		expect(1, 0)
 	})
 }
