@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -124,7 +125,7 @@ func (s *server) runBatched(call *batchedCall, send func(*protocol.Part)) {
 		}
 	}))
 	request, response := new(protocol.CallRequest), (*protocol.CallResponse)(nil)
-	err := proto.Unmarshal(call.Message, request)
+	err := cmp.Or(call.ctx.Err(), proto.Unmarshal(call.Message, request)) // After a stall, the host may have left already.
 	if call.Message = nil; err != nil {
 		response = &protocol.CallResponse{Failure: toFailure(err)}
 	} else {

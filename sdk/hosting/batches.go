@@ -81,7 +81,10 @@ func (b *batches) call(ctx context.Context, request *protocol.CallRequest, progr
 			out, sending = nil, nil
 		case part = <-answer:
 		case <-b.life.Done():
-			if len(answer) == 0 {
+			if out != nil { // It has not left this process.
+				b.abandon(number, false)
+				return b.streams.call(ctx, request, progress, room)
+			} else if len(answer) == 0 {
 				return nil, context.Cause(b.life)
 			}
 		case <-ctx.Done():
