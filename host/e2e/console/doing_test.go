@@ -330,6 +330,9 @@ func (s *site) idsMayComeWithQuotes(t *testing.T) {
 	client.WithToken()
 	signIn := attribute(o.send("/sign-ins", nil).all("dialog")[0], "id")
 	s.one.Settle()
+	for _, line := range []string{`"request_id":"%s",`, `{"message":"` + strings.Repeat("long ", 40) + `","request_id":"%s"}`, "WARN a provider failed id=%s cause=none"} {
+		o.expect(http.StatusOK, "/find?in=/calls", url.Values{"id": {fmt.Sprintf(line, done.RequestID)}}).has(t, done.Execution.ID)
+	}
 	for _, around := range []string{`"%s",`, " '%s' ", "\u3000“%s”\u200b", "`%s`", `\"%s\"`} {
 		pasted := func(id string) string { return url.PathEscape(fmt.Sprintf(around, id)) }
 		for path, want := range map[string]string{

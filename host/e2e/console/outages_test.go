@@ -81,7 +81,7 @@ func TestOutages(t *testing.T) {
 		for _, name := range []string{"first", "second", "third"} {
 			client.Expect("", harness.HTTP, "echo", `{"provider":"`+name+`"}`)
 		}
-		everywhere(b, "first", status.Running, "has recovered", "from "+since+" IST until", "500")
+		everywhere(b, "first", status.Running, "has recovered", "5 of 5 calls failed from "+since+" IST until", "500")
 		b.look("recovered")
 
 		run(b, chromedp.Evaluate[bool](`getSelection().selectAllChildren(document.querySelector("h1")), true`))
@@ -99,6 +99,9 @@ func TestOutages(t *testing.T) {
 			hidden = client.Expect("", harness.HTTP, "echo", `{"do":"first:fail"}`)
 		}
 		everywhere(b, "first", status.Failing, "21 of 27 calls failed", "private words")
+		h.Settle()
+		b.open("/calls/" + hidden.RequestID)
+		b.reads("#attempts .bad", "provider_failed")
 	})
 
 	step("AScrolledLogKeepsItsPlaceAndFollows", func(t *testing.T, b *browser) {
@@ -142,6 +145,12 @@ func TestOutages(t *testing.T) {
 		b.open("/")
 		b.reads(`[data-provider="second"]`, "has recovered", "it was not serving", "exit status 3")
 		client.Expect(call.InvalidArgument, harness.HTTP, "echo", `{"provider":"first","millis":-1}`)
+	})
+
+	step("TroubleComesBeforeRecoveries", func(_ *testing.T, b *browser) {
+		repeat(5, call.ProviderFailed, `{"provider":"third","do":"fail"}`)
+		b.open("/")
+		b.reads(`[data-provider="third"] ~ [data-provider="second"]`, "has recovered")
 	})
 
 	h.Settle()

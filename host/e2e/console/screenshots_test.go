@@ -118,6 +118,14 @@ func inflate(t *testing.T, h *harness.Host, by int) {
 	}))
 }
 
+// cutNumbers also looks into the charts' tables, which it opens for a moment.
+const cutNumbers = `(closed => {
+	closed.forEach(table => table.open = true);
+	const cut = ` + chromium.CutNumbers + `;
+	closed.forEach(table => table.open = false);
+	return cut;
+})(document.querySelectorAll(".chart details:not([open])"))`
+
 // look checks the page at a phone's width and a desktop's, and takes the pictures if they are wanted.
 func (b *browser) look(name string) {
 	b.t.Helper()
@@ -136,7 +144,7 @@ func (b *browser) look(name string) {
 		if width := run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")); width > screen.width {
 			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, screen.width)
 		}
-		if cut := run(b, chromedp.Evaluate[[]string](chromium.CutNumbers)); len(cut) > 0 {
+		if cut := run(b, chromedp.Evaluate[[]string](cutNumbers)); len(cut) > 0 {
 			b.t.Errorf("%s cuts these numbers on a screen of %d: %v", name, screen.width, cut)
 		}
 		if *screenshots == "" {

@@ -10,7 +10,7 @@ import (
 	"github.com/caphost/caphost/host/internal/store/pgtest"
 )
 
-func TestTwoHostsShareASignInAndShowTheLedgerAway(t *testing.T) {
+func TestTwoHostsShareASignInAndSayWhenTheLedgerIsUnavailable(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t)
 	config := adminBlock + harness.Everyone + harness.Fixture("first") + fmt.Sprintf("ledger { url = %q }", server.Database(t))

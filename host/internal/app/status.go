@@ -119,7 +119,7 @@ func (h *host) providerStatus(p config.Plugin, provider *catalog.Provider, snaps
 		if i.Calls > 0 {
 			what = failures(i)
 		}
-		s.Recovery = fmt.Sprintf("from %s until %s, %s. The last cause: %s", clock.Format(i.Since), clock.Format(i.RecoveredAt), what, i.Cause)
+		s.Recovery = fmt.Sprintf("%s from %s until %s. The last cause: %s", what, clock.Format(i.Since), clock.Format(i.RecoveredAt), i.Cause)
 	}
 	return s
 }
@@ -152,7 +152,7 @@ func failing(i admission.Incident, gate admission.State, clock status.Clock) str
 	case gate.Circuit == admission.HalfOpen:
 		circuits = ", and none has succeeded since its circuit opened"
 	case len(gate.Failing) > 0:
-		circuits = ", and the circuits of these have opened: " + some(slices.Sorted(maps.Keys(gate.Failing)))
+		circuits = ", and the circuit has opened for " + some(slices.Sorted(maps.Keys(gate.Failing)))
 	}
 	return failures(i) + circuits + ". The last cause: " + i.Cause
 }

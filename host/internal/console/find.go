@@ -13,10 +13,14 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/call"
 )
 
 // secretPattern finds most of a key, of one of the host's tokens, or of a JWT.
 var secretPattern = regexp.MustCompile(`(?i:zs[a-z]_[a-z0-9]{16,})|eyJ[\w-]{10,}\.eyJ`)
+
+// callIDPattern finds a call's id in a reply or a line of a log.
+var callIDPattern = regexp.MustCompile(`\b(?:` + string(call.RequestID) + `|` + string(call.ExecutionID) + `)[0-9a-v]{24}\b`)
 
 var errSecret = refusal{http.StatusBadRequest, "That is a secret",
 	"It looks like a key or a token, so it was not used, and is in no address. Only a whole key can be searched for, and finds its row under Keys."}
@@ -31,6 +35,8 @@ func (c *console) find(v *visit) (view, error) {
 		typed := strings.TrimSpace(v.PostForm.Get(name))
 		if secret := secretPattern.FindString(typed); secret != "" {
 			return c.guard(func(v *visit) (view, error) { return c.findKey(v, secret) })(v)
+		} else if id := callIDPattern.FindString(typed); name == "id" && id != "" {
+			query.Set(name, id)
 		} else if typed != "" {
 			query.Set(name, typed)
 		}

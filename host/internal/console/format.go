@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/console/readable"
 	"github.com/caphost/caphost/sdk/hosting/foreign"
@@ -22,7 +23,7 @@ const none = "–"
 func (c *console) functions() template.FuncMap {
 	return template.FuncMap{
 		"count": humanize.Comma, "share": share, "took": took, "span": span, "link": link, "tone": tone, "join": strings.Join, "shorten": foreign.Shorten, "choices": choices,
-		"decimal": decimal, "few": few, "finding": finding, "unresolved": unresolved, "pieces": pieces, "visible": readable.Text,
+		"attemptTone": attemptTone, "decimal": decimal, "few": few, "finding": finding, "unresolved": unresolved, "pieces": pieces, "visible": readable.Text,
 		"endsLine": func(escapes string) bool { return strings.HasSuffix(escapes, `\n`) },
 		"ms":       func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond },
 		"ago":      func(t call.Time) string { return humanize.Time(time.Time(t)) },
@@ -117,6 +118,14 @@ func tone(state any) string {
 		return "warn"
 	}
 	return "plain"
+}
+
+// attemptTone gives an attempt the colour of a call with the same outcome.
+func attemptTone(a call.Attempt) string {
+	if status := call.Status(a.Outcome); status == call.Succeeded || status == call.Running {
+		return tone(status)
+	}
+	return tone((&audit.Entry{Status: string(call.Failed), Outcome: a.Outcome}).Class())
 }
 
 // snippet is text to copy.

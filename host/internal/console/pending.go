@@ -12,7 +12,7 @@ import (
 const (
 	// pendingPage is for each of the two lists.
 	pendingPage = 20
-	// countTimeout is how long a store that is away holds up the menu.
+	// countTimeout is how long a store that is unavailable holds up the menu.
 	countTimeout = time.Second
 )
 
@@ -85,7 +85,7 @@ func (c *console) pending(v *visit) (view, error) {
 	return view{Template: "pending", Title: "Pending", Section: "pending", Live: len(approvals)+len(actions) == 0, Data: l}, err
 }
 
-// pendingCount is for the menu, which does without it if the store is away.
+// pendingCount is for the menu, which does without it if the store is unavailable.
 func (c *console) pendingCount(v *visit) int64 {
 	if v.admin == nil {
 		return 0

@@ -5,8 +5,12 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/caphost/caphost/host/internal/access"
+	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/status"
 )
 
@@ -28,5 +32,16 @@ func TestAThousandCapabilitiesComeAPageAtATime(t *testing.T) {
 	}
 	if !slices.Equal(seen, p.Offers) {
 		t.Errorf("the pages have %d", len(seen))
+	}
+}
+
+func TestAnOpenedCircuitIsNotListedAsClosed(t *testing.T) {
+	c := &console{Host: Host{Zone: time.UTC}}
+	p := status.Provider{Name: "shop", Capabilities: []string{"list", "refund"}}
+	p.Admission = admission.State{CircuitState: admission.CircuitState{Circuit: admission.Closed}, Failing: map[string]admission.CircuitState{"list": {Circuit: admission.HalfOpen}}}
+	var page strings.Builder
+	err := c.parse(access.Viewer)["providers"].ExecuteTemplate(&page, "page", map[string]any{"Period": periods[0], "Providers": []provider{{Provider: p}}})
+	if err != nil || !strings.Contains(page.String(), `"Circuit">opened for 1 of 2<`) {
+		t.Errorf("%v: %s", err, page.String())
 	}
 }

@@ -19,7 +19,7 @@ import (
 
 const (
 	signInLifetime = 12 * time.Hour
-	// signInTimeout is how long a store that is away holds up each page.
+	// signInTimeout is how long a store that is unavailable holds up each page.
 	signInTimeout = 1500 * time.Millisecond
 )
 
@@ -33,7 +33,7 @@ type signInStore interface {
 
 // signIns are kept in the store, so that they hold on every host and through
 // a restart. Those seen here are remembered too, because the console is most
-// needed when the store is away.
+// needed when the store is unavailable.
 type signIns struct {
 	store signInStore
 	mu    sync.Mutex
@@ -252,6 +252,6 @@ func (c *console) metrics(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, `Send an admin key as "Authorization: Bearer zsk_…"; `+cmp.Or(mistake, `"caphost key create --admin" makes one`)+".", http.StatusUnauthorized)
 	default:
-		http.Error(w, "The key cannot be checked while the ledger is away.", http.StatusServiceUnavailable)
+		http.Error(w, "The key cannot be checked while the ledger is unavailable.", http.StatusServiceUnavailable)
 	}
 }

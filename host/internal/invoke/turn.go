@@ -2,6 +2,7 @@ package invoke
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -83,7 +84,7 @@ func (t *turn) code() call.Code {
 func (t *turn) headline() string {
 	line, _, _ := strings.Cut(cmp.Or(t.cause, t.code().Outcome()), "\n")
 	if t.fault == call.ProviderTimeout {
-		line = "it ran out of time: " + line
+		line = "it ran out of time: " + strings.TrimSuffix(line, ": "+context.DeadlineExceeded.Error())
 	}
 	return foreign.Shorten(line, maxHeadline)
 }
