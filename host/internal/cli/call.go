@@ -137,7 +137,7 @@ func arguments(words []string, input *schema.Schema) ([]byte, error) {
 		switch {
 		case exact && !json.Valid([]byte(text)):
 			return nil, misusef("what follows %s:= must be JSON", name)
-		case field != nil && field.Type == schema.Array && !strings.HasPrefix(text, "["):
+		case field != nil && field.Type == schema.Array && !strings.HasPrefix(text, "[") && (object[name] == nil || lists[name] != nil):
 			lists[name] = append(lists[name], field.Items.Literal(text))
 			object[name], _ = json.Marshal(lists[name]) // Literal gives JSON.
 		case object[name] != nil && input != nil:

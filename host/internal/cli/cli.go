@@ -1,7 +1,7 @@
 // Package cli is the commands of the caphost binary. Results go to standard
 // output and all else to standard error.
 //
-// Start at Main. Each other file is one command, or one group of them.
+// Start at Main. Most other files are one command, or one group of them.
 package cli
 
 import (

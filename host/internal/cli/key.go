@@ -18,8 +18,6 @@ import (
 	"github.com/caphost/caphost/host/internal/store"
 )
 
-var atTerminal = access.Actor{Transport: "cli"}
-
 func (c *cli) key() *cobra.Command {
 	return group("key", "Create, list and revoke keys", c.keyCreate(), c.keyList(), c.keyRevoke())
 }

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"github.com/caphost/caphost/host/internal/call"
+	"github.com/caphost/caphost/host/internal/console/readable"
 )
 
 func printJSON[T any](value T) error {
@@ -43,6 +45,8 @@ func cells(values ...any) string {
 		}
 		if texts[i] = strings.Join(strings.Fields(fmt.Sprint(value)), " "); texts[i] == "" {
 			texts[i] = "-"
+		} else if strings.ContainsFunc(texts[i], unicode.IsControl) { // An upstream names its own tools, and must not steer a terminal.
+			texts[i] = readable.Text(texts[i])
 		}
 	}
 	return strings.Join(texts, "\t")

@@ -34,21 +34,27 @@ func (c *cli) status() *cobra.Command {
 		printHost(s)
 		defer printNotes(s.Providers)
 		return printList(false, s.Providers, "PROVIDER\tCAPABILITIES\tSTATE\tCIRCUIT\tPID\tRESTARTS\tSINCE\tWHY", func(p status.Provider) string {
-			state := string(p.Condition)
-			if p.PID != 0 && s.Sandbox.Enforced && !p.Sandboxed {
-				state += " (no sandbox)"
-			}
-			names := strings.Join(p.Capabilities, ",")
-			if len(p.Capabilities) > 3 && p.Offers[len(p.Offers)-1].Origin != "" {
-				names = fmt.Sprintf("%d tools", len(p.Capabilities))
-			}
-			since, why := p.Incident.Since, p.Problem
-			if why == "" && p.Recovery != "" {
-				since, why = p.Incident.RecoveredAt, "it has recovered: "+p.Recovery
-			}
-			return cells(p.Name, names, state, p.Admission.Circuit, strings.TrimLeft(fmt.Sprint(p.PID), "0"), p.Restarts, since, why)
+			return providerRow(p, s.Sandbox.Enforced)
 		})
 	})))
+}
+
+// providerRow also serves for a released host, which reports no condition and no offers.
+// enforced says whether its system has a sandbox.
+func providerRow(p status.Provider, enforced bool) string {
+	state := cmp.Or(string(p.Condition), string(p.State))
+	if p.PID != 0 && enforced && !p.Sandboxed {
+		state += " (no sandbox)"
+	}
+	names := strings.Join(p.Capabilities, ",")
+	if len(p.Offers) > 3 && p.Offers[len(p.Offers)-1].Origin != "" {
+		names = fmt.Sprintf("%d tools", len(p.Capabilities))
+	}
+	since, why := p.Incident.Since, p.Problem
+	if why == "" && p.Recovery != "" {
+		since, why = p.Incident.RecoveredAt, "it has recovered: "+p.Recovery
+	}
+	return cells(p.Name, names, state, p.Admission.Circuit, strings.TrimLeft(fmt.Sprint(p.PID), "0"), p.Restarts, since, why)
 }
 
 // printNotes prints what has no place in the table.

@@ -11,19 +11,13 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/caphost/caphost/host/internal/call"
-	"github.com/caphost/caphost/host/internal/config"
 	"github.com/caphost/caphost/host/internal/console/readable"
-	"github.com/caphost/caphost/host/internal/control"
 	"github.com/caphost/caphost/host/internal/manage"
-	"github.com/caphost/caphost/host/internal/store"
 )
 
 func (c *cli) tenant() *cobra.Command {
@@ -31,62 +25,6 @@ func (c *cli) tenant() *cobra.Command {
 		c.tenantPut("create NAME", "Store a new tenant; running hosts have it within 2 s", true),
 		c.tenantPut("set NAME", "Change those settings of a stored tenant that are given", false),
 		c.tenantList(), c.tenantShow(), c.tenantDelete())
-}
-
-// manageCommand is storeCommand for what package manage does.
-func (c *cli) manageCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, *manage.Manager, []string) error) *cobra.Command {
-	return c.storeCommand(use, short, args, func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error {
-		return plainly(run(ctx, manager(cfg, s), args))
-	})
-}
-
-// manager asks the data folder's host what is offered, if one is running.
-func manager(cfg *config.Config, s *store.Store) *manage.Manager {
-	return &manage.Manager{Store: s, Config: func() *config.Config { return cfg }, Offered: func(ctx context.Context) manage.Offered {
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		host, err := control.Client{DataDir: cfg.DataDir}.Status(ctx)
-		if err != nil {
-			return nil
-		}
-		offered := manage.Offered{}
-		for _, p := range host.Providers {
-			for _, o := range p.Offers {
-				offered[o.Name] = o.Effect
-			}
-		}
-		return offered
-	}}
-}
-
-// plainly turns a refusal of package manage into a command's error.
-func plainly(err error) error {
-	if refusal, ok := errors.AsType[*call.Error](err); ok {
-		if err = errors.New(refusal.Message); refusal.Code == call.InvalidArgument {
-			return misuse{err}
-		}
-	}
-	return err
-}
-
-// warnOfPatterns names those that grant nothing.
-func warnOfPatterns(ctx context.Context, m *manage.Manager, allow, allowActions []string) {
-	for _, warning := range m.Warnings(ctx, allow, allowActions) {
-		fmt.Fprintln(os.Stderr, "warning:", warning)
-	}
-}
-
-// given returns a list flag's values without the empty ones, or nil if it was not used.
-func given(flags *pflag.FlagSet, name string) []string {
-	if !flags.Changed(name) {
-		return nil
-	}
-	return slices.DeleteFunc(append([]string{}, flags.Lookup(name).Value.(pflag.SliceValue).GetSlice()...), func(s string) bool { return s == "" })
-}
-
-func grantFlags(flags *pflag.FlagSet) {
-	flags.StringSlice("allow", nil, "a `pattern` of queries that it may call, such as 'scholarly_*/*'; repeat it for more")
-	flags.StringSlice("allow-actions", nil, "a `pattern` of actions that it may call; repeat it for more")
 }
 
 func (c *cli) tenantPut(use, short string, create bool) *cobra.Command {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -167,9 +166,7 @@ func (c *checker) checkPaths(key string, written []string) {
 	for _, path := range paths {
 		granted := sandbox.Resolve(path)
 		for _, s := range c.secrets() {
-			// The folder of a link counts too: an editor may put the file itself there.
-			link := filepath.Join(sandbox.Resolve(filepath.Dir(s.path)), filepath.Base(s.path))
-			if target := sandbox.Resolve(s.path); sandbox.Within(granted, target) || sandbox.Within(granted, link) || sandbox.Within(target, granted) {
+			if target, link := sandbox.Resolve(s.path), sandbox.ResolveFolder(s.path); sandbox.Within(granted, target) || sandbox.Within(granted, link) || sandbox.Within(target, granted) {
 				c.fail(key, "%s would expose %s; name a folder that holds only the plugin's own files", path, s.what)
 				break
 			}

@@ -47,6 +47,11 @@ func (r *run) overQuota(offer *catalog.Offer) *call.Error {
 	return call.Errorf(call.QuotaExceeded, "this tenant %s", problem).After(time.Until(end))
 }
 
+// notYet refuses a call of which an earlier release's consumers would keep too little.
+func notYet() *call.Error {
+	return call.Errorf(call.ProviderUnavailable, "a call that has a subject, or whose arguments are recorded, cannot run until every host has been upgraded; try again later")
+}
+
 // wrongEffect answers call_query for an action, and call_action for a query.
 func wrongEffect(c *catalog.Capability) *call.Error {
 	return call.Errorf(call.InvalidArgument, "the effect of %s is %q, so nothing ran; call it with call_%[2]s", c.Name, c.Effect)

@@ -45,8 +45,3 @@ func outline(e call.Execution) call.Execution {
 		Effect: e.Effect, Partial: e.Partial, Resolution: e.Resolution,
 	}
 }
-
-// notYet refuses a call of which an earlier release's consumers would keep too little.
-func notYet() *call.Error {
-	return call.Errorf(call.ProviderUnavailable, "a call that has a subject, or whose arguments are recorded, cannot run until every host has been upgraded; try again later")
-}

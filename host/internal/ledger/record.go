@@ -131,7 +131,7 @@ type Write struct {
 	Verdict Verdict // set by Store.Commit
 }
 
-// Claim names a running execution and the boot that owns it. Its InvocationID is scoped; see call.Subject.Scoped.
+// Claim names a running execution. Its InvocationID is scoped; see call.Subject.Scoped.
 type Claim struct{ Tenant, ExecutionID, InvocationID string }
 
 // Hosts counts the live hosts that share a store.

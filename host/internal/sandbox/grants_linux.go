@@ -57,8 +57,7 @@ type granter struct {
 func grantsFor(p plan, args []string) []grant {
 	var g granter
 	for _, path := range p.Protected {
-		// Where a link lies counts too: an editor may put the file itself there.
-		g.protected = append(g.protected, Resolve(path), filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path)))
+		g.protected = append(g.protected, Resolve(path), ResolveFolder(path))
 	}
 	for _, path := range p.Divided {
 		g.divided = append(g.divided, Resolve(path))

@@ -16,6 +16,12 @@ func Resolve(path string) string {
 	return path
 }
 
+// ResolveFolder is Resolve for all but the last name, and so says where a link itself lies.
+// That is as secret as its target: an editor may put the file itself there.
+func ResolveFolder(path string) string {
+	return filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
 // Within reports whether path is dir or lies beneath it.
 func Within(dir, path string) bool {
 	rel, err := filepath.Rel(dir, path)
