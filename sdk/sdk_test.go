@@ -234,6 +234,24 @@ func TestSecretsNeverPrint(t *testing.T) {
 	}
 }
 
+func TestAMockSiblingsDetailIsWhatAHostWouldPassOn(t *testing.T) {
+	p := sdktest.Start(t, sdk.New("relay", sdk.Capability("relay", "Relays.", func(ctx context.Context, in text) (text, error) {
+		_, err := sdk.CallSibling[text](ctx, "shout", "one", in)
+		if e, ok := errors.AsType[*sdk.Error](err); ok {
+			return text{fmt.Sprintf("%s", e.Detail)}, nil
+		}
+		return text{}, err
+	})), sdktest.Sibling("shout", "one", func(_ context.Context, in text) (text, error) {
+		return text{}, sdk.Rejected([]byte(in.Text), "no")
+	}))
+	for sent, want := range map[string]string{`{"a":1}`: `{"a":1}`, "no": `"no"`} {
+		var got text
+		if err := p.Call("relay", text{sent}, &got); err != nil || got.Text != want {
+			t.Errorf("%s became %s, %v", sent, got.Text, err)
+		}
+	}
+}
+
 func TestSiblingsAreCalledAtOnce(t *testing.T) {
 	var both sync.WaitGroup
 	both.Add(2)

@@ -102,9 +102,7 @@ func Sibling[In, Out any](capability, provider string, fn func(context.Context, 
 				Code: string(e.Kind), Message: []byte(e.Message), RetryAfterMs: protocol.Millis(e.RetryAfter),
 				NotRun: e.NotRun, Partial: e.Partial,
 			}
-			if e.Detail != nil {
-				failure.Detail, _ = json.Marshal(e.Detail) // As in a plugin, the rejection matters more.
-			}
+			failure.Detail = detailOf(e)
 		}
 		return &protocol.CallResponse{Failure: failure}
 	}
@@ -121,4 +119,20 @@ func newCall(capability string, arguments any) (conform.Call, error) {
 	}
 	kind := reflect.Indirect(reflect.ValueOf(arguments)).Kind()
 	return conform.Call{Capability: capability, Arguments: text, FromStruct: kind == reflect.Struct || string(text) == "null"}, nil
+}
+
+// detailOf returns an error's detail as a host passes it on, or nil.
+func detailOf(e *sdk.Error) []byte {
+	detail := e.Detail
+	if text, ok := detail.([]byte); ok {
+		if len(text) == 0 || json.Valid(text) {
+			return text
+		}
+		detail = string(text)
+	}
+	if detail == nil {
+		return nil
+	}
+	text, _ := json.Marshal(detail) // As in a plugin, the rejection matters more.
+	return text
 }
