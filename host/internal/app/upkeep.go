@@ -27,10 +27,11 @@ func (h *host) prune(ctx context.Context) (time.Duration, error) {
 	moreCalls, errCalls := h.store.PruneCalls(ctx, time.Now().Add(-cfg.Audit.Retention))
 	errForms := h.store.PruneForms(ctx, time.Now())
 	moreSpace, errSpace := h.shrink(ctx)
+	err := cmp.Or(errExecutions, errCalls, errForms, errSpace)
 	if moreExecutions || moreCalls || moreSpace {
-		return 5 * time.Millisecond, cmp.Or(errExecutions, errCalls, errForms, errSpace)
+		return 5 * time.Millisecond, err
 	}
-	return time.Second, cmp.Or(errExecutions, errCalls, errForms, errSpace)
+	return time.Second, err
 }
 
 // foldTraffic keeps the sums behind the console's charts small.

@@ -116,6 +116,14 @@ func NoLedger() *Error {
 	return Errorf(LedgerUnavailable, "the host cannot reach its ledger, so this call reached no provider; send it again shortly, with the same invocation_id")
 }
 
+// LedgerUnread answers a request for records that the ledger did not give.
+func LedgerUnread() *Error {
+	return Errorf(LedgerUnavailable, "the host cannot read its ledger; try again shortly")
+}
+
+// Resend is the advice for calls that are refused without asking the ledger, and so may be retries.
+const Resend = "send the same call again after retry_after_seconds, with the same invocation_id"
+
 // After tells the client to wait for d, rounded up to at least a second.
 func (e *Error) After(d time.Duration) *Error {
 	e.RetryAfterSeconds = max(int64((d+time.Second-1)/time.Second), 1)

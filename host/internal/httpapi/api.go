@@ -79,7 +79,7 @@ func (a *API) serve(method string, answer route) http.HandlerFunc {
 			web.Fail(w, public)
 		} else if err != nil {
 			a.Log.Warn("the ledger could not be read", "request_id", web.RequestID(w), "error", err)
-			web.Fail(w, call.Errorf(call.LedgerUnavailable, "the host cannot read its ledger; try again shortly"))
+			web.Fail(w, call.LedgerUnread())
 		}
 	}
 }

@@ -169,7 +169,7 @@ func (iv *Invoker) letIn(snapshot *Snapshot, req *Request) (none budget.Hold, _ 
 	if tenant := snapshot.Tenants[req.Tenant.Name]; tenant != nil {
 		req.Principal = req.Under(tenant)
 		if wait, ok := snapshot.Limiters[tenant.Name].Take(); !ok {
-			return none, call.Errorf(call.RateLimited, "this tenant is over its rate; "+resend).After(wait)
+			return none, call.Errorf(call.RateLimited, "this tenant is over its rate; "+call.Resend).After(wait)
 		}
 	}
 	if refusal := iv.checkDisk(req.Tenant.Name, len(req.Arguments)); refusal != nil {
@@ -180,11 +180,8 @@ func (iv *Invoker) letIn(snapshot *Snapshot, req *Request) (none budget.Hold, _ 
 			return place, nil
 		}
 	}
-	return none, call.Errorf(call.Overloaded, "the host has more of this tenant's calls than it can carry; "+resend).After(time.Second)
+	return none, call.Errorf(call.Overloaded, "the host has more of this tenant's calls than it can carry; "+call.Resend).After(time.Second)
 }
-
-// resend is for floods, which are refused without asking the ledger, and so may be retries.
-const resend = "send the same call again after retry_after_seconds, with the same invocation_id"
 
 // newRun counts a call as in flight, until it is concluded.
 func (iv *Invoker) newRun(snapshot *Snapshot, req *Request, parent *family) *run {

@@ -75,9 +75,9 @@ func (r *run) keep(t *turn, packed []byte) *call.Error {
 func (iv *Invoker) checkDisk(tenant string, bytes int) *call.Error {
 	switch err := iv.ledger.Disk.Check(tenant, int64(bytes)); {
 	case errors.Is(err, disk.ErrShare):
-		return call.Errorf(call.Overloaded, "the host's disk is nearly full, and this tenant has used its share of what was left; tell the operator, and "+resend).After(time.Minute)
+		return call.Errorf(call.Overloaded, "the host's disk is nearly full, and this tenant has used its share of what was left; tell the operator, and "+call.Resend).After(time.Minute)
 	case err != nil:
-		return call.Errorf(call.LedgerUnavailable, "the host's disk is full, so this call reached no provider; tell the operator, and "+resend).After(time.Minute)
+		return call.Errorf(call.LedgerUnavailable, "the host's disk is full, so this call reached no provider; tell the operator, and "+call.Resend).After(time.Minute)
 	}
 	return nil
 }

@@ -136,7 +136,7 @@ func (iv *Invoker) find(caller access.Principal, id string) (*ledger.Record, *ca
 
 func (iv *Invoker) unreadable(err error) *call.Error {
 	iv.log.Warn("the ledger could not be read", "error", err)
-	return call.Errorf(call.LedgerUnavailable, "the host cannot read its ledger; try again shortly")
+	return call.LedgerUnread()
 }
 
 // awaitEnd costs the store nothing for this host's executions, and one query a turn for all others.

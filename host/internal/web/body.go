@@ -45,7 +45,7 @@ func ReadBody(w http.ResponseWriter, r *http.Request, envelope int) ([]byte, *ca
 	if large {
 		if tenants != nil && !tenants.roomForBody(buf) {
 			w.Header().Set("Connection", "close") // or the answer would wait for the rest of the body
-			return nil, call.Errorf(call.Overloaded, "the host has no room for another large request of this tenant's; send the same call again after retry_after_seconds, with the same invocation_id").After(time.Second)
+			return nil, call.Errorf(call.Overloaded, "the host has no room for another large request of this tenant's; "+call.Resend).After(time.Second)
 		}
 		_, err = buf.ReadFrom(body)
 	}
