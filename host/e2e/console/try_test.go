@@ -137,3 +137,11 @@ func TestTry(t *testing.T) {
 		o.shows(path, "shop answered", `"name": "shelves"`)
 	})
 }
+
+// A page has 10 s for the ledger, from which a large result is read back.
+func TestTryShowsTheLargeResultOfASlowCall(t *testing.T) {
+	t.Parallel()
+	h := harness.Start(t, adminBlock+harness.Everyone+harness.Fixture("slow", `timeout = "20s"`))
+	signedIn(t, h, adminKey(h)).send("/try?tenant=default&capability=echo",
+		url.Values{"arg-do": {"sleep"}, "arg-millis": {"10100"}, "arg-text": {strings.Repeat("x", 70<<10)}}).has(t, "slow answered")
+}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -232,6 +233,9 @@ func (c *console) invoke(v *visit, tenant *access.Tenant, capability string, arg
 		request.Fault = call.Errorf(call.RequestTooLarge, "the arguments are over 1 MiB; send less")
 	}
 	reply, err := c.Invoker.Invoke(&request)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.Context()), storeTimeout) // The call may have used the visit's time.
+	defer cancel()
+	v = &visit{v.WithContext(ctx), v.w, v.admin}
 	if err == nil {
 		reply.Result, err = c.Invoker.Whole(v.Context(), tenant.Name, reply.Result, reply.Large)
 	}
