@@ -108,7 +108,7 @@ const onLoopback = `data:text/javascript,import {Server} from "node:net"; const 
 	Server.prototype.listen = function (port, ...rest) { return listen.call(this, port, "127.0.0.1", rest.pop()) }`
 
 // proxies starts each of job C's peers at the settings that are fastest, with
-// one session for all connections and with one for each. Stateless is slower in both.
+// one session for all connections and with one for each. Stateless is faster in neither.
 func proxies(t testing.TB) (servers []*server) {
 	node, command := testenv.Program(t, "node"), stdioServer(t)
 	for _, sessions := range []int{1, 64} {
