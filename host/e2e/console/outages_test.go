@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/caphost/caphost/host/internal/admission"
 	"github.com/caphost/caphost/host/internal/call"
 	"github.com/caphost/caphost/host/internal/harness"
 	"github.com/caphost/caphost/host/internal/harness/must"
@@ -31,7 +32,7 @@ func TestOutages(t *testing.T) {
 	defer upstream.Close()
 	bus, zone := natstest.Start(t, 1), must.Get(time.LoadLocation(halfPast))
 	h := harness.Start(t, adminBlock+harness.Everyone+bus.Block()+`usage { timezone = "`+halfPast+`" }`+
-		harness.Fixture("first", `settings { secret = "`+secretSetting+`" }`, "units = 3")+harness.Fixture("second")+harness.Fixture("third", `timeout = "100ms"`))
+		harness.Fixture("first", `settings { secret = "`+secretSetting+`" }`, "units = 3")+harness.Fixture("second")+harness.Fixture("third", `timeout = "2s"`))
 	b, client := newBrowser(t, h.Status().AdminURL), h.Client()
 	b.open("/")
 	b.signIn(adminKey(h))
@@ -68,6 +69,9 @@ func TestOutages(t *testing.T) {
 		repeat(5, call.ProviderFailed, `{"provider":"second","do":"broken"}`)
 		repeat(5, call.ProviderTimeout, `{"provider":"third","do":"timeout"}`)
 		since := time.Time(h.AwaitProvider("first", nil).Incident.Since).In(zone).Format("Jan 2 15:04:05")
+		for _, name := range []string{"first", "second", "third"} {
+			h.AwaitProvider(name, func(p status.Provider) bool { return p.Admission.Circuit == admission.HalfOpen })
+		}
 
 		// The page is never opened again, so it must follow by itself.
 		everywhere(b, "first", status.Failing, "5 of 5 calls failed", "none has succeeded since", "500")
@@ -117,8 +121,8 @@ func TestOutages(t *testing.T) {
 
 	step("UsageSaysWhenItIsBehind", func(t *testing.T, b *browser) {
 		h.Settle()
-		must.Succeed(t, bus.With(func(ctx context.Context, js jetstream.JetStream) error {
-			_, err := js.PauseConsumer(ctx, "CAPHOST", "caphost-usage", time.Now().Add(time.Hour))
+		must.Succeed(t, bus.With(func(_ context.Context, js jetstream.JetStream) error {
+			_, err := js.PauseConsumer(t.Context(), "CAPHOST", "caphost-usage", time.Now().Add(time.Hour))
 			return err
 		}))
 		client.Expect("", harness.HTTP, "echo", `{}`)
@@ -128,8 +132,8 @@ func TestOutages(t *testing.T) {
 			b.reads("#behind", "Usage is behind")
 		}
 		b.look("usage-behind")
-		must.Succeed(t, bus.With(func(ctx context.Context, js jetstream.JetStream) error {
-			_, err := js.ResumeConsumer(ctx, "CAPHOST", "caphost-usage")
+		must.Succeed(t, bus.With(func(_ context.Context, js jetstream.JetStream) error {
+			_, err := js.ResumeConsumer(t.Context(), "CAPHOST", "caphost-usage")
 			return err
 		}))
 		h.Settle()
@@ -173,10 +177,10 @@ func TestOutages(t *testing.T) {
 		for _, path := range []string{"/v1/executions/failed", "/v1/executions/" + hidden.Execution.ID, "/v1/executions?limit=1000", "/v1/calls?limit=1000"} {
 			told += string(harness.Get[json.RawMessage](client, path))
 		}
-		must.Succeed(t, bus.With(func(ctx context.Context, js jetstream.JetStream) error {
-			stream, err := js.Stream(ctx, "CAPHOST")
+		must.Succeed(t, bus.With(func(_ context.Context, js jetstream.JetStream) error {
+			stream, err := js.Stream(t.Context(), "CAPHOST")
 			for seq := uint64(1); err == nil && seq <= stream.CachedInfo().State.LastSeq; seq++ {
-				told += string(must.Get(stream.GetMsg(ctx, seq)).Data)
+				told += string(must.Get(stream.GetMsg(t.Context(), seq)).Data)
 			}
 			return err
 		}))

@@ -79,7 +79,7 @@ func (c *Cluster) Block(lines ...string) string {
 	return fmt.Sprintf("\nnats {\n  url = %q\n  token = %q\n  replicas = %d\n  %s\n}\n", c.URL, c.Token, len(c.Servers), strings.Join(lines, "\n  "))
 }
 
-// With lends do a connection with all rights, for a few seconds.
+// With lends do a connection with all rights. The context is short, and suits only an attempt that is repeated.
 func (c *Cluster) With(do func(context.Context, jetstream.JetStream) error) error {
 	return With(do, c.URL, nats.Token(c.Token))
 }
