@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -14,10 +13,8 @@ import (
 	"github.com/caphost/caphost/host/internal/harness"
 )
 
-var loggedCalls = flag.Int("calls", 1_000_000, "how many calls BenchmarkPages logs first")
-
 // BenchmarkPages fetches every page from a host with a million calls logged, which
-// takes a minute or two. The target is 200 ms a page.
+// takes a minute or two.
 func BenchmarkPages(b *testing.B) {
 	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer upstream.Close()
@@ -28,7 +25,7 @@ tenant "desk" {
   allow_actions = ["*"]
 }`)
 	h.Stop()
-	last := logHistory(b, h, *loggedCalls)
+	last := logHistory(b, h, 1_000_000)
 	h.Start()
 	o, desk := signedIn(b, h, adminKey(h)), h.NewClient("desk")
 	var waiting harness.Answer
@@ -42,30 +39,51 @@ tenant "desk" {
 	h.Settle()
 	ago := func(d time.Duration) string { return url.QueryEscape(time.Now().Add(-d).Format(time.RFC3339)) }
 	bar := "&since=" + ago(36*time.Hour) + "&until=" + ago(24*time.Hour)
-	for _, p := range [][2]string{
-		{"overview", "/"}, {"overview-6h", "/?period=6h"}, {"overview-7d", "/?period=7d"}, {"overview-30d", "/?period=30d"},
-		{"providers-30d", "/providers?period=30d"}, {"provider-30d", "/providers/crossref?period=30d"},
-		{"calls", "/calls"}, {"calls-old", "/calls?until=" + ago(7*24*time.Hour)}, {"calls-of-provider", "/calls?provider=arxiv&tenant=acme"},
-		{"calls-of-code", "/calls?status=provider_failed"}, {"calls-rare", "/calls?status=unknown"},
-		{"calls-failed", "/calls?status=failed"}, {"calls-declined", "/calls?status=declined"}, {"calls-errors", "/calls?status=errors"},
-		{"calls-failed-of-provider", "/calls?status=failed&provider=holiday-world"},
-		{"calls-none-of-provider", "/calls?status=provider_timeout&provider=crossref"},
-		{"calls-none-of-pair", "/calls?capability=public_holiday&provider=crossref"},
-		{"calls-of-pair", "/calls?capability=scholarly_search&provider=arxiv"},
-		{"bar-of-errors", "/calls?status=errors" + bar}, {"bar-of-provider", "/calls?status=admitted&provider=crossref" + bar}, {"bar-of-usage", "/calls?status=charged" + bar},
-		{"call", "/calls/" + last.Data.RequestID}, {"call-by-execution", "/calls/" + live.Execution.ID},
-		{"usage", "/usage"}, {"usage-of-tenant", "/usage?tenant=acme"}, {"usage-csv", "/usage.csv"},
-		{"pending", "/pending"}, {"approval", "/pending/approvals/" + waiting.Approval.ID}, {"unknown-action", "/pending/actions/" + unknown.Execution.ID},
-		{"tenants", "/tenants"}, {"tenant-in-file", "/tenants/acme"}, {"tenant-stored", "/tenants/stored-0"},
-		{"keys", "/keys"}, {"sign-ins", "/sign-ins"}, {"try", "/try"}, {"metrics", "/metrics"},
+	tried := o.expect(http.StatusOK, "/try?tenant=default&capability=public_holiday", url.Values{
+		"once": {fmt.Sprint(time.Now().Unix(), ".MARK")}, "arg-invocation_id": {"tried"},
+		"arg-region": {"CN"}, "arg-start_date": {"2025-10-01"}, "arg-end_date": {"2025-10-08"},
+	})
+	o.shows("/calls?status=succeeded", "More than 10,000 calls")
+	for _, p := range []struct{ name, path, shows string }{
+		{"overview", "/", "crossref"}, {"overview-6h", "/?period=6h", "crossref"}, {"overview-24h", "/?period=24h", "crossref"},
+		{"overview-7d", "/?period=7d", "crossref"}, {"overview-30d", "/?period=30d", "crossref"},
+		{"providers-30d", "/providers?period=30d", "crossref"}, {"provider-30d", "/providers/crossref?period=30d", "scholarly_search"},
+		{"calls", "/calls", "Older"}, {"calls-old", "/calls?until=" + ago(7*24*time.Hour), "Older"},
+		{"calls-older", "/calls?before=" + call.RequestID.New(time.Now().Add(-time.Hour)), "Newer"},
+		{"calls-newer", "/calls?after=" + call.RequestID.New(time.Now().Add(-time.Hour)), "Newer"},
+		{"errors-newer", "/calls?status=errors&provider=holiday-cn&after=" + call.RequestID.New(time.Now().Add(-24*time.Hour)), "Newer"},
+		{"calls-of-tenant", "/calls?provider=arxiv&tenant=acme", "Older"},
+		{"bar-of-errors", "/calls?status=errors" + bar, "Older"}, {"bar-of-provider", "/calls?status=admitted&provider=crossref" + bar, "Older"},
+		{"bar-of-usage", "/calls?status=charged" + bar, "Older"},
+		{"call", "/calls/" + last.Data.RequestID, last.Data.Tenant}, {"call-by-execution", "/calls/" + live.Execution.ID, live.RequestID},
+		{"usage", "/usage", "payroll"}, {"usage-of-tenant", "/usage?tenant=acme", "Usage of acme"}, {"usage-csv", "/usage.csv", "payroll"},
+		{"pending", "/pending", "shop_refund"}, {"approval", "/pending/approvals/" + waiting.Approval.ID, "A-49"},
+		{"unknown-action", "/pending/actions/" + unknown.Execution.ID, "B-7"},
+		{"tenants", "/tenants", "acme"}, {"tenant-in-file", "/tenants/acme", "configuration file"}, {"tenant-stored", "/tenants/stored-0", "stored-0"},
+		{"keys", "/keys", "desk"}, {"keys-found", "/keys?q=desk", "desk"}, {"sign-ins", "/sign-ins", "1 sign-in"},
+		{"try", "/try", "Try a call"}, {"try-form", "/try?tenant=default&capability=public_holiday", "start_date"},
+		{"try-sent", tried.path, "2025-10-08"}, {"try-followed", "/try/default/tried", "2025-10-08"},
+		{"metrics", "/metrics", "provider_condition"},
 	} {
-		b.Run(p[0], func(b *testing.B) {
-			for b.Loop() {
-				if got := o.send(p[1], nil); got.status != http.StatusOK || strings.Contains(got.body, "ledger did not answer") {
-					b.Fatal(got.status, got.text())
-				}
-			}
-			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/page")
-		})
+		b.Run(p.name, func(b *testing.B) { timePage(b, o, p.path, p.shows) })
 	}
+	b.Run("sign-in", func(b *testing.B) { timePage(b, stranger(b, h), "/", "Sign in to caphost") })
+
+	// A filter that matches little of what its index leads to is the slowest.
+	for _, status := range []string{"", "succeeded", "failed", "unknown", "declined", "refused", "errors", "admitted", "charged", "invalid_argument", "provider_failed"} {
+		for _, route := range []string{"", "&provider=holiday-cn", "&capability=public_holiday", "&capability=scholarly_search&provider=arxiv", "&capability=public_holiday&provider=arxiv"} {
+			b.Run("calls?status="+status+route, func(b *testing.B) { timePage(b, o, "/calls?status="+status+route, "Every call made") })
+		}
+	}
+}
+
+func timePage(b *testing.B, o *operator, path, shows string) {
+	var got page
+	for b.Loop() {
+		got = o.send(path, nil)
+	}
+	if got.status >= http.StatusInternalServerError || !strings.Contains(got.text(), shows) || strings.Contains(got.body, "ledger did not answer") {
+		b.Fatalf("want %q, got %d: %.2000s", shows, got.status, got.text())
+	}
+	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/page")
 }

@@ -62,6 +62,8 @@ func madeUp(random *rand.Rand, at time.Time) *ledger.Event {
 		return ledger.NewEvent(ledger.TypeRefused, at, origin, ledger.Facts{Capability: capability, ErrorCode: call.InvalidArgument, Count: 1})
 	case luck < 0.017, outage && luck < 0.5:
 		code, ms = call.ProviderFailed, 4*ms
+	case luck > 0.998:
+		code = call.NotCovered
 	case luck > 0.8 && capability == "scholarly_search":
 		e.Cached, ms = true, 2
 	}

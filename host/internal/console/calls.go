@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/caphost/caphost/host/internal/audit"
 	"github.com/caphost/caphost/host/internal/call"
@@ -79,6 +83,12 @@ func (c *console) calls(v *visit) (view, error) {
 	if selected.Status == string(call.Failed) { // In the console, the word always means the class.
 		selected.Status = audit.FailedClass
 	}
+	var count string
+	var counting errgroup.Group // beside the list, since both may read many entries to find few
+	counting.Go(func() (err error) {
+		count, err = c.countCalls(v.Context(), selected)
+		return err
+	})
 	var err error
 	l.Entries, l.Pages, err = listing[audit.Entry]{
 		size: pageSize, words: byTime, id: func(e audit.Entry) string { return e.RequestID },
@@ -88,17 +98,22 @@ func (c *console) calls(v *visit) (view, error) {
 			return c.Store.Calls(v.Context(), f)
 		},
 	}.page(v, "/calls", filters...)
-	if err != nil {
-		return view{}, err
-	}
-	selected.Limit = countedEntries
-	calls, units, all, err := c.Store.CountCalls(v.Context(), selected)
-	if l.Pages.Count = several(calls, "call"); !all {
-		l.Pages.Count = "More than " + several(countedEntries, "call")
-	} else if l.Status == audit.Charged {
-		l.Pages.Count += ", " + several(units, "unit")
-	}
+	err = cmp.Or(err, counting.Wait())
+	l.Pages.Count = count
 	return shown, err
+}
+
+// countCalls says in words how many calls match.
+func (c *console) countCalls(ctx context.Context, f call.Filter) (string, error) {
+	f.Limit = countedEntries
+	calls, units, all, err := c.Store.CountCalls(ctx, f)
+	switch {
+	case !all:
+		return "More than " + several(countedEntries, "call"), err
+	case f.Status == audit.Charged:
+		return several(calls, "call") + ", " + several(units, "unit"), err
+	}
+	return several(calls, "call"), err
 }
 
 // bound reads a time from its field or as typed in the address, and returns it

@@ -46,9 +46,10 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 	}
 	// narrow continues a query of one tenant's rows.
 	narrow := func(query Stmt, capability string) Stmt {
-		query = stmt(query.SQL+` AND `+l.idColumn+` >= ?`, append(query.Args, from)...)
+		// Of two lower bounds, SQLite would seek to the first.
+		query = stmt(query.SQL+` AND `+l.idColumn+` >= ?`, append(query.Args, max(from, f.After))...)
+		query.and(l.idColumn+" <> ?", f.After)
 		query.and(l.idColumn+" < ?", before)
-		query.and(l.idColumn+" > ?", f.After)
 		query.and("capability"+equals, capability)
 		query.and("provider"+equals, f.Provider)
 		query.and("owner <> '' AND owner = ?", f.Owner)
@@ -61,14 +62,11 @@ func (l list[T]) page(ctx context.Context, s *Store, f call.Filter) (page []T, e
 		// There may be thousands, and only those with the newest rows can be on the page.
 		query := hop("tenant", stmt(l.table+` WHERE TRUE`))
 		first := narrow(stmt(`SELECT `+l.idColumn+` FROM `+l.table+` WHERE tenant = name`), f.Capability)
-		first.SQL = `(` + first.SQL + order + ` LIMIT 1)`
-		switch {
-		case byCapability:
+		if byCapability {
 			query.and(`(SELECT MIN(capability) FROM `+l.table+` WHERE tenant = name AND provider = ?) IS NOT NULL`, f.Provider)
-		case f.After != "" || l.unordered:
-			query = stmt(query.SQL+` AND `+first.SQL+` IS NOT NULL ORDER BY `+first.SQL+` LIMIT ?`, slices.Concat(first.Args, first.Args, []any{int64(f.Limit)})...)
-		default:
-			query = stmt(query.SQL+` ORDER BY COALESCE(`+first.SQL+`, '') DESC LIMIT ?`, append(first.Args, int64(f.Limit))...)
+		} else { // Materialized, since finding that a tenant has no such row can mean reading all its unsuccessful ones.
+			query = stmt(`WITH firsts AS MATERIALIZED (SELECT name, (`+first.SQL+order+` LIMIT 1) AS `+l.idColumn+` FROM (`+query.SQL+`) AS named)
+				SELECT name FROM firsts WHERE `+l.idColumn+` IS NOT NULL`+order+` LIMIT ?`, append(first.Args, int64(f.Limit))...)
 		}
 		if tenants, err = s.names(ctx, query); err != nil {
 			return nil, err
