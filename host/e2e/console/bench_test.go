@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -39,10 +40,10 @@ tenant "desk" {
 	h.Settle()
 	ago := func(d time.Duration) string { return url.QueryEscape(time.Now().Add(-d).Format(time.RFC3339)) }
 	bar := "&since=" + ago(36*time.Hour) + "&until=" + ago(24*time.Hour)
-	tried := o.expect(http.StatusOK, "/try?tenant=default&capability=public_holiday", url.Values{
-		"once": {fmt.Sprint(time.Now().Unix(), ".MARK")}, "arg-invocation_id": {"tried"},
-		"arg-region": {"CN"}, "arg-start_date": {"2025-10-01"}, "arg-end_date": {"2025-10-08"},
-	})
+	const try = "/try?tenant=default&capability=public_holiday"
+	form := o.send(try, nil).pressing(b, "call")
+	maps.Copy(form, url.Values{"arg-invocation_id": {"tried"}, "arg-region": {"CN"}, "arg-start_date": {"2025-10-01"}, "arg-end_date": {"2025-10-08"}})
+	tried := o.expect(http.StatusOK, try, form)
 	o.shows("/calls?status=succeeded", "More than 10,000 calls")
 	for _, p := range []struct{ name, path, shows string }{
 		{"overview", "/", "crossref"}, {"overview-6h", "/?period=6h", "crossref"}, {"overview-24h", "/?period=24h", "crossref"},
@@ -61,29 +62,29 @@ tenant "desk" {
 		{"unknown-action", "/pending/actions/" + unknown.Execution.ID, "B-7"},
 		{"tenants", "/tenants", "acme"}, {"tenant-in-file", "/tenants/acme", "configuration file"}, {"tenant-stored", "/tenants/stored-0", "stored-0"},
 		{"keys", "/keys", "desk"}, {"keys-found", "/keys?q=desk", "desk"}, {"sign-ins", "/sign-ins", "1 sign-in"},
-		{"try", "/try", "Try a call"}, {"try-form", "/try?tenant=default&capability=public_holiday", "start_date"},
+		{"try", "/try", "Try a call"}, {"try-form", try, "start_date"},
 		{"try-sent", tried.path, "2025-10-08"}, {"try-followed", "/try/default/tried", "2025-10-08"},
 		{"metrics", "/metrics", "provider_condition"},
 	} {
-		b.Run(p.name, func(b *testing.B) { timePage(b, o, p.path, p.shows) })
+		b.Run(p.name, func(b *testing.B) { timePage(b, o, http.StatusOK, p.path, p.shows) })
 	}
-	b.Run("sign-in", func(b *testing.B) { timePage(b, stranger(b, h), "/", "Sign in to caphost") })
+	b.Run("sign-in", func(b *testing.B) { timePage(b, stranger(b, h), http.StatusUnauthorized, "/", "Sign in to caphost") })
 
 	// A filter that matches little of what its index leads to is the slowest.
 	for _, status := range []string{"", "succeeded", "failed", "unknown", "declined", "refused", "errors", "admitted", "charged", "invalid_argument", "provider_failed"} {
 		for _, route := range []string{"", "&provider=holiday-cn", "&capability=public_holiday", "&capability=scholarly_search&provider=arxiv", "&capability=public_holiday&provider=arxiv"} {
-			b.Run("calls?status="+status+route, func(b *testing.B) { timePage(b, o, "/calls?status="+status+route, "Every call made") })
+			b.Run("calls?status="+status+route, func(b *testing.B) { timePage(b, o, http.StatusOK, "/calls?status="+status+route, "Every call made") })
 		}
 	}
 }
 
-func timePage(b *testing.B, o *operator, path, shows string) {
+func timePage(b *testing.B, o *operator, status int, path, shows string) {
 	var got page
 	for b.Loop() {
-		got = o.send(path, nil)
+		if got = o.send(path, nil); got.status != status || strings.Contains(got.body, "ledger did not answer") {
+			b.Fatal(got.status, got.text())
+		}
 	}
-	if got.status >= http.StatusInternalServerError || !strings.Contains(got.text(), shows) || strings.Contains(got.body, "ledger did not answer") {
-		b.Fatalf("want %q, got %d: %.2000s", shows, got.status, got.text())
-	}
+	got.has(b, shows)
 	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/page")
 }
